@@ -1,0 +1,21 @@
+"""lint: names everything that is missing from the plan."""
+
+from argparse import Namespace
+
+from fable_runner.core.ledger import read_ledger
+from fable_runner.core.lint import lint_ledger, lint_spec
+from fable_runner.core.project import require_project
+from fable_runner.errors import FableError
+from fable_runner.text import count
+from fable_runner.views.console import say
+
+
+def main(args: Namespace) -> int:
+    root = require_project()
+    try:
+        findings = lint_ledger(read_ledger(root))
+    except FableError as error:
+        findings = [str(error)]
+    findings += lint_spec(root)
+    say(*findings, count(len(findings), "finding") if findings else "No findings.")
+    return 1 if findings else 0

@@ -1,0 +1,88 @@
+"""Reading what people type, and replacing files whole."""
+
+import os
+import stat
+import sys
+import time
+
+from fable_runner.errors import FableError
+
+
+def read_text(path: str, name: str, most_bytes: int) -> str:
+    """A typed file as text, byte-order mark included. `name` is how errors refer to it."""
+    found = os.stat(path)
+    if not stat.S_ISREG(found.st_mode):
+        raise FableError(f"{name}: not a regular file; replace it with one")
+    if found.st_size > most_bytes:
+        raise FableError(f"{name}: larger than the limit of {most_bytes / 2**20:g} MiB; shorten it")
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FableError(f"{name}:{line}: not UTF-8; save it as UTF-8") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise FableError(f"{name}:{line}: has NUL bytes, so it is not UTF-8 text (UTF-16?); save it as UTF-8")
+    return text
+
+
+def write_atomic(path: str, data: bytes, mode: int | None = None, durable: bool = True) -> None:
+    """Readers see the old bytes or the new. With no `mode`, the file keeps its own, and a new one is private."""
+    old = os.stat(path) if mode is None and os.path.exists(path) else None
+    temporary = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        if sys.platform != "win32" and old and os.geteuid() == 0:
+            try:
+                os.chown(temporary, old.st_uid, old.st_gid)
+            except OSError:  # root inside a sandbox owns no other ids
+                pass
+        os.chmod(temporary, stat.S_IMODE(old.st_mode) if old else mode or 0o600)
+        replace(temporary, path)
+    except BaseException:
+        remove(temporary)
+        raise
+
+
+def replace(source: str, target: str) -> None:
+    # Windows refuses while a reader, an indexer or a virus scanner has the target open.
+    for _ in range(100 if sys.platform == "win32" else 0):
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(0.03)
+    return os.replace(source, target)
+
+
+def remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+
+
+def remove_tree(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.isdir(folder) and not os.path.islink(folder):  # read-only entries, such as Git's objects on Windows
+        for parent, folders, names in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in folders + names):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+        shutil.rmtree(folder)
+
+
+def stamp(path: str | bytes) -> list[int]:
+    """Changes whenever the file is written. Empty if there is no file."""
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [found.st_mtime_ns, found.st_ctime_ns, found.st_size]

@@ -1,0 +1,63 @@
+"""Finding programs, and writing command lines for people and models to type."""
+
+import os
+import sys
+
+from fable_runner import places
+
+_BARE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:")
+# PowerShell or CMD acts on these even between double quotes.
+WINDOWS_SPECIAL = frozenset('$`%!"“”„')
+
+
+def find_program(name: str, outside: str | None = None) -> str | None:
+    """Looks on PATH, but never in the current folder or under `outside`, where a project could plant one."""
+    endings = (".exe", ".cmd") if sys.platform == "win32" else ("",)
+    for folder in os.get_exec_path():
+        if not os.path.isabs(folder) or (outside and is_inside(folder, outside)):
+            continue
+        for ending in endings:
+            path = os.path.join(folder, name + ending)
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                return path
+    return None
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
+
+
+def shell_argv(command: str) -> list[str]:
+    if sys.platform == "win32":
+        # CMD does not parse its arguments as other programs do, so no argv can carry a command to it intact.
+        relay = "import subprocess,sys;sys.exit(subprocess.call(sys.argv[1],shell=True))"
+        return [sys.executable, "-I", "-S", "-c", relay, command]
+    return ["/bin/sh", "-c", command]
+
+
+def posix_word(word: str) -> str:
+    return word if word and _BARE.issuperset(word) else "'" + word.replace("'", "'\"'\"'") + "'"
+
+
+def windows_program(path: str) -> str:
+    """A first word that both PowerShell and CMD run. To PowerShell, one that starts with a quote is a string."""
+    if _BARE.issuperset(path.replace("\\", "/")):
+        return path
+    return f'{path[:3]}"{path[3:]}"' if path[1:3] == ":\\" and WINDOWS_SPECIAL.isdisjoint(path) else "py -3"
+
+
+def word(text: str) -> str:
+    """One argument, quoted for the shell that Codex gives the model."""
+    if sys.platform != "win32" or _BARE.issuperset(text):
+        return posix_word(text)
+    if WINDOWS_SPECIAL.isdisjoint(text):
+        return f'"{text}"'
+    return "'" + "".join(c * 2 if c in "'‘’" else c for c in text) + "'"
+
+
+def tool_command() -> str:
+    """How to run this tool from any folder."""
+    python = windows_program(sys.executable) if sys.platform == "win32" else word(sys.executable)
+    if places.bundle() != os.path.dirname(places.package()):
+        return "fable-mode" if find_program("fable-mode") else f"{python} -m fable_runner"
+    return f"{python} {word(os.path.join(places.bundle(), 'scripts', 'fable.py'))}"

@@ -1,0 +1,86 @@
+"""Where the round stands: the ledger, judged against the receipts and the files."""
+
+import os
+from collections import Counter
+from functools import cached_property
+
+from fable_runner import places
+from fable_runner.core.card import BLOCKED, DEFERRED, DONE, OPEN, Card
+from fable_runner.core.ledger import Ledger
+from fable_runner.core.memory import Memory
+from fable_runner.core.receipts import Receipt, read_receipts
+
+VERIFIED, STALE, SELF_REPORTED = "verified", "stale", "self-reported"
+STANDINGS = (VERIFIED, STALE, SELF_REPORTED, OPEN, DEFERRED, BLOCKED)
+
+
+class Round:
+    """Reads receipts and files only when a question needs them."""
+
+    def __init__(self, root: str, ledger: Ledger) -> None:
+        self.root, self.ledger = root, ledger
+        self.checked = [card for card in ledger.cards if card.state == DONE and card.command]
+        self.accept_old_receipts = False
+
+    @cached_property
+    def receipts(self) -> dict[str, Receipt]:
+        return read_receipts(self.root)
+
+    @cached_property
+    def files(self) -> str:
+        from fable_runner.core.fingerprint import fingerprint
+
+        return fingerprint(self.root)
+
+    def has_passed(self, card: Card) -> bool:
+        return self.receipts.get(card.command or "", {}).get("exit_code") == 0
+
+    def standing(self, card: Card) -> str:
+        if card.state != DONE:
+            return card.state
+        if not card.command:
+            return SELF_REPORTED
+        if not self.has_passed(card):
+            return STALE
+        fresh = self.accept_old_receipts or self.receipts[card.command].get("fingerprint") == self.files
+        return VERIFIED if fresh else STALE
+
+    def stale(self) -> list[Card]:
+        return [card for card in self.checked if self.standing(card) == STALE]
+
+    def unexplained(self) -> list[Card]:
+        """Cards closed on the writer's word alone, where the word is missing."""
+        cards = self.ledger.cards
+        return [c for c in cards if c.lacks_reason or (c.state == DONE and not c.command and not c.has_evidence)]
+
+    def counts(self) -> dict[str, int]:
+        found = Counter(map(self.standing, self.ledger.cards))
+        return {standing: found[standing] for standing in STANDINGS}
+
+    def tally(self) -> str:
+        return ", ".join(f"{number} {name}" for name, number in self.counts().items() if number) or "no cards"
+
+    def is_sealed(self) -> bool:
+        """Whether the round ended verified, with no card opened or ticked since. Later edits are not its work."""
+        if self.ledger.open_cards:
+            return False
+        sealed = Memory(self.root).load("seal") if self.checked else {}
+        return all((card.key, card.command) in sealed and self.has_passed(card) for card in self.checked)
+
+    def update_seal(self) -> bool:
+        """Seals the round if it is verified as it stands, and otherwise unseals it."""
+        verified = not self.ledger.open_cards and not self.stale()
+        if verified and self.checked:
+            Memory(self.root).save("seal", dict.fromkeys((card.key, card.command) for card in self.checked))
+        else:
+            Memory(self.root).forget("seal")
+        return verified
+
+
+def live_run(root: str) -> str | None:
+    """The id of a run whose runner is alive."""
+    from fable_runner.system.lock import is_held
+
+    runs = os.path.join(root, places.RUNS)
+    names = sorted(os.listdir(runs), reverse=True) if os.path.isdir(runs) else []
+    return next((name for name in names if is_held(os.path.join(runs, name, "lock"))), None)

@@ -1,0 +1,101 @@
+"""Runs cards' acceptance commands and records what happened, for `verify` and for the runner."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+
+from fable_runner.core.card import DONE, Card
+from fable_runner.core.ledger import MOST_BYTES, Ledger, read_ledger
+from fable_runner.core.markdown import split_lines
+from fable_runner.core.project import hide_from_git
+from fable_runner.core.receipts import Receipt, read_receipts, write_receipts
+from fable_runner.core.round import Round
+from fable_runner.errors import FableError
+from fable_runner.places import LEDGER
+from fable_runner.system.files import write_atomic
+from fable_runner.system.lock import Lock
+
+_OUR_EVIDENCE = re.compile(r" -- evidence: exit 0 at [\dT:Z-]+ \(fable verify\)")
+Identity = tuple[str, str | None]
+
+
+def identity(card: Card) -> Identity:
+    return card.key, card.command
+
+
+def ledger_lock(root: str) -> Lock:
+    return Lock(os.path.join(root, ".fable", "ledger.lock"), wait=60)
+
+
+class Verification:
+    """`check` runs the command that the given cards share, and returns its exit code."""
+
+    def __init__(self, root: str, check: Callable[[list[Card]], int]) -> None:
+        self.root, self.check = root, check
+        self.receipts: dict[str, Receipt] = {}
+        self.exit_codes: dict[Identity, int] = {}
+        self.files: str | None = None  # the fingerprint, if one was taken since the last check
+        with ledger_lock(root):  # fails before any check has run if nothing could be recorded
+            hide_from_git(root)
+
+    def run(self, cards: list[Card]) -> None:
+        sharing: dict[str, list[Card]] = {}
+        for card in cards:
+            sharing.setdefault(card.command or "", []).append(card)
+        for command, group in sharing.items():
+            if command not in self.receipts:
+                self.files = None
+                self.receipts[command] = {"command": command, "exit_code": self.check(group), "time": _now()}
+            self.exit_codes |= dict.fromkeys(map(identity, group), int(self.receipts[command]["exit_code"]))
+
+    def run_stale(self, ledger: Ledger, allowed: Callable[[Card], bool] = lambda card: True) -> None:
+        """A check that writes files makes other receipts stale, so this goes on until none is left."""
+        while True:
+            now = Round(self.root, ledger)
+            stale = [card for card in now.stale() if identity(card) not in self.exit_codes and allowed(card)]
+            self.files = vars(now).get("files")
+            if not stale:
+                return
+            self.run(stale)
+
+    def record(self) -> list[Identity]:
+        """Stamps every receipt with the files as the last check left them. Returns cards that are no longer there."""
+        if not self.receipts:
+            return []
+        files = self.files or Round(self.root, Ledger("")).files
+        with ledger_lock(self.root):
+            ledger = read_ledger(self.root)
+            fresh = {command: receipt | {"fingerprint": files} for command, receipt in self.receipts.items()}
+            write_receipts(self.root, read_receipts(self.root) | fresh)
+            cards = [card for card in ledger.cards if identity(card) in self.exit_codes]
+            _mark(self.root, ledger, {card: self.exit_codes[identity(card)] == 0 for card in cards})
+        present = set(map(identity, cards))
+        return [each for each in self.exit_codes if each not in present]
+
+
+def tick_without_command(root: str, keys: set[str]) -> None:
+    """For cards with no command of their own, whose manifest task passed its acceptance."""
+    with ledger_lock(root):
+        ledger = read_ledger(root)
+        _mark(root, ledger, {card: True for card in ledger.cards if card.key in keys and not card.command})
+
+
+def _mark(root: str, ledger: Ledger, passed: dict[Card, bool]) -> None:
+    lines = split_lines(ledger.text)
+    for card, success in passed.items():
+        if not success and card.state != DONE:
+            continue
+        line = lines[card.line - 1]
+        fields = _OUR_EVIDENCE.sub("", line[card.box.end : card.end])
+        evidence = f" -- evidence: exit 0 at {_now()} (fable verify)" if success else ""
+        lines[card.line - 1] = line[: card.box.start] + ("x" if success else " ") + fields + evidence + line[card.end :]
+    data = "".join(lines).encode()
+    if len(data) > MOST_BYTES:
+        raise FableError(f"{LEDGER}: the evidence would take it past 1 MiB; move finished rounds to another file")
+    if data != ledger.text.encode():
+        write_atomic(os.path.realpath(os.path.join(root, LEDGER)), data)
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,131 @@
+"""Finding the Codex executable and asking it questions that cost no tokens."""
+
+import glob
+import json
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fable_runner import __version__
+from fable_runner.errors import FableError
+from fable_runner.system.shell import find_program
+
+OLDEST = (0, 160)
+PROMPT_CHARACTERS = 1_048_576
+SECONDS = 30
+Ask = Callable[[str, dict[str, Any]], Any]
+
+
+class Codex:
+    def __init__(self, program: str, env: dict[str, str] | None = None) -> None:
+        self.program, self.env = program, env
+
+    @classmethod
+    def find(cls) -> "Codex":
+        named = os.environ.get("FABLE_CODEX_BIN")
+        program = os.path.abspath(named) if named and os.path.isfile(named) else find_program(named or "codex")
+        if not program:
+            problem = f"FABLE_CODEX_BIN names {named}, which does not exist" if named else "codex is not on PATH"
+            raise FableError(f"{problem}; install the Codex CLI, or set FABLE_CODEX_BIN to its executable")
+        return cls(_behind_shim(program))
+
+    def argv(self, *args: str) -> list[str]:
+        if self.program.lower().endswith((".cmd", ".bat")) and any(re.search(r'[%!^&|<>"\r\n]', a) for a in args):
+            raise FableError(f"{self.program} would let CMD rewrite an argument; set FABLE_CODEX_BIN to codex.exe")
+        return [self.program, *args]
+
+    def sandboxed(self, argv: list[str], network: bool = False) -> list[str]:
+        """`argv` with a worker's rights."""
+        online = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
+        return self.argv("sandbox", "-c", "sandbox_mode=workspace-write", *online, "--", *argv)
+
+    def output(self, *args: str) -> str:
+        name = f"`codex {' '.join(args)}`"
+        try:
+            done = subprocess.run(self.argv(*args), env=self.env, input=b"", capture_output=True, timeout=SECONDS)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise FableError(f"{name} failed: {error}") from None
+        if done.returncode:
+            raise FableError(f"{name} failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
+        return done.stdout.decode(errors="replace")
+
+    def version(self) -> tuple[int, ...]:
+        found = re.search(r"(\d+)\.(\d+)\.(\d+)", self.output("--version"))
+        if not found:
+            raise FableError(f"{self.program} --version printed no version; is it Codex?")
+        return tuple(map(int, found.groups()))
+
+    def catalog(self, bundled: bool = False) -> list[str]:
+        printed = self.output("debug", "models", *(["--bundled"] if bundled else []))
+        try:
+            return [model["slug"] for model in json.loads(printed)["models"]]
+        except (ValueError, LookupError, TypeError):
+            raise FableError("`codex debug models` printed no catalog") from None
+
+    @contextmanager
+    def app_server(self) -> Iterator[Ask]:
+        """Yields a function that makes one JSON-RPC call."""
+        pipe = subprocess.PIPE
+        with subprocess.Popen(self.argv("app-server"), env=self.env, stdin=pipe, stdout=pipe, stderr=pipe) as server:
+            requests, replies, errors = server.stdin, server.stdout, server.stderr
+            assert requests and replies and errors
+            said: list[bytes] = []
+            listener = threading.Thread(target=said.extend, args=(errors,), daemon=True)
+            listener.start()
+
+            def send(message: dict[str, Any]) -> None:
+                with suppress(OSError):  # a dead server shows as a missing reply
+                    os.write(requests.fileno(), json.dumps(message).encode() + b"\n")
+
+            def ask(method: str, params: dict[str, Any]) -> Any:
+                send({"id": method, "method": method, "params": params})
+                watchdog = threading.Timer(SECONDS, server.kill)
+                watchdog.start()
+                try:
+                    for line in replies:
+                        with suppress(ValueError):
+                            reply = json.loads(line)
+                            if reply.get("id") == method and "result" in reply:
+                                return reply["result"]
+                            if reply.get("id") == method:
+                                raise FableError(f"Codex refused {method}: {reply['error'].get('message')}")
+                finally:
+                    watchdog.cancel()
+                listener.join(1)
+                reason = b"".join(said).decode(errors="replace").strip()[-300:]
+                raise FableError(f"`codex app-server` did not answer {method}: {reason}")
+
+            try:
+                ask("initialize", {"clientInfo": {"name": "fable-mode", "version": __version__}})
+                send({"method": "initialized"})
+                yield ask
+            finally:
+                requests.close()
+                try:
+                    server.wait(2)
+                except subprocess.TimeoutExpired:
+                    server.kill()
+                listener.join(1)
+
+
+def list_hooks(ask: Ask, folder: str) -> list[dict[str, Any]]:
+    return list(ask("hooks/list", {"cwds": [folder]})["data"][0]["hooks"])
+
+
+def read_thread(ask: Ask, thread_id: str) -> dict[str, Any]:
+    return dict(ask("thread/read", {"threadId": thread_id, "includeTurns": True})["thread"])
+
+
+def _behind_shim(program: str) -> str:
+    """npm's codex.cmd expands %VAR% in arguments, so run the executable that it would start."""
+    if not program.lower().endswith(".cmd"):
+        return program
+    folder = glob.escape(os.path.dirname(program))
+    for packages in ("node_modules/@openai/codex/node_modules", "node_modules", ".."):
+        for found in glob.glob(f"{folder}/{packages}/@openai/codex*/vendor/*/*/codex.exe"):
+            return os.path.normpath(found)
+    return program

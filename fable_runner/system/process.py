@@ -1,0 +1,207 @@
+"""Runs other people's commands so that none can hang us, flood us or outlive us."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, NamedTuple, Self
+
+from fable_runner.system.git import clean_environment
+
+if sys.platform == "win32":
+    from fable_runner.system.tree_windows import Tree, end_leftovers, start_identity
+else:
+    from fable_runner.system.tree_posix import Tree, end_leftovers, start_identity
+
+__all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_leftovers", "start_identity", "tag_variable"]
+
+Sink = Callable[[bytes], object]
+GRACE_SECONDS = 0.7
+PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
+
+
+class Stopped(Exception):
+    """The supervisor was told to stop, so the command did not run to its end."""
+
+
+class Exit(NamedTuple):
+    code: int
+    timed_out: bool
+
+
+class Tail:
+    """A sink that keeps the last bytes it was given."""
+
+    def __init__(self, most_bytes: int = 4000) -> None:
+        self.most_bytes, self.data, self.total = most_bytes, b"", 0
+
+    def __call__(self, chunk: bytes) -> None:
+        self.total += len(chunk)
+        self.data = (self.data + chunk[-self.most_bytes :])[-self.most_bytes :]
+
+    def text(self) -> str:
+        return self.data.decode(errors="replace").strip()
+
+
+def tag_variable(token: str) -> str:
+    """Every descendant inherits this variable, which finds it even after it has left its process group."""
+    return f"FABLE_STARTED_BY_{token}"
+
+
+class Supervisor:
+    """Owns a set of child processes. On exit, none of them or their descendants is left."""
+
+    def __init__(self, token: str | None = None) -> None:
+        self.tag = tag_variable(token or os.urandom(8).hex())
+        self.env = clean_environment() | {self.tag: "0"}
+        self.stopping = False  # a plain flag, because a signal handler must not take a lock
+        self._deadlines: dict[Tree, float] = {}
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._closed.set()
+        end_leftovers(f"{self.tag}=", [])
+
+    @contextmanager
+    def stop_on_signals(self) -> Iterator[None]:
+        def stop(*_signal: object) -> None:
+            self.stopping = True
+
+        numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
+        # `nohup` ignores SIGHUP on purpose.
+        wanted = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+        previous = {number: signal.signal(number, stop) for number in wanted}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def check(self) -> None:
+        if self.stopping:
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self.check()
+            time.sleep(0.05)
+
+    def run(
+        self,
+        argv: list[str],
+        cwd: str,
+        timeout: float,
+        output: Sink,
+        errors: Sink | None = None,
+        data: bytes | None = None,
+        env: dict[str, str] | None = None,
+        started: Callable[[int], object] | None = None,
+    ) -> Exit:
+        """With no `errors`, stderr goes to `output` too. An error that a sink raises is raised here."""
+        self.check()
+        mark = os.urandom(6).hex()
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**self.env, **(env or {}), self.tag: mark},
+            stdin=subprocess.DEVNULL if data is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if errors else subprocess.STDOUT,
+            bufsize=0,
+            start_new_session=sys.platform != "win32",
+            creationflags=Tree.CREATION_FLAGS,
+        )
+        tree = Tree(process.pid)
+        deadline = self._deadlines[tree] = time.monotonic() + timeout
+        pipes = ((process.stdout, output), (process.stderr, errors))
+        readers = [_Reader(pipe, sink, tree) for pipe, sink in pipes if pipe and sink]
+        try:
+            if started:
+                started(process.pid)
+            if process.stdin and data is not None:
+                _feed(process.stdin, data)
+            process.wait()
+        finally:
+            del self._deadlines[tree]
+            tree.close()
+            process.wait()
+        timed_out = time.monotonic() > deadline
+        if timed_out or not all(reader.finished(0.1) for reader in readers):
+            end_leftovers(f"{self.tag}={mark}", [])
+        for reader in readers:
+            reader.close()
+        self.check()
+        return Exit(process.returncode, timed_out)
+
+    def _watch(self) -> None:
+        stopped_at = float("inf")
+        while not self._closed.wait(0.05):
+            now = time.monotonic()
+            if self.stopping:
+                stopped_at = min(stopped_at, now)
+            for tree, deadline in self._deadlines.copy().items():
+                late = now - min(deadline, stopped_at)
+                if late >= 0:
+                    tree.end(gently=late < GRACE_SECONDS)
+            if now - stopped_at > GRACE_SECONDS:
+                end_leftovers(f"{self.tag}=", [])
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    def write() -> None:
+        with suppress(OSError), pipe:  # the child may exit without reading
+            rest = memoryview(data)
+            while rest:
+                rest = rest[pipe.write(rest) :]
+
+    if len(data) <= PIPE_BYTES:
+        write()
+    else:
+        threading.Thread(target=write, daemon=True).start()
+
+
+class _Reader(threading.Thread):
+    def __init__(self, pipe: IO[bytes], sink: Sink, tree: Tree) -> None:
+        super().__init__(daemon=True)
+        self.pipe, self.tree = pipe, tree
+        self.sink: Sink | None = sink
+        self.error: Exception | None = None
+        self.delivering = threading.Lock()
+        self.start()
+
+    def run(self) -> None:
+        with self.pipe:
+            while chunk := self.pipe.read(65536):
+                with self.delivering:
+                    if self.sink is None:
+                        return
+                    try:
+                        self.sink(chunk)
+                    except Exception as error:  # noqa: BLE001  (close() raises it on the caller's thread)
+                        self.error = error
+                        self.tree.end(gently=False)
+                        return
+
+    def finished(self, seconds: float) -> bool:
+        self.join(seconds)
+        return not self.is_alive()
+
+    def close(self) -> None:
+        """Gives up on a pipe that a process we cannot find still holds."""
+        if not self.finished(0.5):
+            with self.delivering:  # a slow sink is not a held pipe: let it catch up first
+                pass
+            self.join(0.5)
+        with self.delivering:
+            self.sink = None
+        if self.error:
+            raise self.error

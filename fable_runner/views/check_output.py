@@ -1,0 +1,34 @@
+"""Shows a check's output: all of it to a person, and only its start and end to a model."""
+
+import codecs
+import sys
+
+from fable_runner.system.process import Tail
+from fable_runner.text import plain_lines
+from fable_runner.views.console import write
+
+HEAD_BYTES, TAIL_BYTES = 2000, 6000
+
+
+class CheckOutput:
+    def __init__(self) -> None:
+        self.room = sys.maxsize if sys.stdout.isatty() else HEAD_BYTES
+        self.held_back, self.tail = Tail(TAIL_BYTES), Tail(TAIL_BYTES)
+        self.decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def __call__(self, chunk: bytes) -> None:
+        self.tail(chunk)
+        self.held_back(chunk[self.room :])
+        if self.room:
+            self._show(chunk[: self.room])
+            self.room = max(self.room - len(chunk), 0)
+
+    def finish(self) -> None:
+        if skipped := self.held_back.total - len(self.held_back.data):
+            write(f"\n[... {skipped:,} bytes left out ...]\n")
+        self._show(self.held_back.data)
+        if self.tail.data and not self.tail.data.endswith(b"\n"):
+            write("\n")
+
+    def _show(self, data: bytes) -> None:
+        write(plain_lines(self.decoder.decode(data)))

@@ -1,0 +1,100 @@
+import random
+import unittest
+from collections import Counter
+
+from ledger_cases import CASES
+from support import LEDGER, ROOT, ProjectCase
+
+from fable_runner.core.ledger import Ledger, has_open_card
+
+
+class Readings(unittest.TestCase):
+    def test_every_case(self):
+        for name, (text, right) in CASES.items():
+            with self.subTest(name):
+                ledger, right = Ledger(text), dict(right)
+                if problem := right.pop("problem", None):
+                    self.assertRegex(str(ledger.problems[0]), problem)
+                else:
+                    self.assertEqual(list(map(str, ledger.problems)), [])
+                if "acceptance" in right:
+                    self.assertEqual(ledger.cards[0].command, right.pop("acceptance"))
+                kinds = Counter(
+                    "unproven" if c.state == "done" and not c.has_evidence else c.state for c in ledger.cards
+                )
+                read = {**kinds, "paused": bool(ledger.paused), "routing": ledger.routing, "tier": ledger.tier}
+                self.assertEqual(read, {"paused": False, "routing": "balanced", "tier": "conservative", **right})
+
+    def test_the_template_has_no_live_card(self):
+        ledger = Ledger((ROOT / "templates" / "LEDGER.template.md").read_text())
+        self.assertEqual((ledger.cards, ledger.problems, ledger.paused), ([], [], None))
+
+    def test_ids(self):
+        titles = [
+            "7. a",
+            "2.3 b",
+            "T4: c",
+            "api. d",
+            "**9.** e",
+            "10、f",
+            "11.修",
+            "Fix: g",
+            "3 tests",
+            "app.py breaks",
+        ]
+        ledger = Ledger("".join(f"- [ ] {title}\n" for title in titles))
+        self.assertEqual(
+            [c.id for c in ledger.cards], ["7", "2.3", "T4", "api", "9", "10", "11", "8", "line-9", "line-10"]
+        )
+        self.assertEqual([c.title for c in ledger.cards], [*"abcdef修", *titles[7:]])
+
+    def test_runner_fields(self):
+        text = "MODELS: lead = a, fast=b economy=`c`\n- [ ] 3. x -- after: 1, #2 and 4. -- role: Explorer"
+        ledger = Ledger(text + " -- protect: `tests/**`, `a b.txt`\n  more\n  ```\n  code\n  ```\n")
+        (card,) = ledger.cards
+        self.assertEqual(ledger.models, {"lead": "a", "fast": "b", "economy": "c"})
+        self.assertEqual((card.after, card.role, card.protect), (["1", "2", "4"], "explorer", ["tests/**", "a b.txt"]))
+        self.assertEqual(card.details, ["  more", "  ```", "  code", "  ```"])
+
+
+class Properties(unittest.TestCase):
+    def test_styling_never_changes_the_reading(self):
+        for seed in range(300):
+            pick = random.Random(seed).choice
+            wanted, text, end = [], pick(["", "\ufeff"]), pick(["\n", "\r\n"])
+            for number in range(pick(range(8))):
+                mark, state = pick([(" ", "open"), ("", "open"), ("x", "done"), ("X", "done")])
+                command = pick(["make", "a -- b", "echo evidence: 1", "测试 <!--", "x - [ ] y"])
+                title = pick(["Plain", "`code: x`", "修复", "a - b", "See http://x"])
+                text += pick(["", end, f"# Title{end}", f"<!-- - [ ] no -->{end}", f"```{end}- [ ] no{end}```{end}"])
+                text += pick(["- ", "* ", "-", "1. ", "+\xa0"]) + f"[{mark}] {number}. {title}"
+                text += pick([" -- ", " — ", "——", f"{end}  - ", " | "]) + pick(
+                    ["acceptance", "**Acceptance**", "验收"]
+                )
+                text += f"{pick([': ', '：', ':'])}`{command}`{pick(['', '  ', '.'])}{end}"
+                wanted.append((str(number), title, state, command))
+            ledger = Ledger(text)
+            self.assertEqual([(c.id, c.title, c.state, c.command) for c in ledger.cards], wanted, text)
+            self.assertEqual(list(map(str, ledger.problems)), [], text)
+
+    def test_any_text_parses_and_the_quick_answer_agrees(self):
+        pieces = [*"\n\n\n\r`[]:：->*\t 1.x(\ufeff", "- [ ] ", "- [x] ", "```", "~~~", "<!--", "-->", " -- ", "PAUSED"]
+        pieces += ["acceptance:", "evidence:", "after:", "MODELS:", "ROUTING", "=", "İ", "\u2028"]
+        for seed in range(4000):
+            text = "".join(random.Random(seed).choices(pieces, k=25))
+            self.assertEqual(has_open_card(text), bool(Ledger(text).open_cards), repr(text))
+
+
+class Unreadable(ProjectCase):
+    def test_the_cause_is_named(self):
+        self.ledger("")
+        text = "- [ ] 1. 修复登录\n"
+        cases = [(text.encode(name), "UTF-8") for name in ("utf-16", "utf-16-le", "gbk")]
+        for data, cause in [*cases, ("- [ ] a".encode("utf-16-le"), "NUL"), (b"x" * (2**20 + 1), "1 MiB")]:
+            with self.subTest(data[:8]):
+                (self.project / LEDGER).write_bytes(data)
+                self.assertRegex(self.fable("status", code=2), f"LEDGER.md.*{cause}")
+
+
+if __name__ == "__main__":
+    unittest.main()

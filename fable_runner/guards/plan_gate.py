@@ -1,0 +1,93 @@
+"""PreToolUse: with no open card, a turn gets a small allowance of patches and one subagent."""
+
+import os
+import time
+
+from fable_runner import places
+from fable_runner.core.ledger import Ledger, has_open_card, read_ledger_text
+from fable_runner.errors import FableError
+from fable_runner.guards.event import Event, Reply, deny
+from fable_runner.guards.session import Turn, session_of
+from fable_runner.system.files import stamp
+
+MOST_FILES, MOST_LINES, MOST_SPAWNS = 5, 300, 1
+_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:")
+_ADD_A_CARD = (
+    f"Add an open card to {places.LEDGER} first, in a patch of its own, then try again:\n"
+    "- [ ] ID. What to do -- acceptance: `a command that can fail`"
+)
+
+
+def decide(event: Event, root: str) -> Reply:
+    tool = event.get("tool_name")
+    is_patch = tool == "apply_patch"
+    if not is_patch and not tool.endswith("spawn_agent"):
+        return None
+    try:
+        text = read_ledger_text(root)
+    except FableError:  # the Stop guard reports it
+        return None
+    with session_of(event, root) as session:
+        turn = session.follow(event)
+        session.watch_ledger()
+        reason = None if is_patch and has_open_card(text) else _judge(event, root, Ledger(text), turn, is_patch)
+        if reason:
+            from fable_runner.guards.turn_start import read_modes
+
+            read_modes(event, turn)
+            if not turn.plan_mode:
+                return deny(f"fable-mode: {reason}")
+        if is_patch:
+            turn.patched_at = time.time()
+    return None
+
+
+def _judge(event: Event, root: str, ledger: Ledger, turn: Turn, is_patch: bool) -> str | None:
+    if ledger.paused:
+        return None
+    payload = event.parse()
+    request = payload["tool_input"]
+    if is_patch:
+        lines = _lines_by_file(request["command"], payload.get("workspace_cwd") or payload.get("cwd") or ".", root)
+        return _allow_patch(turn, lines, stamp(event.get("transcript_path"))) if lines else None
+    if ledger.routing == "quality" and request.get("model") not in (None, "", payload.get("model")):
+        return "the ledger says ROUTING: quality, so subagents use the lead model. Spawn it again without `model`."
+    if ledger.open_cards:
+        return None
+    if turn.spawns >= MOST_SPAWNS:
+        return f"with no open card, a turn may start one subagent. {_ADD_A_CARD}"
+    turn.spawns += 1
+    return None
+
+
+def _allow_patch(turn: Turn, lines_by_file: dict[str, int], transcript: list[int]) -> str | None:
+    if turn.patches:
+        stamps, _, transcript_then = turn.patches[-1]
+        if transcript != transcript_then and all(stamp(path) == then for path, then in stamps.items()):
+            turn.patches.pop()  # Codex has moved on and no file was written: it did not apply
+    patches = [*turn.patches, ({path: stamp(path) for path in lines_by_file}, sum(lines_by_file.values()), transcript)]
+    files = len({path for stamps, _, _ in patches for path in stamps})
+    lines = sum(count for _, count, _ in patches)
+    if files > MOST_FILES or lines > MOST_LINES:
+        return (
+            f"with no open card, a turn may patch {MOST_FILES} files and {MOST_LINES} lines; "
+            f"this patch would make it {files} and {lines}. {_ADD_A_CARD}"
+        )
+    turn.patches = patches
+    return None
+
+
+def _lines_by_file(patch: str, cwd: str, root: str) -> dict[str, int]:
+    """Added and removed lines, for the project's files other than the plan."""
+    inside = os.path.normcase(os.path.join(os.path.realpath(root), ""))
+    plan = [os.path.normcase(inside + name) for name in (places.SPEC, places.PROGRESS)]
+    counts: dict[str, int] = {}
+    path = ""
+    for line in patch.split("\n"):
+        if line.startswith(_HEADERS):
+            path = os.path.normcase(os.path.realpath(os.path.join(cwd, line.partition(":")[2].strip())))
+            if path.startswith(inside) and path not in plan and not path.startswith(inside + ".fable" + os.sep):
+                counts.setdefault(path, 0)
+        elif path in counts and line.startswith(("+", "-")):
+            counts[path] += 1
+    return counts

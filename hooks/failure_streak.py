@@ -1,0 +1,9 @@
+"""PostToolUse: speaks up at every third failing command in a row."""
+
+import os
+import sys
+
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+from fable_runner.guards.wire import serve
+
+serve("failure_streak")

@@ -1,0 +1,9 @@
+"""PreToolUse: denies large work that has no card."""
+
+import os
+import sys
+
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+from fable_runner.guards.wire import serve
+
+serve("plan_gate")

@@ -1,0 +1,9 @@
+"""Stop: holds the turn until the round is proved."""
+
+import os
+import sys
+
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+from fable_runner.guards.wire import serve
+
+serve("stop")

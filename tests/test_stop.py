@@ -1,0 +1,243 @@
+import marshal
+import unittest
+
+from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix_only
+
+from fable_runner.system.lock import Lock
+
+
+class Holds(HookCase):
+    def test_open_cards_with_the_next_command_and_the_ways_out(self):
+        self.ledger(*(f"- [ ] {n}. {'标题' * 99} -- acceptance: `x`\n" for n in range(1, 999)))
+        self.assert_holds(r"998 open cards.*fable.py.? verify 1.*deferred.*blocked.*PAUSED")
+
+    def test_typed_evidence_is_no_receipt(self):
+        self.ledger(card(1, FAIL, "x", " -- evidence: 12 tests passed"))
+        self.assert_holds(r"no check has passed.*fable.py.? verify$")
+
+    def test_a_later_card_that_breaks_an_earlier_one(self):
+        self.ledger(card(1, exists("a")), card(2))
+        self.prompt()
+        self.write("a", "")
+        self.fable("verify", "1")
+        (self.project / "a").unlink()
+        self.fable("verify", "2")
+        self.assert_holds("no check has passed.*1. Card 1")
+        self.fable("verify", code=1)
+        self.assert_holds("1 open card")
+
+    def test_missing_evidence_and_reasons(self):
+        self.ledger("- [x] 1. a -- evidence: ok\n- [~] 2. b\n- [?] 3. c\n")
+        self.assert_holds("1 needs `-- evidence.*2 needs `-- deferred.*3 needs `-- blocked")
+
+    def test_a_vanished_card_holds_once(self):
+        self.ledger(card(1), card(2, FAIL))
+        self.prompt()
+        self.ledger(card(1))
+        self.fable("verify", "1")
+        self.assert_holds("card 2. Card 2 vanished")
+        self.assert_lets_go("^fable: 1 verified, 1 removed$")
+
+    def test_a_changed_acceptance_holds_once_even_if_the_card_was_written_in_this_turn(self):
+        self.ledger("")
+        self.prompt()
+        self.ledger(card(1, "make check"))
+        self.command()
+        self.ledger(card(1, PASS))
+        self.fable("verify", "1")
+        self.assert_holds("acceptance changed on 1 .was `make check`")
+        self.assert_lets_go("^fable: 1 verified, 1 acceptance changed$")
+
+    def test_dropping_the_command_from_a_ticked_card(self):
+        self.ledger(card(1, FAIL, "x"))
+        self.prompt()
+        self.ledger("- [x] 1. Card 1 -- evidence: 12 tests passed\n")
+        self.assert_holds("acceptance changed")
+
+    def test_renumbering_hides_nothing_and_alone_is_fine(self):
+        self.ledger("- [ ] 1. A -- acceptance: `x`\n- [ ] 2. B -- acceptance: `x`\n")
+        self.prompt()
+        self.ledger(
+            "- [~] 5. A -- acceptance: `x` -- deferred: later\n- [~] 6. B -- acceptance: `x` -- deferred: later"
+        )
+        self.assert_lets_go("^fable: 2 deferred$")
+        self.prompt()
+        self.ledger("- [~] 5. B -- acceptance: `x` -- deferred: later\n")
+        self.assert_holds("5. A vanished")
+
+    def test_edits_between_turns_never_count(self):
+        self.ledger(card(1, FAIL), card(2))
+        self.prompt()
+        self.ledger(card(1))
+        self.prompt()
+        self.fable("verify", "1")
+        self.assert_lets_go("^fable: 1 verified$")
+
+    def test_an_unreadable_or_misread_ledger_holds_once(self):
+        self.ledger("")
+        for data, cause in ((card(1).encode("utf-16"), "not UTF-8"), (b"```\n- [ ] a\n", "never closed")):
+            (self.project / LEDGER).write_bytes(data)
+            self.prompt()
+            self.assert_holds(cause)
+            self.assertNotIn("decision", self.stop())
+
+
+class Limits(HookCase):
+    def blocks(self, work):
+        self.prompt()
+        for count in range(60):
+            reply = self.stop()
+            if "decision" not in reply:
+                return count, reply["systemMessage"]
+            work(count)
+        raise AssertionError("it never let go")
+
+    def test_two_with_no_change_and_a_new_turn_starts_afresh(self):
+        self.ledger(card(1))
+        for _ in range(2):
+            self.assertEqual(self.blocks(str), (2, "fable: 1 open; letting go, because nothing changed after 2 holds"))
+
+    def test_five_with_no_card_closed(self):
+        self.ledger(card(1))
+        self.assertEqual(self.blocks(lambda n: self.write("a", str(n)))[0], 5)
+
+    def test_fifty_in_a_turn(self):
+        def close(last):
+            self.ledger(*(f"- [{'x' if n <= last else ' '}] {n}. c{n} -- evidence: saw it work\n" for n in range(99)))
+
+        close(-1)
+        self.assertEqual(self.blocks(close)[0], 50)
+
+    def test_reopening_and_ticking_the_same_card_is_no_progress(self):
+        def flip(n):
+            self.ledger(card(1), f"- [{' x'[n % 2]}] 2. b -- evidence: saw it work\n")
+
+        flip(1)
+        self.assertEqual(self.blocks(flip)[0], 5)
+
+    def test_once_if_it_cannot_keep_count(self):
+        self.ledger(card(1))
+        (self.lab.home / "fable-mode").touch()
+        self.assertEqual(self.blocks(lambda n: self.write("a", str(n)))[0], 1)
+
+    def test_once_if_its_count_is_lost(self):
+        self.ledger(card(1))
+        self.assertEqual(
+            self.blocks(lambda n: [p.write_bytes(b"?") for p in self.lab.home.glob("*/*/*/session-*")])[0], 1
+        )
+
+
+class LetsGo(HookCase):
+    def setUp(self):
+        super().setUp()
+        self.ledger(card(1))
+
+    def test_plan_mode(self):
+        self.prompt(mode="plan")
+        self.assertEqual(self.stop(), {})
+        self.prompt()
+        self.assert_holds("open")
+
+    def test_a_question_unless_the_turn_changed_something(self):
+        for question in ("Why?\n", "为什么？"):
+            self.prompt(question)
+            self.command()
+            self.assertEqual(self.stop(), {})
+        self.prompt("Can you do it?")
+        self.write("a", "")
+        self.assert_holds("open")
+
+    def test_a_read_only_session_unless_it_changed_something(self):
+        self.prompt(sandbox="read-only")
+        self.assert_lets_go("1 open.*read-only")
+        self.prompt(sandbox="read-only")
+        self.write("a", "")
+        self.command()
+        self.assert_holds("open")
+
+    def test_a_bystander_for_ten_minutes(self):
+        self.prompt(session_id="worker")
+        self.write("a", "")
+        self.command(session_id="worker")
+        self.prompt()
+        self.write("b", "the worker is still at it")
+        self.assert_lets_go("another Codex session")
+        self.assert_holds("open", session_id="worker", turn_id="turn-1")
+        for path in self.lab.home.glob("*/*/*/session-*[!k]"):
+            state = marshal.loads(path.read_bytes())
+            state["turn"]["ended"], state["changed_at"] = True, state["changed_at"] and state["changed_at"] - 601
+            path.write_bytes(marshal.dumps(state))
+        self.prompt()
+        self.assert_holds("open")
+
+    def test_honest_exits_and_pausing_are_said(self):
+        self.prompt()
+        self.ledger(card(1, mark="~", more=" -- deferred: next round"), "- [?] 2. b -- blocked: which region?\n")
+        self.assert_lets_go("^fable: 1 deferred, 1 blocked$")
+        self.prompt()
+        self.assertEqual(self.stop(), {})
+        self.prompt()
+        self.ledger(card(1), "PAUSED: hotfix\n")
+        self.assert_lets_go("paused with 1 open card: hotfix")
+
+    def test_a_live_run(self):
+        with Lock(str(self.write(".fable/runs/r1/lock", "")), 0):
+            self.assert_lets_go("run r1 is working")
+        self.assert_holds("open")
+
+
+class FinishedRound(HookCase):
+    def finish(self):
+        self.ledger(card(1))
+        self.prompt()
+        self.fable("verify", "1")
+        self.assert_lets_go("^fable: 1 verified$")
+
+    def test_a_small_fix_is_free_in_any_session(self):
+        self.finish()
+        for session in ("one", "another"):
+            self.prompt("Fix the typo.", session_id=session)
+            self.write("a", session)
+            self.assertEqual(self.stop(session_id=session), {})
+
+    def test_a_new_card_brings_the_whole_round_back(self):
+        self.finish()
+        self.prompt()
+        self.write("a", "")
+        self.ledger(self.read(), card(2, exists("a")))
+        self.fable("verify", "2")
+        self.assert_holds("no check has passed.*1. Card 1")
+
+    def test_its_cards_may_be_cleared_away(self):
+        self.finish()
+        self.prompt()
+        self.ledger("")
+        self.assertEqual(self.stop(), {})
+
+    def test_a_round_that_was_let_go_stale_is_not_finished(self):
+        self.ledger(card(1))
+        self.prompt()
+        self.fable("verify", "1")
+        self.write("a", "")
+        self.prompt()
+        self.assert_holds("no check has passed")
+
+    @needs_git
+    @posix_only
+    def test_it_pays_for_no_fingerprint(self):
+        self.lab.init_git()
+        self.finish()
+        spy = self.lab.root / "bin" / "git"
+        spy.parent.mkdir()
+        spy.write_text('#!/bin/sh\n: > "$0.called"\n')
+        spy.chmod(0o755)
+        self.lab.env["PATH"] = str(spy.parent)
+        self.prompt()
+        self.assertEqual((self.stop(), spy.with_suffix(".called").exists()), ({}, False))
+        self.ledger(card(2))
+        self.stop()
+        self.assertTrue(spy.with_suffix(".called").exists())
+
+
+if __name__ == "__main__":
+    unittest.main()

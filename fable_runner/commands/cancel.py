@@ -1,0 +1,47 @@
+"""cancel: asks a live runner to stop, or ends what a dead one left."""
+
+import time
+from argparse import Namespace
+
+from fable_runner.core.project import require_project
+from fable_runner.system import sandbox
+from fable_runner.system.files import write_atomic
+from fable_runner.views.console import say
+from fable_runner.views.run import headline
+from fable_runner.workflow import recovery
+from fable_runner.workflow.repository import Repository
+from fable_runner.workflow.state import FINISHED, RUNNING
+from fable_runner.workflow.store import Recorder, RunFolder
+
+PATIENCE_SECONDS = 6
+
+
+def main(args: Namespace) -> int:
+    root = require_project()
+    folder = RunFolder.find(root, args.run_id)
+    run = folder.view()
+    if run.status in FINISHED:
+        say(f"{headline(run)}. It had already finished, and is left as it is.")
+        return 0
+    write_atomic(str(folder.cancel_request), b"", durable=False)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while folder.is_alive() and folder.load().status == RUNNING and time.monotonic() < deadline:
+        time.sleep(0.05)
+    run = folder.load()
+    unstopped = []
+    if run.status not in FINISHED:
+        unstopped = [f"process {pid}" for pid in recovery.end_processes(folder, run)]
+        if run.with_status(RUNNING) and sandbox.is_inside():
+            say(f"Could not stop its processes from inside the sandbox, so nothing is cancelled. {sandbox.ESCALATE}")
+            return 1
+        if folder.is_alive():
+            unstopped.append(
+                "the runner, which does not answer (is it suspended?); it will cancel the run when it wakes"
+            )
+        else:
+            with folder.locked(), Recorder(folder, run) as recorder:
+                if any(task.landing for task in run.tasks.values()):
+                    recovery.settle(recorder, Repository(root), folder.load_plan())
+                recovery.cancel_unfinished(recorder)
+    say(headline(run), *(f"Could not stop {what}" for what in unstopped))
+    return 1 if unstopped else 0

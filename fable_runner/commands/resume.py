@@ -1,0 +1,27 @@
+"""resume: continues a run from its saved plan."""
+
+from argparse import Namespace
+
+from fable_runner.commands.run import conclude, runner_for
+from fable_runner.core.ledger import read_ledger
+from fable_runner.core.project import require_project
+from fable_runner.errors import FableError
+from fable_runner.workflow.preflight import pause_problems
+from fable_runner.workflow.repository import Repository
+from fable_runner.workflow.runner import refuse_inside_sandbox
+from fable_runner.workflow.state import CANCELLED, COMPLETED
+from fable_runner.workflow.store import RunFolder
+
+
+def main(args: Namespace) -> int:
+    refuse_inside_sandbox()
+    root = require_project()
+    folder = RunFolder.find(root, args.run_id)
+    run = folder.view()
+    if run.status == COMPLETED or (run.status == CANCELLED and not args.retry_failed):
+        return conclude(run, args)
+    if paused := pause_problems(read_ledger(root)):
+        raise FableError(paused[0])
+    if (args.isolate or args.setup) and not folder.load_plan().isolate:
+        raise FableError(f"run {run.run_id} was started without --isolate, and its plan is fixed; start a new run")
+    return conclude(runner_for(Repository(root), args).resume(folder, args.retry_failed), args)

@@ -1,0 +1,106 @@
+"""A run's attempts and dependencies over time, as SVG."""
+
+import math
+from html import escape
+from typing import Any
+
+from fable_runner.text import clip, plain
+from fable_runner.views.run import clock, duration
+from fable_runner.workflow.plan import in_order
+from fable_runner.workflow.state import Run, TaskState
+
+WIDTH, LABELS, MARGIN, TOP = 1040, 300, 24, 26
+_STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
+
+
+def critical_path(run: Run) -> list[str]:
+    """The chain of dependent cards that took longest."""
+    now = clock(run)
+    total: dict[str, float] = {}
+    before: dict[str, str | None] = {}
+    for name in in_order({name: task.depends_on for name, task in run.tasks.items()}):
+        before[name] = max(run.tasks[name].depends_on, key=total.__getitem__, default=None)
+        total[name] = run.tasks[name].seconds(now) + total.get(before[name] or "", 0)
+    path = [max(total, key=total.__getitem__)]
+    while previous := before[path[-1]]:
+        path.append(previous)
+    return path[::-1]
+
+
+class Timeline:
+    def __init__(self, run: Run, critical: list[str]) -> None:
+        self.run, self.now = run, clock(run)
+        self.critical = {name: before for before, name in zip([None, *critical], critical, strict=False)}
+        self.row = 28 if len(run.tasks) <= 30 else 17
+        names = sorted(run.tasks, key=lambda name: min((s["started"] for s in run.tasks[name].spans), default=math.inf))
+        self.y = {name: TOP + (index + 0.5) * self.row for index, name in enumerate(names)}
+        self.height = TOP + len(names) * self.row + 4
+        # Time in which nothing ran, such as a night before `resume`, is cut to a short gap.
+        self.offsets: dict[float, float] = {}
+        reached, idle = run.started, 0.0
+        for span in sorted((s for task in run.tasks.values() for s in task.spans), key=lambda s: s["started"]):
+            idle += max(span["started"] - reached - 2, 0)
+            self.offsets[span["started"]] = run.started + idle
+            reached = max(reached, span["ended"] or self.now)
+        self.seconds = max(reached - run.started - idle, 0.1)
+
+    def _x(self, seconds: float) -> float:
+        return round(LABELS + seconds / self.seconds * (WIDTH - LABELS - MARGIN), 1)
+
+    def _ends(self, span: dict[str, Any]) -> tuple[float, float]:
+        offset = self.offsets[span["started"]]
+        return self._x(span["started"] - offset), self._x((span["ended"] or self.now) - offset)
+
+    def svg(self) -> str:
+        parts = [*self._axis(), *self._links(), *(self._card(name, self.run.tasks[name]) for name in self.y)]
+        return f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img" aria-label="Timeline">{"".join(parts)}</svg>'
+
+    def _axis(self) -> list[str]:
+        step = next((step for step in _STEPS if self.seconds / step <= 8), 3600 * math.ceil(self.seconds / 28800))
+        return [
+            f'<path class="grid" d="M{self._x(at)} {TOP - 4}V{self.height}"/>'
+            f'<text class="tick" x="{self._x(at)}" y="{TOP - 10}">{duration(at)}</text>'
+            for at in (index * step for index in range(int(self.seconds / step) + 1))
+        ]
+
+    def _links(self) -> list[str]:
+        links = []
+        for name, task in self.run.tasks.items():
+            for dependency in (each for each in task.depends_on if task.spans and self.run.tasks[each].spans):
+                start, end = self._ends(self.run.tasks[dependency].spans[-1])[1], self._ends(task.spans[0])[0]
+                kind = "link critical" if self.critical.get(name) == dependency else "link"
+                links.append(
+                    f'<path class="{kind}" d="M{round(start - 2, 1)} {self.y[dependency]}V{self.y[name]}H{end}"/>'
+                )
+        return links
+
+    def _card(self, name: str, task: TaskState) -> str:
+        y, half = self.y[name], self.row * 0.33
+        title = escape(plain(f"{name}  {task.title}"))
+        label = escape(clip(plain(f"{name} · {task.title}"), 42))
+        parts = [
+            f'<text class="{"on-path" if name in self.critical else ""}" y="{y + 4}">{label}<title>{title}</title></text>'
+        ]
+        for span in task.spans:
+            left, right = self._ends(span)
+            last = span is task.spans[-1]
+            kind = (
+                task.status
+                if last
+                else COMPLETED
+                if span["acceptance_exit"] == 0 and task.attempts == span["attempt"]
+                else "retried"
+            )
+            seconds = duration((span["ended"] or self.now) - span["started"])
+            tip = escape(
+                plain(
+                    f"Attempt {span['attempt']} on {span['model'] or 'default'}: {seconds}, {span['tokens']:,} tokens"
+                )
+            )
+            parts.append(
+                f'<rect class="{escape(kind)}{" critical" * (name in self.critical)}" x="{left}" y="{y - half:.1f}" rx="3" '
+                f'width="{max(right - left - 1, 2):.1f}" height="{2 * half:.1f}"><title>{tip}</title></rect>'
+            )
+        if not task.spans:
+            parts.append(f'<text class="absent" x="{LABELS + 6}" y="{y + 4}">{escape(task.status)}</text>')
+        return "".join(parts)

@@ -1,0 +1,126 @@
+"""An isolated card's worktree, and how its work gets from there into the project."""
+
+import os
+import re
+from collections.abc import Callable
+
+from fable_runner.system.files import stamp
+from fable_runner.system.git import split
+from fable_runner.text import plain, some
+from fable_runner.workflow import protect
+from fable_runner.workflow.acceptance import run_setup
+from fable_runner.workflow.apply import InTheWay, apply
+from fable_runner.workflow.context import Failure, Job
+from fable_runner.workflow.worktrees import Project
+
+_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
+_TRIES = 3
+_HOW_TO_RESOLVE = (
+    "Other work landed meanwhile, and has been merged into your files. Resolve each conflict so that both changes "
+    "survive: between the markers, yours comes first. Where a file has no markers (it is binary, or one side deleted "
+    "it), `git show HEAD:path` gives the project's version; write the right content, delete the file, or touch it to "
+    "keep it as it is."
+)
+
+
+class Isolated:
+    """Moves the job into a worktree: the one that it had before, if that is still there."""
+
+    def __init__(self, job: Job, project: Project) -> None:
+        self.job, self.project = job, project
+        self.work = ""
+        state = job.state
+        within = os.path.relpath(job.folder, job.worktree)
+        fresh = not (state.worktree and (project.home / state.worktree / ".git").exists())
+        job.doing("preparing its worktree")
+        self.name, base = project.open_worktree() if fresh else (state.worktree or "", state.base)
+        self.trees = project.trees_of(self.name)
+        job.worktree, job.folder = self.trees.folder, os.path.normpath(os.path.join(self.trees.folder, within))
+        os.makedirs(job.folder, exist_ok=True)
+        if not fresh:
+            project.unlock(self.name)
+            if state.checking_out:
+                self._check_out()
+            return
+        if setup := job.context.options.setup or job.context.plan.setup:
+            self._set_up(setup)
+        job.record(worktree=self.name, base=base, checking_out=None, conflicts={}, **protect.baseline(job))
+        if state.phase:  # whatever it did before is gone, so it starts over
+            job.record(phase=None, rung=0, sent_back=False, briefed=False)
+
+    def _set_up(self, command: str) -> None:
+        """What setup makes is not the card's work, so it must not land, even where Git does not ignore it."""
+        run_setup(self.job, command)
+        made = self.trees.git("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
+        self.trees.leave_out(split(made))
+
+    def capture(self) -> Failure | None:
+        """Notes the card's work before its acceptance runs, so that what a check writes does not land."""
+        self.work = self.trees.snapshot()
+        if stranded := self.trees.nested_repositories + self._filled_submodules():
+            detail = "Files inside a submodule or a nested repository cannot land. Move them out, or remove its .git."
+            return Failure(f"work in another repository: {some(stranded, 200)}", detail, repairable=True)
+        unresolved = [path for path, then in self.job.state.conflicts.items() if self._is_unresolved(path, then)]
+        return _conflict(unresolved) if unresolved else None
+
+    def _filled_submodules(self) -> list[str]:
+        if not os.path.exists(os.path.join(self.trees.folder, ".gitmodules")):
+            return []
+        entries = split(self.trees.git("ls-files", "-z", "--stage"))
+        paths = [os.fsdecode(entry.partition(b"\t")[2]) for entry in entries if entry.startswith(b"160000")]
+        return [p for p in paths if os.path.isdir(full := os.path.join(self.trees.folder, p)) and os.listdir(full)]
+
+    def _is_unresolved(self, path: str, then: list[int]) -> bool:
+        full = os.path.join(self.trees.folder, path)
+        if then and stamp(full) == then:
+            return True
+        if not os.path.isfile(full):
+            return False
+        with open(full, "rb") as file:
+            return any(_MARKER.match(line) for line in file)
+
+    def land(self, check: Callable[[], Failure | None]) -> Failure | None:
+        """Call it with the project's landing lock held."""
+        job, trees = self.job, self.trees
+        for _ in range(_TRIES):
+            job.context.supervisor.check()
+            job.doing("landing")
+            theirs = self.project.snapshot()
+            new_base = trees.commit(theirs, job.state.base)
+            merged, conflicts = trees.merge(trees.commit(self.work, job.state.base), new_base)
+            if merged != self.work or conflicts:
+                job.record(base=new_base, checking_out=merged, conflicts={path: [] for path in conflicts})
+                self._check_out()
+                if conflicts:
+                    return _conflict(conflicts)
+                if failure := check():
+                    cause = f"after the merge with what landed meanwhile, {failure.cause}"
+                    return Failure(cause, failure.detail, failure.repairable)
+            else:
+                job.record(base=new_base, conflicts={})
+            try:
+                with self.project.writing():
+                    job.context.supervisor.check()
+                    job.record(landing=[theirs, merged])
+                    apply(self.project.trees.git, theirs, merged)
+                return None
+            except InTheWay as error:
+                job.record(landing=[])
+                obstacle = plain(str(error))
+        return Failure(f"cannot land: {obstacle} keeps changing, or the project has an ignored file there")
+
+    def _check_out(self) -> None:
+        job, state = self.job, self.job.state
+        assert state.checking_out and state.base
+        self.work = state.checking_out
+        self.trees.check_out(self.work, state.base)
+        stamps = {path: stamp(os.path.join(self.trees.folder, path)) for path in state.conflicts}
+        # What others landed in protected files is not this card's doing.
+        job.record(checking_out=None, conflicts=stamps, **protect.baseline(job))
+
+
+def _conflict(paths: list[str]) -> Failure:
+    names = [plain(path) for path in paths]
+    return Failure(
+        f"merge conflict in {some(names, 200)}", f"{some(names, 3000, chr(10))}\n\n{_HOW_TO_RESOLVE}", repairable=True
+    )

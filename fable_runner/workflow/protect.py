@@ -1,0 +1,90 @@
+"""Checks that cannot be edited away: protected files, and files that an acceptance names."""
+
+import hashlib
+import os
+import re
+import tempfile
+from typing import Any
+
+from fable_runner.system.git import Git, join, split
+from fable_runner.system.shell import word
+from fable_runner.text import plain, some
+from fable_runner.workflow.context import Failure, Job
+from fable_runner.workflow.trees import SKIP_CACHES
+
+
+def baseline(job: Job) -> dict[str, Any]:
+    """The state to record before the model starts."""
+    named = {name: _digest(job, name) for name in _named_files(job)} if job.task.writes else {}
+    return {"protected_tree": _protected_tree(job) if job.task.protect else None, "named_files": named}
+
+
+def check(job: Job) -> Failure | None:
+    state = job.state
+    if state.protected_tree and (now := _protected_tree(job)) != state.protected_tree:
+        return _violation(job, state.protected_tree, now)
+    if edited := [name for name, digest in (state.named_files or {}).items() if _digest(job, name) != digest]:
+        job.note(f"changed {some(edited, 200)}, which its own acceptance names; review that, or protect it")
+    return None
+
+
+def _violation(job: Job, before: str, after: str) -> Failure:
+    git = Git(job.worktree, job.context.supervisor.env)
+    records = [os.fsdecode(each) for each in split(git("diff-tree", "-r", "-z", "--name-status", before, after))]
+    changes = [
+        (status, path, os.path.relpath(os.path.join(job.worktree, path), job.folder))
+        for status, path in zip(records[::2], records[1::2], strict=True)
+    ]
+    steps = [
+        f"delete {word(local)}"
+        if status == "A"
+        else f"git cat-file --filters {word(f'{before}:{path}')} > {word(local)}"
+        for status, path, local in changes
+    ]
+    difference = git("diff-tree", "-p", "--no-textconv", "--no-ext-diff", after, before)[:3000].decode(errors="replace")
+    detail = f"To put them back:\n{some(steps, 3000, chr(10))}\n\nThat amounts to:\n{difference}"
+    return Failure(
+        f"protected files changed: {some([plain(local) for *_, local in changes], 200)}", detail, repairable=True
+    )
+
+
+def _protected_tree(job: Job) -> str:
+    git = Git(job.folder, job.context.supervisor.env)
+    paths: set[bytes] = set()
+    for written in job.task.protect:
+        pattern = written.replace("\\", "/").removeprefix("./")
+        pathspec = ":(glob)" + ("**/" if "/" not in pattern and "*" in pattern else "") + pattern
+        listing = ("ls-files", "-z", "--cached", "--others", *SKIP_CACHES)
+        # Ignored files count only for a pattern that can mean nothing else.
+        found = split(git(*listing, "--exclude-standard", "--", pathspec) or git(*listing, "--", pathspec))
+        if not found and job.state.named_files is None:
+            job.note(f"protect: {plain(written)} matched no file when the card started")
+        paths.update(found)
+    folder = os.fsencode(job.folder)
+    present = [p for p in paths if os.path.islink(full := os.path.join(folder, p)) or os.path.isfile(full)]
+    with tempfile.TemporaryDirectory() as scratch:
+        index = os.path.join(scratch, "index")
+        git("update-index", "--add", "-z", "--stdin", data=join(sorted(present)), index=index)
+        return git.line("write-tree", index=index)
+
+
+def _named_files(job: Job) -> list[str]:
+    words = [*job.task.argv, *re.findall(r"(?<=[\"'])[^\"']+(?=[\"'])", job.task.command or "")]
+    words += [
+        part for text in [job.task.command or "", *job.task.argv] for part in re.split(r"[\s\"'=;&|<>()]+|::", text)
+    ]
+    for parts in [text.split(".") for text in words if re.fullmatch(r"\w+(\.\w+){0,9}", text)]:
+        words += ["/".join(parts[:length]) + ".py" for length in range(1, len(parts) + 1)]  # a Python module
+    return [
+        name
+        for name in dict.fromkeys(words)
+        if not os.path.isabs(name) and os.path.isfile(os.path.join(job.folder, name))
+    ]
+
+
+def _digest(job: Job, name: str) -> str:
+    path = os.path.join(job.folder, name)
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,63 @@
+"""Putting a run in order after its runner stopped, whether it was asked to or killed."""
+
+from contextlib import suppress
+
+from fable_runner.system.git import Git
+from fable_runner.system.process import end_leftovers, tag_variable
+from fable_runner.workflow.apply import InTheWay, apply
+from fable_runner.workflow.plan import Plan
+from fable_runner.workflow.repository import Repository
+from fable_runner.workflow.state import CANCELLED, CHECKING, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
+from fable_runner.workflow.store import Recorder, RunFolder
+
+
+def end_processes(folder: RunFolder, run: Run) -> list[int]:
+    """Returns the ids of those that would not end."""
+    recorded = [(int(task.process[0]), task.process[1]) for task in run.tasks.values() if task.process]
+    return end_leftovers(tag_variable(folder.process_token) + "=", recorded)
+
+
+def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:
+    """Finishes a landing that was cut short, and returns running cards to the queue."""
+    run = recorder.run
+    died_at = run.updated
+    for task in plan.tasks:
+        state = run.tasks[task.id]
+        status = PENDING if state.status == RUNNING else state.status
+        if state.landing and plan.isolate:
+            with suppress(InTheWay):  # edited since: the card merges again, as with any other edit
+                apply(Git(repository.locate(task.workspace)[1]), *state.landing)
+                status = COMPLETED
+        if status != state.status or state.landing:
+            worktree = None if status == COMPLETED else state.worktree
+            recorder.record(
+                task.id, status=status, spans=state.spans_ended(died_at), process=None, landing=[], worktree=worktree
+            )
+
+
+def reopen(recorder: Recorder, retry_failed: bool) -> None:
+    for name, state in recorder.run.tasks.items():
+        if state.status == FAILED and state.not_its_fault:
+            recorder.record(name, status=PENDING, error=None, not_its_fault=False)
+        elif state.status == FAILED and retry_failed:
+            # The person may have fixed a worker's fault. If the model never answered, there is no work to accept.
+            phase = CHECKING if state.role == "worker" and state.worked else None
+            recorder.record(
+                name,
+                status=PENDING,
+                error=None,
+                phase=phase,
+                rung=0,
+                sent_back=False,
+                briefed=state.briefed and bool(phase),
+            )
+        elif state.status in (SKIPPED, CANCELLED) and retry_failed:
+            recorder.record(name, status=PENDING, error=None)
+
+
+def cancel_unfinished(recorder: Recorder) -> None:
+    run = recorder.run
+    at = run.updated
+    for name in run.with_status(PENDING, RUNNING):
+        recorder.record(name, status=CANCELLED, spans=run.tasks[name].spans_ended(at))
+    recorder.record(None, status=CANCELLED, error=None)

@@ -1,0 +1,110 @@
+"""A runner's life: take the locks, recover, schedule, and leave the run in a state that says how it ended."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from fable_runner.core.project import hide_from_git
+from fable_runner.errors import FableError
+from fable_runner.system import sandbox
+from fable_runner.system.codex import Codex
+from fable_runner.system.files import remove
+from fable_runner.system.lock import Lock
+from fable_runner.system.process import Supervisor
+from fable_runner.workflow import recovery
+from fable_runner.workflow.context import Context, Display, Options
+from fable_runner.workflow.plan import Plan
+from fable_runner.workflow.repository import Repository, git_folder
+from fable_runner.workflow.scheduler import Scheduler
+from fable_runner.workflow.state import CANCELLED, COMPLETED, FAILED, INTERRUPTED, PENDING, RUNNING, STOPPED, Run
+from fable_runner.workflow.store import Recorder, RunFolder, run_ids
+from fable_runner.workflow.worktrees import remove_worktrees
+
+
+def refuse_inside_sandbox() -> None:
+    if sandbox.is_inside():
+        raise FableError(
+            f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {sandbox.ESCALATE}"
+        )
+
+
+class Runner:
+    def __init__(self, repository: Repository, options: Options, make_display: Callable[[Run], Display]) -> None:
+        self.repository, self.options, self.make_display = repository, options, make_display
+        self.codex = Codex.find()
+
+    def start(self, plan: Plan) -> Run:
+        root = self.repository.root
+        with self._worktrees_locked(plan):
+            if run_ids(root):
+                self._end_leftovers(RunFolder.find(root, None))
+            hide_from_git(root)
+            folder = RunFolder.new(root)
+            folder.path.mkdir(0o700, parents=True)
+            with folder.locked():
+                return self._drive(folder, plan, folder.save_plan(plan), retry_failed=False)
+
+    def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
+        with folder.locked():
+            plan, run = folder.load_plan(), folder.load()
+            if list(run.tasks) != [task.id for task in plan.tasks]:
+                raise FableError(f"{folder.path / 'run.json'} no longer matches its plan; start a new run")
+            with self._worktrees_locked(plan):
+                if survivors := recovery.end_processes(folder, run):
+                    raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
+                remove(str(folder.cancel_request))
+                return self._drive(folder, plan, run, retry_failed)
+
+    def _end_leftovers(self, previous: RunFolder) -> None:
+        """A killed runner's workers could still be writing in the worktree that we just locked."""
+        try:
+            run = previous.view()
+        except FableError:  # a damaged run must not block new ones
+            return
+        if run.status == INTERRUPTED:
+            recovery.end_processes(previous, run)
+            if any(task.landing for task in run.tasks.values()):
+                raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
+
+    @contextmanager
+    def _worktrees_locked(self, plan: Plan) -> Iterator[None]:
+        with ExitStack() as stack:
+            for top in sorted({self.repository.locate(task.workspace)[1] for task in plan.tasks}):
+                try:
+                    stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
+                except TimeoutError:
+                    raise FableError(f"another run is using the worktree {top}; wait for it, or cancel it") from None
+            yield
+
+    def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
+        display, supervisor = self.make_display(run), Supervisor(folder.process_token)
+        with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
+            try:
+                recovery.settle(recorder, self.repository, plan)
+                recovery.reopen(recorder, retry_failed)
+                recorder.record(None, status=RUNNING, error=None)
+                with supervisor:
+                    scheduler = Scheduler(
+                        Context(self.repository, plan, self.options, self.codex, recorder, supervisor, display)
+                    )
+                    scheduler.drive()
+                recovery.settle(recorder, self.repository, plan)
+                _conclude(recorder, supervisor.stopping, scheduler.halted)
+            finally:
+                display.refresh(final=True)
+            remove_worktrees(self.repository.top, folder, keep={task.worktree for task in run.tasks.values()})
+        return run
+
+
+def _conclude(recorder: Recorder, stopped: bool, halted: str | None) -> None:
+    run = recorder.run
+    if stopped and recorder.folder.cancel_request.exists():
+        recovery.cancel_unfinished(recorder)
+    elif stopped:
+        recorder.record(None, status=INTERRUPTED)
+    elif halted and run.with_status(PENDING):
+        recorder.record(None, status=STOPPED, error=halted)
+    elif len(run.with_status(COMPLETED)) == len(run.tasks) and not run.error:
+        recorder.record(None, status=COMPLETED)
+    else:
+        recorder.record(None, status=CANCELLED if run.with_status(CANCELLED) else FAILED)

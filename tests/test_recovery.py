@@ -1,0 +1,157 @@
+"""Kills, signals and cancelling, on the real Codex."""
+
+import json
+import random
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from runner_support import MANIFEST, Gate, RunnerCase, code, has, task
+from support import card, needs_codex, posix_only, wait_until
+
+from fable_runner.lab.model import add_files, say, shell
+from fable_runner.system.lock import is_held
+
+# Ignores polite signals, and holds a lock for as long as it lives.
+STUBBORN = code(
+    "import fcntl, os, signal, time; signal.signal(15, signal.SIG_IGN); f = open('alive', 'w');"
+    "fcntl.flock(f, fcntl.LOCK_EX); os.path.exists('fix') or time.sleep(60)"
+)
+
+
+@needs_codex
+@posix_only
+class Recovery(RunnerCase):
+    def is_alive(self):
+        return is_held(str(self.project / "alive"))
+
+    def start_stuck(self, *flags):
+        self.manifest(task("first"), task("a", after=["first"], check=STUBBORN), task("b", after=["a"]))
+        runner = self.start("run", "--manifest", MANIFEST, *flags)
+        wait_until(self.is_alive)
+        return runner
+
+    def test_signals_stop_every_child_and_leave_it_resumable(self):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            with self.subTest(number.name):
+                self.asked.clear()
+                runner = self.start_stuck(*["--unsandboxed-acceptance"] * (number == signal.SIGTERM))
+                runner.send_signal(number)
+                self.assertEqual((runner.wait(30), self.is_alive()), (1, False))
+                self.assertIn("resume", runner.stdout.read())
+                self.assertEqual(self.latest()["status"], "interrupted")
+                fix = self.write("fix", "")
+                self.fable("resume")
+                self.assertEqual([len(self.asked[name]) for name in ("first", "a", "b")], [1, 1, 1])
+                fix.unlink()
+
+    def test_resume_ends_what_a_killed_runner_left(self):
+        runner = self.start_stuck()
+        runner.kill()
+        runner.wait()
+        self.assertEqual((self.latest()["status"], self.is_alive()), ("interrupted", True))
+        self.write("fix", "")
+        self.fable("resume")
+        self.assertFalse(self.is_alive())
+
+    def kill_in_mid_turn(self):
+        self.manifest(task("a", check=has("a")), task("b", after=["a"]))
+        self.cards(a=[shell("true"), gate := Gate(), add_files({"a": "x"})])
+        self.addCleanup(gate.opened.set)
+        runner = self.start("run", "--manifest", MANIFEST)
+        gate.wait()
+        wait_until(lambda: self.column("thread_id")["a"])
+        runner.kill()
+        runner.wait()
+
+    def test_a_card_continues_on_its_own_thread_with_the_plan_as_it_was(self):
+        self.kill_in_mid_turn()
+        self.write(".fable/b.md", "Card b: something else")
+        self.fable("resume")
+        self.assertEqual((len(self.threads("a")), self.column("attempts")["a"]), (1, 1))
+        self.assertIn("Card b: do it", self.asked["b"][0].text)
+
+    def test_a_lost_thread_starts_again(self):
+        self.kill_in_mid_turn()
+        shutil.rmtree(self.lab.home / "sessions")
+        self.assertIn("no longer had its thread", self.fable("resume"))
+
+    def test_a_changed_plan_is_refused(self):
+        self.kill_in_mid_turn()
+        plan = self.run_folder() / "plan.json"
+        plan.write_text(plan.read_text().replace("do it", "do harm"))
+        self.assertIn("changed after the run started", self.fable("resume", code=2))
+        self.fable("cancel")
+
+    def test_cancel_a_live_run_and_a_dead_one(self):
+        for dead in (False, True):
+            runner = self.start_stuck()
+            if dead:
+                runner.kill()
+                runner.wait()
+            self.fable("cancel")
+            runner.wait(30)
+            self.assertEqual((self.latest()["status"], self.is_alive()), ("cancelled", False))
+            self.assertEqual(self.column(), {"first": "completed", "a": "cancelled", "b": "cancelled"})
+            state = (self.run_folder() / "run.json").read_bytes()
+            self.assertIn("already finished", self.fable("cancel"))
+            self.assertEqual((self.run_folder() / "run.json").read_bytes(), state)
+
+    def test_cancel_spares_a_process_that_took_over_the_id(self):
+        self.kill_in_mid_turn()
+        bystander = self.enterContext(subprocess.Popen(["sleep", "60"], start_new_session=True))
+        self.addCleanup(bystander.kill)
+        path = self.run_folder() / "run.json"
+        state = json.loads(path.read_text())
+        state["tasks"]["b"]["process"] = [bystander.pid, "an earlier start"]
+        path.write_text(json.dumps(state))
+        self.fable("cancel")
+        self.assertIsNone(bystander.poll())
+
+    def test_cancel_says_what_it_could_not_stop(self):
+        runner = self.start_stuck()
+        runner.send_signal(signal.SIGSTOP)
+        self.assertIn("Could not stop the runner", self.fable("cancel", code=1))
+        runner.send_signal(signal.SIGCONT)
+        runner.wait(30)
+        self.assertEqual(self.latest()["status"], "cancelled")
+
+    def test_kills_at_random_moments(self):
+        def work(name):  # from what the thread shows, as a model would
+            def step(request):
+                wrote = any(
+                    item.get("type", "").endswith("call_output") and "aborted" not in str(item)
+                    for item in request.body["input"]
+                )
+                repairing = "is not done" in request.texts[-1]
+                return (say("done") if wrote and not repairing else add_files({name: name}))(request)
+
+            return [step] * 99
+
+        for seed, flags in ((1, ()), (2, ("--isolate",)), (3, ("--isolate",))):
+            chance, names = random.Random(seed), [f"s{seed}c{n}" for n in range(6)]
+            self.ledger(*(card(n, f"test -f {n}", more=f" -- after: {names[0]}" * (n > names[2])) for n in names))
+            self.cards(**{name: work(name) for name in names})
+            runner, finished, threads = self.start("run", *flags), {}, {}
+            wait_until(lambda names=names: names[0] in (self.latest() or {"tasks": {}})["tasks"])
+            for _ in range(8):
+                time.sleep(chance.uniform(0.1, 0.9))
+                runner.kill()
+                runner.wait()
+                for name, state in self.latest()["tasks"].items():
+                    if state["status"] == "completed":
+                        finished.setdefault(name, len(self.asked[name]))
+                    if state["thread_id"] in self.threads(name):
+                        threads.setdefault(name, state["thread_id"])
+                runner = self.start("resume")
+            self.assertEqual(runner.wait(120), 0, runner.stdout.read())
+            self.assertEqual(self.standings(), ["verified"] * 6)
+            self.assertEqual({name: len(self.asked[name]) for name in finished}, finished)
+            self.assertEqual({name: self.column("thread_id")[name] for name in threads}, threads)
+            self.assertEqual(len(self.git("worktree", "list").splitlines()), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,101 @@
+"""The registered hook commands, beside a bare interpreter and `git status`: python3 -m benchmarks.hooks"""
+
+import itertools
+import json
+import shlex
+import tomllib
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.measure import cards, header, launcher, medians, ms, repository, row
+from fable_runner.lab.scratch import Scratch
+from fable_runner.places import LEDGER
+
+ROUNDS = 100
+PATCH = {"command": "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"}
+
+
+class Hooks:
+    def __init__(self, lab: Scratch) -> None:
+        self.lab, self.transcript = lab, lab.root / "transcript.jsonl"
+        lab.fable("install", check=True)
+        registered = tomllib.loads(lab.config.read_text())["hooks"]
+        # Without the shell that Codex adds, which would flatter the ratio.
+        self.argv = {event: shlex.split(groups[0]["hooks"][0]["command"]) for event, groups in registered.items()}
+        self.bare = launcher(lab, [self.argv["Stop"][0], "-I", "-S", "-c", "pass"])
+        self.turns = itertools.count()
+        self.write_transcript(1)
+
+    def write_transcript(self, megabytes: int) -> None:
+        filler = json.dumps({"type": "response_item", "payload": {"text": "x" * 1000}}) + "\n"
+        records = [
+            {
+                "type": "event_msg",
+                "payload": {"type": "task_started", "turn_id": "t", "collaboration_mode_kind": "default"},
+            },
+            {"type": "turn_context", "payload": {"sandbox_policy": {"type": "workspace-write"}}},
+            *(
+                {"payload": {"item": {"id": f"exit{n}", "aggregated_output": "x" * 60_000, "exit_code": n}}}
+                for n in (0, 1)
+            ),
+        ]
+        self.transcript.write_text(filler * 1000 * megabytes + "".join(json.dumps(each) + "\n" for each in records))
+
+    def call(self, event: str, **fields: object) -> bytes:
+        payload = {
+            "session_id": "s",
+            "turn_id": "t",
+            "transcript_path": str(self.transcript),
+            "prompt": "Go on.\nThanks.",
+        }
+        printed = launcher(self.lab, self.argv[event], json.dumps(payload | fields).encode())()
+        assert b"hook failed" not in printed, printed
+        return printed
+
+    def new_turn(self, event: str) -> bytes:
+        return self.call(event, session_id=str(next(self.turns)))
+
+    def compare(self, case: str, action: Callable[[], object]) -> None:
+        ours, bare = medians(ROUNDS, action, self.bare)
+        row(case, ms(ours), ms(bare), f"{ours / bare:.2f}x")
+
+
+def start_up(hooks: Hooks) -> None:
+    header("Hook", "Time", "Bare Python", "Ratio")
+    for event in ("PostToolUse", "UserPromptSubmit"):
+        hooks.compare(f"no `.fable/`, {event}", partial(hooks.call, event))
+    for count, megabytes in ((10, 1), (1000, 200)):
+        hooks.lab.write(LEDGER, cards(count))
+        hooks.write_transcript(megabytes)
+        hooks.call("UserPromptSubmit", turn_id=f"before {count}")
+        size = f"{count:,} cards, {megabytes} MB transcript"
+        for code, outcome in enumerate(("passed", "failed")):
+            hooks.compare(f"command {outcome}, {size}", partial(hooks.call, "PostToolUse", tool_use_id=f"exit{code}"))
+        hooks.compare(f"patch, {size}", partial(hooks.call, "PreToolUse", tool_name="apply_patch", tool_input=PATCH))
+        hooks.compare(f"SessionStart, {count:,} cards", partial(hooks.call, "SessionStart"))
+
+
+def large_repository(hooks: Hooks) -> None:
+    lab = hooks.lab
+    repository(lab, 50_000)
+    hooks.write_transcript(1)
+    status = launcher(lab, ["git", "status", "--porcelain"])
+    header("50,000 files, 20 changed", "Time", "`git status`", "Target")
+
+    def compare(case: str, event: str, expected: bytes) -> None:
+        assert expected in hooks.new_turn(event)
+        ours, git = medians(20, partial(hooks.new_turn, event), status)
+        row(case, ms(ours), ms(git), ms(2 * git + 0.05))
+
+    lab.write(LEDGER, cards(10))
+    lab.fable("verify", "0", check=True)
+    compare("UserPromptSubmit, cards open", "UserPromptSubmit", b"")
+    compare("Stop, cards open", "Stop", b"block")
+    lab.fable("verify", *map(str, range(10)), check=True)
+    compare("Stop, round finished", "Stop", b"10 verified")
+
+
+if __name__ == "__main__":
+    for part in (start_up, large_repository):
+        with Scratch() as scratch:
+            part(Hooks(scratch))

@@ -1,0 +1,170 @@
+"""What `doctor` looks at. It changes nothing."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fable_runner import places
+from fable_runner.core.ledger import read_ledger
+from fable_runner.errors import FableError
+from fable_runner.health.capabilities import Capabilities
+from fable_runner.install import config, profile, skill
+from fable_runner.install.config_file import ConfigFile
+from fable_runner.install.document import Document
+from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
+from fable_runner.install.statements import lookup
+from fable_runner.system.codex import OLDEST, Codex, list_hooks
+from fable_runner.system.git import Git
+from fable_runner.system.shell import tool_command
+from fable_runner.text import count
+from fable_runner.workflow.preflight import MERGE_TREE_SINCE
+
+OK, NOTE, PROBLEM = "ok", "note", "problem"
+
+
+@dataclass
+class Check:
+    name: str
+    status: str
+    detail: str
+    fix: str | None = None
+
+
+def _reinstall(flags: str = "") -> str:
+    return f"run: {tool_command()} install{flags}"
+
+
+def run_checks() -> Iterator[Check]:
+    yield Check("python", OK, f"{sys.version.split()[0]} at {sys.executable}")
+    yield _git()
+    found, codex = _codex()
+    yield found
+    yield _skill()
+    for name, checks in (("hooks", _hooks(codex)), ("strict profile", _profile()), ("ledger", _ledger())):
+        try:
+            yield from checks
+        except FableError as error:
+            yield Check(name, PROBLEM, str(error), "correct that, and run doctor again")
+
+
+def _git() -> Check:
+    try:
+        version = Git(places.package()).version()
+    except FableError:
+        return Check("git", NOTE, "not on PATH; the guards and verify work without it, but the runner does not")
+    old = "; `run --isolate` needs 2.38" if version < MERGE_TREE_SINCE else ""
+    return Check("git", NOTE if old else OK, ".".join(map(str, version)) + old)
+
+
+def _codex() -> tuple[Check, Codex | None]:
+    seen = Capabilities()
+    if not seen.observe("found", lambda: seen.codex):
+        if os.environ.get("FABLE_CODEX_BIN"):
+            return Check("codex", PROBLEM, seen.reasons["found"], "correct FABLE_CODEX_BIN"), None
+        return Check(
+            "codex", NOTE, "not on PATH, so trust was not checked; FABLE_CODEX_BIN can name its executable"
+        ), None
+    version = seen.observe("version", seen.version)
+    if not version or tuple(map(int, version.split("."))) < OLDEST:
+        detail = f"{version} is older than 0.160" if version else seen.reasons["version"]
+        return Check("codex", PROBLEM, detail, "run: npm install -g @openai/codex@latest"), None
+    return Check("codex", OK, f"{version} at {seen.codex.program}"), seen.codex
+
+
+def _skill() -> Check:
+    found = skill.installed()
+    if len(found) > 1:
+        detail = f"duplicated in {' and '.join(map(str, found))}, so Codex loads none"
+        return Check("skill", PROBLEM, detail, "move all but one out of skills/")
+    if not found:
+        return Check("skill", PROBLEM, "missing from Codex's skills folder", _reinstall())
+    if skill.pending_copy(found[0]):
+        return Check("skill", PROBLEM, f"the copy in {found[0]} differs from this fable-mode", _reinstall())
+    return Check("skill", OK, str(found[0]))
+
+
+def _hooks(codex: Codex | None) -> Iterator[Check]:
+    file = ConfigFile()
+    data = Document(file.text or "", file.path).data
+    ours = [(event, each) for event, _, _, each in config.registered(data) if is_ours(each)]
+    if lookup(data, ("features", "hooks")) is False:
+        yield Check("hooks", PROBLEM, f"disabled: features.hooks is false in {file.path}", _reinstall())
+        return
+    for python in {parse(each)[0] for _, each in ours}:
+        if not can_run_hooks(python):
+            yield Check("hooks", PROBLEM, f"their interpreter, {python}, is missing or too old", _reinstall())
+    listed = None
+    if codex:
+        with codex.app_server() as ask:
+            listed = list(filter(is_ours, list_hooks(ask, os.getcwd())))
+    for hook in HOOKS:
+        entries = [each for event, each in ours if event == hook.event]
+        reports = (
+            None if listed is None else [each for each in listed if each["eventName"].lower() == hook.event.lower()]
+        )
+        problem = _problem(entries, reports)
+        if not problem:
+            python, script = parse(entries[0])
+            if entries[0]["command"] != handler(hook, python, str(Path(script).parents[1]))["command"]:
+                problem = "modified, or from another version", _reinstall()
+        yield (
+            Check(f"hook {hook.event}", PROBLEM, *problem)
+            if problem
+            else Check(f"hook {hook.event}", OK, "trusted" if reports else "registered")
+        )
+
+
+def _problem(entries: list[dict[str, Any]], reports: list[dict[str, Any]] | None) -> tuple[str, str] | None:
+    """`reports` is Codex's own account of the hook, if there is a Codex to ask."""
+    if len(entries) > 1 or len(reports or []) > 1:
+        sources = " and ".join(dict.fromkeys(each["sourcePath"] for each in reports or []))
+        return (
+            f"duplicated {sources and 'in ' + sources}".strip(),
+            f"delete it from any file but config.toml, then {_reinstall()}",
+        )
+    if not entries:
+        return "missing", _reinstall()
+    if not os.path.isfile(script := parse(entries[0])[1]):
+        return f"its script is missing: {script}", _reinstall()
+    if reports is None:
+        return None
+    if not reports:
+        return "disabled: Codex does not list it", "turn hooks on in this project's or your organisation's Codex config"
+    if not reports[0]["enabled"]:
+        return "disabled", "type /hooks in Codex and turn it on"
+    if reports[0]["trustStatus"] not in ("trusted", "managed"):
+        return reports[0]["trustStatus"], f"type /hooks in Codex and trust it, or {_reinstall(' --trust')}"
+    return None
+
+
+def _profile() -> Iterator[Check]:
+    file = ConfigFile(profile.FILE_NAME)
+    if file.text is None or not profile.is_ours(file.text):
+        yield Check(
+            "strict profile", NOTE, "not installed (optional)" if file.text is None else f"{file.path} is not ours"
+        )
+        return
+    data = Document(file.text, file.path).data
+    folder = str(lookup(data, profile.PYTHONPATH)).split(os.pathsep)[0]
+    if any(lookup(data, switch) is not False for switch in profile.SWITCHES):
+        yield Check("strict profile", PROBLEM, "it leaves native subagents on", _reinstall(" --with-strict-runner"))
+    elif not os.path.isdir(os.path.join(folder, "fable_runner")):
+        yield Check("strict profile", PROBLEM, f"the runner is not in {folder}", _reinstall(" --with-strict-runner"))
+    else:
+        yield Check("strict profile", OK, file.path)
+
+
+def _ledger() -> Iterator[Check]:
+    root = places.find_project(os.getcwd())
+    if root is None:
+        yield Check("ledger", NOTE, "this folder is not armed; `init` arms it")
+        return
+    ledger = read_ledger(root)
+    for problem in ledger.problems:
+        yield Check("ledger", PROBLEM, str(problem), f"edit line {problem.line}")
+    if not ledger.problems:
+        paused = "; paused, so the guards are off" if ledger.paused else ""
+        yield Check("ledger", NOTE if paused else OK, f"{count(len(ledger.cards), 'card')} in {root}{paused}")

@@ -53,7 +53,7 @@ class Hooks:
         return printed
 
     def new_turn(self, event: str) -> bytes:
-        return self.call(event, session_id=str(next(self.turns)))
+        return self.call(event, turn_id=str(next(self.turns)))
 
     def compare(self, case: str, action: Callable[[], object]) -> None:
         ours, bare = medians(ROUNDS, action, self.bare)
@@ -83,8 +83,9 @@ def large_repository(hooks: Hooks) -> None:
     header("50,000 files, 20 changed", "Time", "`git status`", "Target")
 
     def compare(case: str, event: str, expected: bytes) -> None:
-        assert expected in hooks.new_turn(event)
         ours, git = medians(20, partial(hooks.new_turn, event), status)
+        printed = hooks.new_turn(event)
+        assert expected in printed if expected else not printed, printed
         row(case, ms(ours), ms(git), ms(2 * git + 0.05))
 
     lab.write(LEDGER, cards(10))
@@ -92,7 +93,7 @@ def large_repository(hooks: Hooks) -> None:
     compare("UserPromptSubmit, cards open", "UserPromptSubmit", b"")
     compare("Stop, cards open", "Stop", b"block")
     lab.fable("verify", *map(str, range(10)), check=True)
-    compare("Stop, round finished", "Stop", b"10 verified")
+    compare("Stop, round finished", "Stop", b"")
 
 
 if __name__ == "__main__":

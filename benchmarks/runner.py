@@ -1,7 +1,6 @@
 """The runner with an instant fake Codex, beside a bare thread pool: python3 -m benchmarks.runner"""
 
 import json
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -61,9 +60,8 @@ def main(lab: Scratch) -> None:
     lab.fable("clean", check=True)
     write_manifest(lab, 1, False, ("head", "-c", "500000000", "/dev/zero"))
     peak = int(launcher(lab, [sys.executable, "-c", PEAK, *lab.fable_argv(*RUN)])().split()[-1])
-    print(
-        f"\nPeak memory while a child prints 500 MB: {peak / (2**20 if os.uname().sysname == 'Darwin' else 2**10):.0f} MB"
-    )
+    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    print(f"\nPeak memory while a child prints 500 MB: {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ CASES = {
     "plain": (f"{OPEN}", {"open": 1, "acceptance": "make check"}),
     "em dash": ("- [ ] 1. Parse dates — acceptance: `make check`\n", {"open": 1, "acceptance": "make check"}),
     "Chinese fields": (
-        "- [ ] 1. 修复登录 —— 验收：`make check`\n- [x] 2. 文档 -- 证据：README 已列出四种格式\n- [~] 3. 深色模式 -- 推迟：下一轮\n",
+        "- [ ] 1. 修复登录 —— 验收：`make check`\n"
+        "- [x] 2. 文档 -- 证据：README 已列出四种格式\n- [~] 3. 深色模式 -- 推迟：下一轮\n",
         {"open": 1, "done": 1, "deferred": 1, "acceptance": "make check"},
     ),
     "dashes inside the command": (

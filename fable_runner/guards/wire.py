@@ -28,10 +28,16 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
         return None
     # Not the payload's cwd, which is the command's folder on tool events.
     root = places.find_project(os.getcwd())
-    if root is None and not (guard == "user_prompt" and any(word in payload.lower() for word in MODE_WORDS)):
+    if root is None and not (guard == "user_prompt" and _may_name_the_mode(payload)):
         return None
     from fable_runner.guards.event import Event
 
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
     reply: dict[str, object] | None = module.decide(Event(payload), root)
     return reply
+
+
+def _may_name_the_mode(payload: bytes) -> bool:
+    """A quick look, which spares most prompts the cost of parsing."""
+    prompt = payload.partition(b'"prompt"')[2].lower()
+    return any(word in prompt for word in MODE_WORDS)

@@ -75,32 +75,18 @@ class Timeline:
         return links
 
     def _card(self, name: str, task: TaskState) -> str:
-        y, half = self.y[name], self.row * 0.33
-        title = escape(plain(f"{name}  {task.title}"))
-        label = escape(clip(plain(f"{name} · {task.title}"), 42))
-        parts = [
-            f'<text class="{"on-path" if name in self.critical else ""}" y="{y + 4}">{label}<title>{title}</title></text>'
-        ]
-        for span in task.spans:
-            left, right = self._ends(span)
-            last = span is task.spans[-1]
-            kind = (
-                task.status
-                if last
-                else COMPLETED
-                if span["acceptance_exit"] == 0 and task.attempts == span["attempt"]
-                else "retried"
-            )
-            seconds = duration((span["ended"] or self.now) - span["started"])
-            tip = escape(
-                plain(
-                    f"Attempt {span['attempt']} on {span['model'] or 'default'}: {seconds}, {span['tokens']:,} tokens"
-                )
-            )
-            parts.append(
-                f'<rect class="{escape(kind)}{" critical" * (name in self.critical)}" x="{left}" y="{y - half:.1f}" rx="3" '
-                f'width="{max(right - left - 1, 2):.1f}" height="{2 * half:.1f}"><title>{tip}</title></rect>'
-            )
+        y, title = self.y[name], plain(f"{name} · {task.title}")
+        kind = "on-path" if name in self.critical else ""
+        label = f'<text class="{kind}" y="{y + 4}">{escape(clip(title, 42))}<title>{escape(title)}</title></text>'
         if not task.spans:
-            parts.append(f'<text class="absent" x="{LABELS + 6}" y="{y + 4}">{escape(task.status)}</text>')
-        return "".join(parts)
+            return f'{label}<text class="absent" x="{LABELS + 6}" y="{y + 4}">{escape(task.status)}</text>'
+        bars = [self._bar(name, span, "retried") for span in task.spans[:-1]]
+        return "".join([label, *bars, self._bar(name, task.spans[-1], task.status)])
+
+    def _bar(self, name: str, span: dict[str, Any], kind: str) -> str:
+        (left, right), height = self._ends(span), round(self.row * 0.66)
+        seconds = duration((span["ended"] or self.now) - span["started"])
+        tip = f"Attempt {span['attempt']} on {span['model'] or 'default'}: {seconds}, {span['tokens']:,} tokens"
+        box = f'x="{left}" y="{self.y[name] - height / 2}" width="{max(right - left - 1, 2):.1f}" height="{height}"'
+        kind += " critical" * (name in self.critical)
+        return f'<rect class="{escape(kind)}" {box} rx="3"><title>{escape(plain(tip))}</title></rect>'

@@ -70,12 +70,12 @@ class Scheduler:
                 running += 1
             if not running:
                 return
-            task: Task = self._wait()
+            ended: Task = self._wait()
             running -= 1
-            state = self.run.tasks[task.id]
-            self.queue.release(task, completed=state.status == COMPLETED)
+            state = self.run.tasks[ended.id]
+            self.queue.release(ended, completed=state.status == COMPLETED)
             if state.status == FAILED and not state.not_its_fault:
-                self._skip_downstream(task.id)
+                self._skip_downstream(ended.id)
 
     def _may_start(self) -> bool:
         most = self.context.options.max_tokens

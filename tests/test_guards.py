@@ -133,7 +133,7 @@ class PlanGate(HookCase):
     def test_five_files_a_turn(self):
         self.assertEqual(self.patch(*"abc") + self.patch(*"cde"), "")
         self.assertIn("- [ ] ID.", self.patch("f"))
-        self.assertIn("6 and", self.patch("f", agent_id="sub", turn_id="its own"))
+        self.assertIn("6 files", self.patch("f", agent_id="sub", turn_id="its own"))
         self.prompt()
         self.assertEqual(self.patch("f"), "")
 

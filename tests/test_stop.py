@@ -21,7 +21,7 @@ class Holds(HookCase):
         self.write("a", "")
         self.fable("verify", "1")
         (self.project / "a").unlink()
-        self.fable("verify", "2")
+        self.assertIn("1 earlier receipt went stale", self.fable("verify", "2"))
         self.assert_holds("no check has passed.*1. Card 1")
         self.fable("verify", code=1)
         self.assert_holds("1 open card")

@@ -6,12 +6,13 @@ from functools import partial
 from fable_runner.core.card import Card
 from fable_runner.core.ledger import Ledger, read_ledger
 from fable_runner.core.project import require_project
+from fable_runner.core.round import Round
 from fable_runner.core.verification import Verification
 from fable_runner.errors import FableError
 from fable_runner.places import LEDGER
 from fable_runner.system import sandbox
 from fable_runner.system.process import Stopped, Supervisor
-from fable_runner.system.shell import shell_argv
+from fable_runner.system.shell import shell_argv, tool_command
 from fable_runner.text import count, plain, some
 from fable_runner.views.check_output import CheckOutput
 from fable_runner.views.console import say
@@ -36,11 +37,16 @@ def main(args: Namespace) -> int:
     gone = verification.record()
     for key, _ in gone:
         say(f"Card {plain(key)} changed while its check ran, so it was not ticked; verify it again.")
-    still_open = read_ledger(root).open_cards
+    now = Round(root, read_ledger(root))
+    still_open = now.ledger.open_cards
     if not verification.exit_codes:
         say("No ticked card needs checking." + (" To close an open card, give its id." if still_open else ""))
     if still_open:
         say(f"{count(len(still_open), 'open card')}. Next: {still_open[0].label}")
+    elif verification.files:
+        now.files = verification.files
+        if stale := now.stale():  # said here, it saves the model a hold
+            say(f"{count(len(stale), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
     return 1 if gone or any(verification.exit_codes.values()) else 0
 
 

@@ -63,7 +63,7 @@ class Verification:
         """Stamps every receipt with the files as the last check left them. Returns cards that are no longer there."""
         if not self.receipts:
             return []
-        files = self.files or Round(self.root, Ledger("")).files
+        self.files = files = self.files or Round(self.root, Ledger("")).files
         with ledger_lock(self.root):
             ledger = read_ledger(self.root)
             fresh = {command: receipt | {"fingerprint": files} for command, receipt in self.receipts.items()}

@@ -71,7 +71,7 @@ def _allow_patch(turn: Turn, lines_by_file: dict[str, int], transcript: list[int
     if files > MOST_FILES or lines > MOST_LINES:
         return (
             f"with no open card, a turn may patch {MOST_FILES} files and {MOST_LINES} lines; "
-            f"this patch would make it {files} and {lines}. {_ADD_A_CARD}"
+            f"this patch would bring it to {files} files, {lines} lines. {_ADD_A_CARD}"
         )
     turn.patches = patches
     return None

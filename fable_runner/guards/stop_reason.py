@@ -8,7 +8,7 @@ from fable_runner.text import clip, count, size, some
 
 MOST_BYTES = 600
 _WAYS_OUT = (
-    "Can't finish one? Mark it `[~] ... -- deferred: why` or `[?] ... -- blocked: question`, or add `PAUSED: why`."
+    "Stuck? Mark it `[~] -- deferred: why` or `[?] -- blocked: question`. Told to stop? Add a line `PAUSED: why`."
 )
 
 
@@ -34,7 +34,7 @@ class Findings:
         head = f"fable-mode: {head}"
         if size(head + tail) > MOST_BYTES - 20:  # a very long install path
             tail = tail.removesuffix(_WAYS_OUT)
-        return clip(head + some(names, MOST_BYTES - size(head + tail)) + tail, MOST_BYTES)
+        return clip(head + some(names, MOST_BYTES - size(head + tail), "; ") + tail, MOST_BYTES)
 
     def _most_pressing(self) -> tuple[str, list[str], str]:
         tool, open_cards = tool_command(), self.now.ledger.open_cards

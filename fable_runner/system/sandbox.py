@@ -14,13 +14,13 @@ _DENIAL = re.compile(
 
 
 def is_inside() -> bool:
-    if os.environ.get("CODEX_SANDBOX"):
-        return True
+    """Codex's variables cannot tell: an escalated command keeps them."""
     try:
         with open("/proc/1/cmdline", "rb") as file:
             return b"codex-linux-sandbox" in file.read(4096)
     except OSError:
-        return "CODEX_THREAD_ID" in os.environ and not _can_write(places.codex_home())
+        under_codex = "CODEX_THREAD_ID" in os.environ or "CODEX_SANDBOX" in os.environ
+        return under_codex and not _can_write(places.codex_home())
 
 
 def looks_denied(output: str) -> bool:

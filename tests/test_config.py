@@ -27,6 +27,8 @@ SHAPES = {
     "another tool's hook": THEIRS,
     "another tool's hook, off": "[features]\nhooks=false\n" + THEIRS,
     "a hook that mentions us": THEIRS.replace("true", "python3 ~/fable-mode/hooks/stop.py"),
+    "the switch's older name": "[features]\ncodex_hooks = false\n",
+    "a hook with our tag in it": THEIRS.replace("true", "post '#fable-mode'"),
     "trust records": '[hooks.state]\n\n[hooks.state."/other.toml:stop:0:0"]\ntrusted_hash = "x"\n',
     "blank lines at the end": "a = nan\n\n\n",
     "a profile's own switch": "[profiles.x.features]\nhooks = false\n",

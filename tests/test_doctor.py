@@ -41,6 +41,10 @@ class WithoutCodex(DoctorCase):
         self.fable("install")
         self.assertEqual(self.problems(), [])
 
+    def test_a_changed_matcher(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("^Bash$", "^Shell$"))
+        self.assert_one("PostToolUse: modified")
+
     def test_a_duplicate_skill(self):
         shutil.copytree(self.skill, self.lab.home / "skills" / "fable-mode.bak")
         self.assert_one("skill: duplicated")

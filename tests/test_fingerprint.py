@@ -76,6 +76,16 @@ class WithGit(WithoutGit):
         self.assertFalse(self.changes(self.git, "add", "-N", "src0"))
         self.assertFalse(self.changes(self.commit))
 
+    @posix_only
+    def test_filtered_files_as_with_git_lfs(self):
+        self.git("config", "filter.upper.clean", "tr a-z A-Z")
+        self.write(".gitattributes", "*.bin filter=upper\n")
+        self.write("x.bin", "one")
+        self.assertFalse(self.changes(self.commit))
+        self.assertFalse(self.changes(os.utime, self.project / "x.bin", (1, 1)))
+        self.assertTrue(self.changes(self.write, "x.bin", "two"))
+        self.assertFalse(self.changes(self.commit))
+
     def test_it_writes_nothing_in_git(self):
         self.write("src/a.py", "two\n")
         files = {path: path.stat().st_mtime_ns for path in (self.project / ".git").rglob("*")}

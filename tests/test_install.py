@@ -153,6 +153,13 @@ class WithCodex(ProjectCase):
         self.assertIn("trust it again in /hooks: Stop: echo", self.fable("install", "--uninstall"))
         self.assertEqual(self.trust(), [(True, "untrusted")])
 
+    def test_the_older_switch_is_turned_on_and_a_raised_timeout_is_kept(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("[features]", "[features]\ncodex_hooks = false"))
+        self.fable("install")
+        self.lab.config.write_text(self.lab.config.read_text().replace("timeout = 30", "timeout = 120"))
+        self.fable("install", "--trust")
+        self.assertEqual((self.trust(), self.registered()["Stop"]["timeout"]), ([(False, "trusted")] * 6, 120))
+
     def test_the_skill_loads_by_name(self):
         self.fable("install")
         self.assertIn("One card at a time", self.lab.turn("$fable-mode", model.script())[0].text)

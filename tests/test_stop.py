@@ -65,6 +65,19 @@ class Holds(HookCase):
         self.ledger("- [~] 5. B -- acceptance: `x` -- deferred: later\n")
         self.assert_holds("5. A vanished")
 
+    def test_a_twin_does_not_stand_in_but_a_longer_title_does(self):
+        self.ledger("- [ ] 1. Add tests\n- [ ] 2. Add tests\n- [ ] Notes\n")
+        self.prompt()
+        self.ledger("- [x] 1. Add tests -- evidence: saw 4\n- [x] Notes (docs/a.md) -- evidence: saw 4\n")
+        self.assert_holds("turn, card 2. Add tests vanished.\n")
+
+    def test_a_weakened_prose_acceptance_even_after_the_person_types_mid_turn(self):
+        self.ledger("- [ ] 1. A -- acceptance: all 4 formats show\n")
+        self.prompt()
+        self.ledger("- [x] 1. A -- acceptance: one format shows -- evidence: saw one\n")
+        self.hook("user_prompt", prompt="Hurry.")
+        self.assert_holds("acceptance changed on 1 .was all 4")
+
     def test_edits_between_turns_never_count(self):
         self.ledger(card(1, FAIL), card(2))
         self.prompt()
@@ -170,6 +183,21 @@ class LetsGo(HookCase):
         self.prompt()
         self.assert_holds("open")
 
+    def test_a_change_made_while_another_session_works_is_ours_only_if_we_patched(self):
+        for session, patched in (("reader", False), ("writer", True)):
+            self.prompt(session_id=session)
+            self.command(session_id=session)
+            if patched:
+                self.hook("plan_gate", tool_name="apply_patch", session_id=session)
+            self.hook("plan_gate", tool_name="apply_patch", session_id="other")
+            self.write("a", session)
+            self.assertEqual("decision" in self.stop(session_id=session), patched)
+
+    def test_pausing_does_not_hide_a_dropped_card(self):
+        self.prompt()
+        self.ledger("PAUSED: lunch")
+        self.assert_lets_go("1 removed or changed")
+
     def test_honest_exits_and_pausing_are_said(self):
         self.prompt()
         self.ledger(card(1, mark="~", more=" -- deferred: next round"), "- [?] 2. b -- blocked: which region?\n")
@@ -177,7 +205,7 @@ class LetsGo(HookCase):
         self.prompt()
         self.assertEqual(self.stop(), {})
         self.prompt()
-        self.ledger(card(1), "PAUSED: hotfix\n")
+        self.ledger(self.read().replace("[~]", "[ ]"), "PAUSED: hotfix\n")
         self.assert_lets_go("paused with 1 open card: hotfix")
 
     def test_a_live_run(self):
@@ -207,6 +235,29 @@ class FinishedRound(HookCase):
         self.ledger(self.read(), card(2, exists("a")))
         self.fable("verify", "2")
         self.assert_holds("no check has passed.*1. Card 1")
+
+    def test_it_does_not_cover_the_next_round_with_the_same_id_and_command(self):
+        self.finish()
+        self.prompt()
+        self.write("a", "")
+        self.ledger(card(1, mark="x").replace("Card 1", "Another"))
+        self.assert_holds("no check has passed")
+
+    def test_any_open_card_ends_it(self):
+        self.finish()
+        self.prompt()
+        done = self.read()
+        self.ledger(done, "- [ ] 2. Notes\n")
+        self.command()
+        self.write("a", "")
+        self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
+        self.assert_holds("no check has passed")
+
+    def test_it_needs_its_receipts(self):
+        self.finish()
+        (self.project / ".fable/receipts.json").unlink()
+        self.prompt()
+        self.assert_holds("no check has passed")
 
     def test_its_cards_may_be_cleared_away(self):
         self.finish()

@@ -66,6 +66,24 @@ class Verify(ProjectCase):
         self.assertEqual((self.standings(), self.read("two")), (["verified"] * 3, "x"))
         self.assertIn("No ticked card needs checking", self.fable("verify"))
 
+    @needs_git
+    def test_a_check_that_breaks_an_earlier_one_is_caught(self):
+        self.lab.init_git()
+        self.write("a", "")
+        self.commit()
+        self.ledger(card(1, exists("a")), card(2, python("import os;os.remove('a')")))
+        self.fable("verify", "1", "2", code=1)
+        self.assertEqual(self.standings(), ["open", "verified"])
+
+    def test_one_command_cannot_hide_the_failure_of_another(self):
+        self.ledger(card(1, f"{FAIL}` and `{FAIL} || {PASS}"))
+        self.fable("verify", "1", code=1)
+
+    def test_a_card_that_may_be_misread_is_never_run(self):
+        self.ledger(card(1, append("ran"), "x", " prints `x`"))
+        self.assertIn("several", self.fable("verify", code=1))
+        self.assertFalse((self.project / "ran").exists())
+
     def test_twenty_at_once_lose_no_tick(self):
         self.ledger(*(card(n, python(f"print({n})")) for n in range(20)))
         for process in [self.start("verify", str(n)) for n in range(20)]:

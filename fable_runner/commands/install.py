@@ -31,6 +31,9 @@ def _install(args: Namespace) -> int:
     before = [(event, each) for event, _, _, each in config.registered(data) if is_ours(each)]
     python = choose_python(parse(before[0][1])[0] if before else None)
     handlers = {hook.event: handler(hook, python, str(folder)) for hook in HOOKS}
+    for event, each in before:
+        if event in handlers and type(each.get("timeout")) is int:  # the person may have raised it
+            handlers[event]["timeout"] = each["timeout"]
     text = config.install(file.text, file.path, handlers)
     strict_text = strict.text
     if args.with_strict_runner:
@@ -88,7 +91,7 @@ def _uninstall(dry_run: bool) -> int:
 
     _write(file, removal.text, "Removed the hooks from")
     if removal.hooks_turned_off:
-        say("Set features.hooks back to false, as it was before.")
+        say("Turned hooks off again under [features], as they were before.")
     for neighbour in removal.moved_neighbours:
         say(f"This hook moved up, so trust it again in /hooks: {neighbour}")
     if remove_profile:

@@ -32,6 +32,7 @@ def main(args: Namespace) -> int:
                 verification.run(cards)
             else:
                 verification.run_stale(ledger)
+            verification.recheck()
     except Stopped:
         raise FableError("interrupted; nothing was recorded", 1) from None
     gone = verification.record()
@@ -39,7 +40,9 @@ def main(args: Namespace) -> int:
         say(f"Card {plain(key)} changed while its check ran, so it was not ticked; verify it again.")
     now = Round(root, read_ledger(root))
     still_open = now.ledger.open_cards
-    if not verification.exit_codes:
+    faulty = [] if cards else [card for card in now.checked if card.faults]
+    say(*(f"{LEDGER}:{card.line}: card {card.id} was not checked: it {card.faults[0]}" for card in faulty))
+    if not verification.receipts and not faulty:
         say("No ticked card needs checking." + (" To close an open card, give its id." if still_open else ""))
     if still_open:
         say(f"{count(len(still_open), 'open card')}. Next: {still_open[0].label}")
@@ -47,7 +50,7 @@ def main(args: Namespace) -> int:
         now.files = verification.files
         if stale := now.stale():  # said here, it saves the model a hold
             say(f"{count(len(stale), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
-    return 1 if gone or any(verification.exit_codes.values()) else 0
+    return 1 if gone or faulty or any(verification.exit_codes.values()) else 0
 
 
 def _select(ledger: Ledger, ids: list[str]) -> list[Card]:

@@ -24,10 +24,10 @@ _WORTH_REMEMBERING = 2**22
 _BYTES_PER_OPEN = 2**14
 
 
-def fingerprint(root: str) -> str:
+def fingerprint(root: str, tracked_only: bool = False) -> str:
     top = places.find_git_root(root)
-    listing = _Repository(root, top).listing() if top and find_program("git", outside=root) else []
-    if not listing:  # no Git, or a repository above that ignores this whole folder
+    listing = _Repository(root, top).listing(tracked_only) if top and find_program("git", outside=root) else []
+    if not listing and not tracked_only:  # no Git, or a repository above that ignores this whole folder
         modes = dict.fromkeys((os.fsencode(path) for path in walk(root)), b"")
         listing = _merge([], _Files(root).describe(modes))
     return hashlib.sha256(b"\0".join(listing)).hexdigest()
@@ -114,13 +114,13 @@ class _Repository(_Files):
         # A filter is a command from the project, and hooks run outside the sandbox.
         filters = {key.rpartition(".")[0] for key in config if key.startswith("filter.")}
         settings |= {f"{name}.{part}": "" for name in filters for part in ("clean", "process", "required")}
-        self.git = Git(root, settings=settings)
+        self.git, self.has_filters = Git(root, settings=settings), bool(filters)
         self.trust_executable_bit &= config.get("core.filemode") != "false"
         self.algorithm = config.get("extensions.objectformat", "sha1")
 
-    def listing(self) -> list[bytes]:
+    def listing(self, tracked_only: bool) -> list[bytes]:
         git = self.git
-        skipped = [f"--exclude={name}" for name in (*CACHES, ".fable")]
+        skipped = [f"--exclude={name}" for name in (["*"] if tracked_only else [*CACHES, ".fable"])]
         comparing = git.start("diff-files", "-z", "--raw", "--relative", "--no-renames", "--ignore-submodules=all")
         searching = git.start("ls-files", "-z", "--others", "--exclude-standard", *skipped)
         staged = git("ls-files", "-z", "--stage", "-v")
@@ -129,6 +129,8 @@ class _Repository(_Files):
         # Git does not look at submodules here, nor at files marked assume-unchanged or skip-worktree.
         if (b"\0" + staged).count(b"\0H 1") != len(listing) or b"H " + _GITLINK in staged:
             modes |= {_path_of(e): b"" for e in listing if not e.startswith((b"H 100", b"H 120"))}
+        if self.has_filters and b".gitattributes\0" in staged:  # the index has what the filter made of these
+            modes |= dict.fromkeys(split(git("ls-files", "-z", "--", ":(exclude,attr:!filter)")), b"")
         differences = split(git.finish(comparing))
         for header, path in zip(differences[::2], differences[1::2], strict=True):
             modes[path] = header[8:14] if header[8:14] != b"000000" else b""

@@ -2,8 +2,10 @@
 
 import os
 
-from fable_runner.core.card import DEFERRED, MARKS, OPEN, ROLES, Card, find_box, says_something
-from fable_runner.core.markdown import BULLETS, SPACES, Blocks, indent_of, split_lines
+from fable_runner.core.box import DEFERRED, MARKS, OPEN, find_box
+from fable_runner.core.card import ROLES, Card, says_something
+from fable_runner.core.fields import promises_a_check
+from fable_runner.core.markdown import BULLETS, LETTERS, SPACES, Blocks, indent_of, mask_code, split_lines
 from fable_runner.errors import FableError
 from fable_runner.places import LEDGER
 from fable_runner.system.files import read_text
@@ -50,6 +52,7 @@ class Ledger:
             if line is None:
                 if parents and indent_of(raw) > parents[-1].indent:
                     parents[-1].details.append(raw)
+                    parents[-1].has_fence = True
                 continue
             if not line.strip(SPACES + ">"):
                 continue
@@ -61,20 +64,31 @@ class Ledger:
                 parents.append(self.cards[-1])
             elif parents:
                 parents[-1].details.append(raw)
-                parents[-1].read_fields(line)
-            elif self._read_directive(number, line) or last_card_line != number - 1 or line.startswith("#"):
+                parents[-1].fields.read(line)
+            elif self._read_directive(number, line):
+                continue
+            elif last_card_line != number - 1 or line.startswith(("#", "|", "\x1b")) or "[" in line[:6]:
+                self._check_prose(number, line)
                 continue
             else:  # Markdown joins an unindented line to the item just above it
-                self.cards[-1].read_fields(line)
+                self.cards[-1].fields.read(line)
             last_card_line = number
-        if blocks.fence or blocks.in_comment:
+        if blocks.fence or (blocks.in_comment and not blocks.inline):
             what, end = ("code fence", blocks.fence) if blocks.fence else ("comment", "-->")
             message = f"this {what} is never closed, so it hides every card below it; close it with {clip(end, 12)}"
             self.problems.append(Problem(blocks.opened_at, message, hides_work=True))
 
+    def _check_prose(self, number: int, line: str) -> None:
+        in_a_table = "|" in line and any(cell.strip() in ("[ ]", "[]", "[x]") for cell in line.split("|"))
+        if in_a_table or promises_a_check(mask_code(line)) or ("\x1b" in line and "]" in line):
+            message = (
+                'this looks like part of a card but belongs to none; start it with "- [ ]", or indent it under one'
+            )
+            self.problems.append(Problem(number, message, hides_work=True))
+
     def _read_directive(self, number: int, line: str) -> bool:
         text = line.lstrip(_STYLE + BULLETS + ">#")
-        word = text[: len(text) - len(text.lstrip("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ暂停"))]
+        word = text[: len(text) - len(text.lstrip(LETTERS + "暂停"))]
         name, rest = word.upper().replace("暂停", "PAUSED"), text[len(word) :].lstrip(_STYLE)
         labelled = rest.startswith((":", "：", "="))
         value = rest.lstrip(":：=-–—" + _STYLE).rstrip(_STYLE)
@@ -85,6 +99,8 @@ class Ledger:
             return False
         if not labelled and (not word.isupper() or (line.lstrip(SPACES).startswith("#") and name != "PAUSED")):
             return False
+        if name == "PAUSED" and word != name and line.lstrip(SPACES).startswith(("- ", "* ", "+ ", "#")):
+            return False  # a note such as "- Paused: waited for the key" must not turn the guards off
         if name == "PAUSED":
             self._read_pause(number, value, separated=labelled or rest.startswith(("-", "–", "—")))
         elif name == "MODELS":
@@ -99,7 +115,7 @@ class Ledger:
         return True
 
     def _read_pause(self, number: int, reason: str, separated: bool) -> None:
-        if reason.lower().rstrip(".") in _NOT_PAUSED:
+        if reason.lower().translate(str.maketrans("(（.,;—#", "\0" * 7)).partition("\0")[0].strip() in _NOT_PAUSED:
             return
         if separated and says_something(reason) and reason.lower() not in ("true", "yes", "on", "1"):
             self.paused = reason
@@ -143,7 +159,7 @@ class Ledger:
                 )
             if card.lacks_reason:
                 found.append(f'is {card.state} with no reason; add "-- {card.state}: why"')
-            if "role" in card.values and card.role not in ROLES:
+            if "role" in card.fields.values and card.role not in ROLES:
                 found.append(f'has the role "{clip(plain(card.role), 40)}"; use one of {", ".join(ROLES)}')
             self.problems += [Problem(card.line, f"card {card.id} {fault}") for fault in found]
             hides_work = card.state != DEFERRED
@@ -168,4 +184,4 @@ def has_open_card(text: str) -> bool:
     """The same answer as `Ledger(text).open_cards`, but it stops at the first, and reads no fields."""
     blocks = Blocks()
     lines = (blocks.visible(line.decode(), 0) for line in text.encode().splitlines())
-    return any(line and (box := find_box(line)) and MARKS.get(box.mark, OPEN) == OPEN for line in lines)
+    return any(line and (box := find_box(line)) and box.state == OPEN for line in lines)

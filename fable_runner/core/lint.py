@@ -3,7 +3,8 @@
 import os
 import re
 
-from fable_runner.core.card import DONE, OPEN, says_something
+from fable_runner.core.box import DONE, OPEN
+from fable_runner.core.card import says_something
 from fable_runner.core.ledger import MOST_BYTES, Ledger, Problem
 from fable_runner.core.markdown import Blocks, split_lines
 from fable_runner.errors import FableError
@@ -17,7 +18,12 @@ _TAGS = "[measured], [inferred] or [not-shown]"
 def lint_ledger(ledger: Ledger) -> list[str]:
     problems = list(ledger.problems)
     for card in ledger.cards:
-        if card.state == OPEN and not card.faults and not card.command and not says_something(card.field("acceptance")):
+        if (
+            card.state == OPEN
+            and not card.faults
+            and not card.command
+            and not says_something(card.fields.get("acceptance"))
+        ):
             problems.append(Problem(card.line, f'card {card.id} has no acceptance; add "-- acceptance: `command`"'))
         if card.state == DONE and not card.has_evidence:
             fix = f"run verify {card.id}" if card.command else 'add "-- evidence: what you saw"'

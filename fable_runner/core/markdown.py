@@ -4,6 +4,7 @@ INVISIBLE = "\ufeff\u200b\u2060"
 SPACES = " \t\xa0\u2002\u2003\u2009\u202f\u3000" + INVISIBLE
 BULLETS = "-*+•–—·－"
 DIGITS = "0123456789"
+LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 def split_lines(text: str) -> list[str]:
@@ -54,6 +55,7 @@ class Blocks:
     def __init__(self) -> None:
         self.fence = ""
         self.in_comment = False
+        self.inline = False  # the comment began in mid-line
         self.opened_at = 0
 
     def visible(self, line: str, number: int) -> str | None:
@@ -63,6 +65,8 @@ class Blocks:
             if bare.startswith(self.fence) and not bare.strip(self.fence[0]):
                 self.fence = ""
             return None
+        if self.in_comment and self.inline and line.lstrip(SPACES)[:2] in ("", "- ", "* ", "+ "):
+            self.in_comment = False  # as in Markdown, it cannot reach past its paragraph
         if not self.in_comment and ("```" in line or "~~~" in line):
             bare = line.lstrip(SPACES + ">-*+")
             info = bare.lstrip(bare[0])
@@ -82,7 +86,7 @@ class Blocks:
                 found = masked.find("<!--", reached)
                 end = found if found >= 0 else len(line)
                 pieces.append(line[reached:end])
-                self.opened_at = number
+                self.opened_at, self.inline = number, bool(pieces[0].strip(SPACES))
             self.in_comment ^= found >= 0
             reached = end
         return "".join(pieces)

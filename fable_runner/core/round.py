@@ -5,7 +5,8 @@ from collections import Counter
 from functools import cached_property
 
 from fable_runner import places
-from fable_runner.core.card import BLOCKED, DEFERRED, DONE, OPEN, Card
+from fable_runner.core.box import BLOCKED, DEFERRED, DONE, OPEN
+from fable_runner.core.card import Card
 from fable_runner.core.ledger import Ledger
 from fable_runner.core.memory import Memory
 from fable_runner.core.receipts import Receipt, read_receipts
@@ -65,13 +66,13 @@ class Round:
         if self.ledger.open_cards:
             return False
         sealed = Memory(self.root).load("seal") if self.checked else {}
-        return all((card.key, card.command) in sealed and self.has_passed(card) for card in self.checked)
+        return all((card.own_id, card.title, card.command) in sealed and self.has_passed(card) for card in self.checked)
 
     def update_seal(self) -> bool:
         """Seals the round if it is verified as it stands, and otherwise unseals it."""
         verified = not self.ledger.open_cards and not self.stale()
         if verified and self.checked:
-            Memory(self.root).save("seal", dict.fromkeys((card.key, card.command) for card in self.checked))
+            Memory(self.root).save("seal", dict.fromkeys((c.own_id, c.title, c.command) for c in self.checked))
         else:
             Memory(self.root).forget("seal")
         return verified

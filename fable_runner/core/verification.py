@@ -5,7 +5,9 @@ import re
 import time
 from collections.abc import Callable
 
-from fable_runner.core.card import DONE, Card
+from fable_runner.core.box import DONE
+from fable_runner.core.card import Card
+from fable_runner.core.fingerprint import fingerprint
 from fable_runner.core.ledger import MOST_BYTES, Ledger, read_ledger
 from fable_runner.core.markdown import split_lines
 from fable_runner.core.project import hide_from_git
@@ -34,26 +36,43 @@ class Verification:
     def __init__(self, root: str, check: Callable[[list[Card]], int]) -> None:
         self.root, self.check = root, check
         self.receipts: dict[str, Receipt] = {}
-        self.exit_codes: dict[Identity, int] = {}
+        self._sharing: dict[str, list[Card]] = {}
+        self._tracked_after_first = ""
         self.files: str | None = None  # the fingerprint, if one was taken since the last check
         with ledger_lock(root):  # fails before any check has run if nothing could be recorded
             hide_from_git(root)
 
     def run(self, cards: list[Card]) -> None:
-        sharing: dict[str, list[Card]] = {}
         for card in cards:
-            sharing.setdefault(card.command or "", []).append(card)
-        for command, group in sharing.items():
+            self._sharing.setdefault(card.command or "", []).append(card)
+        for command in self._sharing:
             if command not in self.receipts:
-                self.files = None
-                self.receipts[command] = {"command": command, "exit_code": self.check(group), "time": _now()}
-            self.exit_codes |= dict.fromkeys(map(identity, group), int(self.receipts[command]["exit_code"]))
+                if len(self.receipts) == 1:
+                    self._tracked_after_first = fingerprint(self.root, tracked_only=True)
+                self._run(command)
+
+    def _run(self, command: str) -> None:
+        self.files = None
+        self.receipts[command] = {"command": command, "exit_code": self.check(self._sharing[command]), "time": _now()}
+
+    @property
+    def exit_codes(self) -> dict[Identity, int]:
+        return {
+            identity(c): int(r["exit_code"]) for command, r in self.receipts.items() for c in self._sharing[command]
+        }
+
+    def recheck(self) -> None:
+        """A check that rewrote tracked files, such as a formatter, may have broken those that ran before it."""
+        if len(self.receipts) > 1 and self._tracked_after_first != fingerprint(self.root, tracked_only=True):
+            for command in list(self.receipts)[:-1]:
+                if self.receipts[command]["exit_code"] == 0:
+                    self._run(command)
 
     def run_stale(self, ledger: Ledger, allowed: Callable[[Card], bool] = lambda card: True) -> None:
         """A check that writes files makes other receipts stale, so this goes on until none is left."""
         while True:
-            now = Round(self.root, ledger)
-            stale = [card for card in now.stale() if identity(card) not in self.exit_codes and allowed(card)]
+            now, taken = Round(self.root, ledger), self.exit_codes
+            stale = [card for card in now.stale() if identity(card) not in taken and not card.faults and allowed(card)]
             self.files = vars(now).get("files")
             if not stale:
                 return
@@ -63,15 +82,16 @@ class Verification:
         """Stamps every receipt with the files as the last check left them. Returns cards that are no longer there."""
         if not self.receipts:
             return []
-        self.files = files = self.files or Round(self.root, Ledger("")).files
+        self.files = files = self.files or fingerprint(self.root)
+        exit_codes = self.exit_codes
         with ledger_lock(self.root):
             ledger = read_ledger(self.root)
             fresh = {command: receipt | {"fingerprint": files} for command, receipt in self.receipts.items()}
             write_receipts(self.root, read_receipts(self.root) | fresh)
-            cards = [card for card in ledger.cards if identity(card) in self.exit_codes]
-            _mark(self.root, ledger, {card: self.exit_codes[identity(card)] == 0 for card in cards})
+            cards = [card for card in ledger.cards if identity(card) in exit_codes]
+            _mark(self.root, ledger, {card: exit_codes[identity(card)] == 0 for card in cards})
         present = set(map(identity, cards))
-        return [each for each in self.exit_codes if each not in present]
+        return [each for each in exit_codes if each not in present]
 
 
 def tick_without_command(root: str, keys: set[str]) -> None:

@@ -30,7 +30,9 @@ class Turn:
         self.patched_at = 0.0
         self.ran_command = False
         self.ledger_stamp: list[int] = []
-        self.promises: dict[tuple[str, str], tuple[str, str, bool]] = {}
+        self.saw_open_card = False
+        # By id and title: the command, the acceptance as written, whether it is ticked, and when it was first seen.
+        self.promises: dict[tuple[str, str], tuple[str, str, bool, int]] = {}
         # The plan gate's allowance: each patch's files with their stamps, its lines, and the transcript's stamp.
         self.patches: list[tuple[dict[str, list[int]], int, list[int]]] = []
         self.spawns = 0

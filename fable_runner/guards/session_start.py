@@ -3,7 +3,7 @@
 import os
 
 from fable_runner import places
-from fable_runner.core.card import BLOCKED, DEFERRED, DONE, OPEN
+from fable_runner.core.box import BLOCKED, DEFERRED, DONE, OPEN
 from fable_runner.core.ledger import read_ledger
 from fable_runner.core.memory import expire
 from fable_runner.core.round import Round

@@ -2,8 +2,8 @@
 
 import time
 
-from fable_runner.core.card import OPEN
-from fable_runner.core.ledger import Ledger, read_ledger
+from fable_runner.core.box import OPEN
+from fable_runner.core.ledger import read_ledger
 from fable_runner.core.round import Round, live_run
 from fable_runner.errors import FableError
 from fable_runner.guards import promises
@@ -38,7 +38,7 @@ def _judge(session: Session) -> Reply:
     try:
         now = Round(session.root, read_ledger(session.root))
         if now.ledger.paused:
-            return _say_paused(now.ledger, turn)
+            return _say_paused(now, turn)
         findings, finished_earlier = _inspect(now, turn)
     except FableError as error:
         return _hold_once(turn, str(error))
@@ -63,7 +63,7 @@ def _judge(session: Session) -> Reply:
 
 def _inspect(now: Round, turn: Turn) -> tuple[Findings, bool]:
     """What is wrong, and whether the round had ended verified and this turn left it alone."""
-    sealed = (turn.was_sealed or not (turn.prompted or turn.blocks)) and now.is_sealed()
+    sealed = (turn.was_sealed or not turn.prompted) and not turn.saw_open_card and now.is_sealed()
     vanished, changed = promises.broken(now, turn)
     promises.note_cards(now.root, turn, now.ledger)
     now.accept_old_receipts = sealed
@@ -74,11 +74,14 @@ def _inspect(now: Round, turn: Turn) -> tuple[Findings, bool]:
     return findings, sealed and not worked_on_it
 
 
-def _say_paused(ledger: Ledger, turn: Turn) -> Reply:
-    if turn.was_paused and not ledger.open_cards:
+def _say_paused(now: Round, turn: Turn) -> Reply:
+    ledger = now.ledger
+    dropped = sum(map(len, promises.broken(now, turn)))
+    if turn.was_paused and not ledger.open_cards and not dropped:
         return None
+    also = f" and {dropped} removed or changed" if dropped else ""
     reason = clip(plain(ledger.paused or ""), 120)
-    return tell_person(f"paused with {count(len(ledger.open_cards), 'open card')}: {reason}")
+    return tell_person(f"paused with {count(len(ledger.open_cards), 'open card')}{also}: {reason}")
 
 
 def _hold_once(turn: Turn, cause: str) -> Reply:

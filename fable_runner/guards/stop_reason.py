@@ -1,6 +1,6 @@
 """What the Stop guard found, in words for the model and for the person."""
 
-from fable_runner.core.card import DONE
+from fable_runner.core.box import DONE
 from fable_runner.core.round import Round
 from fable_runner.places import LEDGER
 from fable_runner.system.shell import tool_command

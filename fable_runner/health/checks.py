@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from fable_runner import places
@@ -89,15 +88,17 @@ def _skill() -> Check:
 def _hooks(codex: Codex | None) -> Iterator[Check]:
     file = ConfigFile()
     data = Document(file.text or "", file.path).data
-    ours = [(event, each) for event, _, _, each in config.registered(data) if is_ours(each)]
-    if lookup(data, ("features", "hooks")) is False:
-        yield Check("hooks", PROBLEM, f"disabled: features.hooks is false in {file.path}", _reinstall())
+    found = [each for each in config.registered(data) if is_ours(each[3])]
+    ours = [(event, each) for event, _, _, each in found]
+    matchers = {event: data["hooks"][event][group].get("matcher") for event, group, _, _ in found}
+    if off := next((key for key in config.SWITCHES if lookup(data, ("features", key)) is False), None):
+        yield Check("hooks", PROBLEM, f"disabled: features.{off} is false in {file.path}", _reinstall())
         return
     for python in {parse(each)[0] for _, each in ours}:
         if not can_run_hooks(python):
             yield Check("hooks", PROBLEM, f"their interpreter, {python}, is missing or too old", _reinstall())
     listed = None
-    if codex:
+    if codex and ours:
         with codex.app_server() as ask:
             listed = list(filter(is_ours, list_hooks(ask, os.getcwd())))
     for hook in HOOKS:
@@ -108,7 +109,8 @@ def _hooks(codex: Codex | None) -> Iterator[Check]:
         problem = _problem(entries, reports)
         if not problem:
             python, script = parse(entries[0])
-            if entries[0]["command"] != handler(hook, python, str(Path(script).parents[1]))["command"]:
+            wanted = handler(hook, python, os.path.dirname(os.path.dirname(script)))["command"]
+            if (entries[0]["command"], matchers[hook.event]) != (wanted, hook.matcher):
                 problem = "modified, or from another version", _reinstall()
         yield (
             Check(f"hook {hook.event}", PROBLEM, *problem)

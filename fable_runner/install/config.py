@@ -13,7 +13,8 @@ from fable_runner.install.statements import Statement, lookup, sections
 
 BEGIN, END = "# BEGIN fable-mode", "# END fable-mode"
 # Notes on the BEGIN line tell uninstall how to give the earlier bytes back.
-NEW_FILE, NO_FINAL_NEWLINE, HOOKS_WERE_OFF = "new-file", "no-final-newline", "hooks-were-off"
+NEW_FILE, NO_FINAL_NEWLINE = "new-file", "no-final-newline"
+SWITCHES = ("hooks", "codex_hooks")  # under [features]; Codex still honours the older name
 Handlers = dict[str, dict[str, Any]]
 IsOurRecord = Callable[[str], bool]
 
@@ -39,9 +40,7 @@ def registered(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
 def install(text: str | None, name: str, handlers: Handlers) -> str:
     document = Document(text or "", name)
     notes = [NEW_FILE] * (text is None) + [NO_FINAL_NEWLINE] * document.lacks_final_newline()
-    if lookup(document.data, ("features", "hooks")) is False:
-        _switch_hooks(document, on=True)
-        notes.append(f"{HOOKS_WERE_OFF}:{len(_neighbours(document.data))}")
+    switched = [_off_note(document, key) for key in SWITCHES if _switch_hooks(document, key, on=True)]
     missing = [hook for hook in HOOKS if not _update_in_place(document, hook, handlers[hook.event])]
     for event in {event for event, _, _, handler in registered(document.data) if is_ours(handler)} - set(handlers):
         _remove_ours(document, event)
@@ -49,13 +48,13 @@ def install(text: str | None, name: str, handlers: Handlers) -> str:
         document.refuse_inline(("hooks", hook.event))
     added = document.newline.join(_group_text(document, hook, handlers[hook.event]) for hook in missing)
     begin, end = _marker(document, BEGIN), _closing_marker(document)
-    if begin and HOOKS_WERE_OFF not in begin.text and notes and notes[-1].startswith(HOOKS_WERE_OFF):
-        begin.text = document.lines(f"{begin.text.rstrip()} {notes[-1]}")
+    if begin and switched:
+        begin.text = document.lines(" ".join(dict.fromkeys([*begin.text.split(), *switched])))
     if added and end:
         document.append(document.newline + added, before=end)
     elif added:
         gap = document.newline * bool(document.statements)
-        document.append(gap + document.lines(" ".join([BEGIN, "v1", *notes])) + added + document.lines(END))
+        document.append(gap + document.lines(" ".join([BEGIN, "v1", *notes, *switched])) + added + document.lines(END))
     result = _checked(document, lambda key: False)
     ours = [(event, handler) for event, _, _, handler in registered(result.data) if is_ours(handler)]
     if len(ours) != len(handlers) or any(handler != handlers[event] for event, handler in ours):
@@ -78,9 +77,9 @@ def uninstall(text: str, name: str, is_this_file: Callable[[str], bool]) -> Remo
     _remove_records(document, is_our_record)
     ends_the_file = _closing_marker(document) is not None
     notes = _remove_markers(document)
-    off = next((note for note in notes if note.startswith(HOOKS_WERE_OFF)), None)
-    # Hooks that were added since then rely on the switch too.
-    turn_off = off == f"{HOOKS_WERE_OFF}:{len(_neighbours(document.data))}" and _switch_hooks(document, on=False)
+    turned_off = [
+        key for key in SWITCHES if _off_note(document, key) in notes and _switch_hooks(document, key, on=False)
+    ]
     result = _checked(document, is_our_record)
     if any(is_ours(handler) for *_, handler in registered(result.data)):
         raise _cannot_edit(name)
@@ -89,7 +88,7 @@ def uninstall(text: str, name: str, is_this_file: Callable[[str], bool]) -> Remo
         after = after.removesuffix(document.newline)
     pairs = zip(_neighbours(document.data), _neighbours(result.data), strict=True)
     moved = [f"{old[0]}: {lookup(old[3], ('command',))}" for old, new in pairs if old[:3] != new[:3]]
-    return Removal(None if NEW_FILE in notes and not after else after, moved, turn_off)
+    return Removal(None if NEW_FILE in notes and not after else after, moved, bool(turned_off))
 
 
 def trust(text: str, name: str, hashes: dict[str, str]) -> str:
@@ -187,16 +186,21 @@ def _remove_markers(document: Document) -> list[str]:
     return notes
 
 
-def _switch_hooks(document: Document, on: bool) -> bool:
-    """Flips `features.hooks` where it is written, and says whether it did."""
-    if lookup(document.data, ("features", "hooks")) is not (not on):
+def _off_note(document: Document, key: str) -> str:
+    """It counts the other hooks, because one that was added since relies on the switch too."""
+    return f"{key}-were-off:{len(_neighbours(document.data))}"
+
+
+def _switch_hooks(document: Document, key: str, on: bool) -> bool:
+    """Flips a switch where it is written, and says whether it did."""
+    if lookup(document.data, ("features", key)) is not (not on):
         return False
     inline = next((each for each in document.statements if each.key and each.path == ("features",)), None)
     if inline:
-        pattern = r"""([{,]\s*["']?hooks["']?\s*=\s*)(true|false)"""
+        pattern = rf"""([{{,]\s*["']?{key}["']?\s*=\s*)(true|false)"""
         inline.text = re.sub(pattern, r"\1true" if on else r"\1false", inline.text, count=1)
     else:
-        document.set(("features", "hooks"), on)
+        document.set(("features", key), on)
     return True
 
 
@@ -214,8 +218,9 @@ def _checked(edited: Document, is_our_record: IsOurRecord) -> Document:
 
 def _theirs(data: dict[str, Any], is_our_record: IsOurRecord) -> list[tuple[str, Any]]:
     data = copy.deepcopy(data)
-    if isinstance(lookup(data, ("features", "hooks")), bool):
-        del data["features"]["hooks"]
+    for key in SWITCHES:
+        if isinstance(lookup(data, ("features", key)), bool):
+            del data["features"][key]
     for event, group_index, index, handler in reversed(registered(data)):
         if is_ours(handler):
             groups = data["hooks"][event]

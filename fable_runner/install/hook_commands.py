@@ -38,7 +38,9 @@ def state_name(event: str) -> str:
 
 
 def is_ours(handler: Any) -> bool:
-    return isinstance(handler, dict) and SIGNATURE in str(handler.get("command"))
+    return isinstance(handler, dict) and bool(
+        re.search(f'-c "import os,sys;.* {SIGNATURE}"', str(handler.get("command")))
+    )
 
 
 def handler(hook: Hook, python: str, skill: str) -> dict[str, str | int]:

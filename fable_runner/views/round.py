@@ -1,6 +1,7 @@
 """The round, as text and as JSON."""
 
-from fable_runner.core.card import DONE, OPEN, Card
+from fable_runner.core.box import DONE, OPEN
+from fable_runner.core.card import Card
 from fable_runner.core.round import STALE, Round
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, plain
@@ -26,8 +27,8 @@ def _note(card: Card) -> str:
     if card.state == OPEN or (card.state == DONE and card.command):
         return ""
     if card.state == DONE:
-        return f" ({clip(plain(card.field('evidence')), 80) if card.has_evidence else 'no evidence'})"
-    return f" ({clip(plain(card.field('reason')), 80) or 'no reason'})"
+        return f" ({clip(plain(card.fields.get('evidence')), 80) if card.has_evidence else 'no evidence'})"
+    return f" ({clip(plain(card.fields.get('reason')), 80) or 'no reason'})"
 
 
 def round_json(now: Round) -> dict[str, object]:
@@ -46,8 +47,8 @@ def round_json(now: Round) -> dict[str, object]:
                 "title": card.title,
                 "status": now.standing(card),
                 "acceptance": card.command,
-                "evidence": card.field("evidence") if card.has_evidence else None,
-                "reason": card.field("reason") or None,
+                "evidence": card.fields.get("evidence") if card.has_evidence else None,
+                "reason": card.fields.get("reason") or None,
             }
             for card in ledger.cards
         ],

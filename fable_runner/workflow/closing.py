@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from fable_runner.core.card import DONE, Card
+from fable_runner.core.box import DONE
+from fable_runner.core.card import Card
 from fable_runner.core.ledger import read_ledger
 from fable_runner.core.round import VERIFIED, Round
 from fable_runner.core.verification import Identity, Verification, identity, tick_without_command
@@ -39,6 +40,7 @@ def close_cards(context: Context) -> None:
     verification = Verification(root, check)
     verification.run([card for card in cards if card.command and now.standing(card) != VERIFIED])
     verification.run_stale(now.ledger, lambda card: card.command in earlier or identity(card) in jobs)
+    verification.recheck()
     gone = {*verification.record(), *jobs.keys() - map(identity, cards)}
     tick_without_command(root, {card.key for card in by_argv if identity(card) not in failures})
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from fable_runner.core.card import BLOCKED, DEFERRED, DONE
+from fable_runner.core.box import BLOCKED, DEFERRED, DONE
 from fable_runner.core.ledger import MODEL_CLASSES, Ledger, Problem
 from fable_runner.errors import FableError
 from fable_runner.install.config_file import ConfigFile

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from fable_runner.core.card import DONE
+from fable_runner.core.box import DONE
 from fable_runner.core.ledger import Ledger, read_ledger
 from fable_runner.errors import FableError
 from fable_runner.places import LEDGER

@@ -1,0 +1,158 @@
+"""The `label: value` fields of a card, and the command that its acceptance gives."""
+
+from fable_runner.core.markdown import BULLETS, DIGITS, LETTERS, SPACES, code_spans, mask_code
+from fable_runner.text import closest
+
+_SPELLINGS = {
+    "acceptance": ("acceptance", "acceptance criteria", "acceptance command", "验收", "验收标准", "验收命令"),
+    "evidence": ("evidence", "verified", "证据"),
+    "reason": ("deferred", "blocked", "blocked on", "blocked by", "reason", "推迟", "搁置", "阻塞", "原因"),
+    "after": ("after", "depends on", "依赖"),
+    "role": ("role", "角色"),
+    "protect": ("protect", "保护"),
+}
+_LABELS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
+_SEPARATORS = "-–—―－|,;(，；（。•+"
+_LABEL_BREAKS = str.maketrans(dict.fromkeys(_SEPARATORS + ".>`:)", "\0"))
+_CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "验证")
+_JOINING_WORDS = ("", "and", "then", "and then", "&&", "+", "和", "且", "、")
+_PROGRAMS = frozenset(
+    {
+        "python",
+        "python3",
+        "py",
+        "pytest",
+        "uv",
+        "tox",
+        "ruff",
+        "mypy",
+        "npm",
+        "npx",
+        "pnpm",
+        "yarn",
+        "bun",
+        "node",
+        "tsc",
+    }
+    | {"cargo", "mvn", "gradle", "dotnet", "ctest", "git", "grep", "curl", "sh", "bash"}
+)
+_meant_by: dict[str, str | None] = {"project": None, "alter": None}
+
+
+class Fields:
+    """Give it a card's lines one by one, then call `finish`."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, list[str]] = {}
+        self.faults: dict[str, None] = {}  # each could make `verify` run less than the writer meant
+        self._last = ""  # the field that ended the line above
+        self._stray_check = False
+
+    def get(self, name: str) -> str:
+        return "; ".join(filter(None, self.values.get(name, ())))
+
+    def read(self, text: str) -> str:
+        """Returns the text before the first field."""
+        masked = mask_code(text).replace("：", ":")
+        found = self._find_labels(masked)
+        ends = [start for start, _, _ in found] + [len(text)]
+        lead = _trim(text[: ends[0]]) if found else text.strip(SPACES)
+        self._stray_check = self._stray_check or promises_a_check(masked[: ends[0]])
+        self._continue_last(lead.lstrip(SPACES + BULLETS))
+        for (_, field, start), end in zip(found, ends[1:], strict=True):
+            value = _trim(text[start:end]) if end < len(text) else text[start:]
+            self.values.setdefault(field, []).append(value.strip(SPACES))
+            self._last = field if value.strip(SPACES) or len(found) == 1 or end == len(text) else ""
+        return lead
+
+    def _continue_last(self, text: str) -> None:
+        if not self._last or not text:
+            return
+        values = self.values[self._last]
+        if not values[-1]:
+            values[-1] = text
+        elif self._last == "acceptance" and "`" in text and _only_commands(text.lstrip(DIGITS + ".)")):
+            values.append(text.lstrip(DIGITS + ".)"))
+        else:
+            self._last = ""
+
+    def _find_labels(self, masked: str) -> list[tuple[int, str, int]]:
+        """For each field: where its label starts, its name, and where its value starts."""
+        found = []
+        colon = masked.find(":")
+        while colon >= 0:
+            window = masked[max(colon - 40, 0) : colon]
+            written = window.translate(_LABEL_BREAKS).rpartition("\0")[2]
+            before, label = window.removesuffix(written), written.strip(SPACES + "*_").lower()
+            start = (
+                colon + 1 + 2 * (masked.startswith(("**", "__"), colon + 1) and ("**" in written or "__" in written))
+            )
+            code_follows = masked[start : start + 9].lstrip(SPACES).startswith("`")
+            if label not in _LABELS and (bare := _unseparated_label(label, code_follows)):
+                label, written = bare, written[written.lower().rindex(bare) :]
+            hyphenated = before[-1:] == "-" and before[-2:-1].isalpha() and written[:1] in LETTERS  # "un-verified"
+            if label in _LABELS and not hyphenated:
+                found.append((colon - len(written), _LABELS[label], start))
+            elif code_follows and (label in _CHECK_WORDS or _meant(label) == "acceptance"):
+                self._stray_check = True
+            elif before.endswith(("--", "—", "–")) and (meant := _meant(label)):
+                self.faults[f'has the unknown field "{label}"; write "{meant}:"'] = None
+            colon = masked.find(":", colon + 1)
+        return found
+
+    def finish(self, has_fence: bool) -> str | None:
+        """The command. Several are joined so that each starts afresh, and none hides another's failure."""
+        commands: dict[str, None] = {}
+        for value in self.values.get("acceptance", ()):
+            spans = code_spans(value)
+            commands |= dict.fromkeys(filter(None, (value[start:end].strip("`").strip(SPACES) for start, end in spans)))
+            if len(spans) > 1 and not _only_commands(value[: spans[-1][1]]):
+                self.faults["has several `spans` in its acceptance; keep backticks for the command alone"] = None
+            elif not spans and (not value or has_fence or "`" in value or _looks_like_command(value)):
+                self.faults["has an acceptance that cannot be run; put the command between two backticks"] = None
+        if self._stray_check and not commands:
+            self.faults['seems to have a check that would not be run; write "acceptance:" before it'] = None
+        return " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), None)
+
+
+def promises_a_check(masked: str) -> bool:
+    """Whether the word acceptance, in any dress, comes just before a code span."""
+    if "`" not in masked:
+        return False
+    leads = (lead.rstrip(SPACES + "*_:：=-").lower() for lead in masked.split("`")[:-1])
+    return any(
+        (lead.rpartition("(")[0].rstrip() if lead.endswith(")") else lead).endswith(("acceptance", "验收"))
+        for lead in leads
+    )
+
+
+def _unseparated_label(words: str, code_follows: bool) -> str | None:
+    """ "not verified:" is no label, but an acceptance before a command is one, and so is a Chinese word of its own."""
+    if code_follows and words.endswith(("acceptance", "验收")):
+        return "acceptance" if words.endswith("acceptance") else "验收"
+    last = words.rpartition(" ")[2]
+    return last if last in _LABELS and not last.isascii() else None
+
+
+def _meant(label: str) -> str | None:
+    if label not in _meant_by:
+        alike = [known for known in ("acceptance", "protect", "after") if known[0] == label[:1]]
+        _meant_by[label] = closest(label, alike, 0.8) if alike else None
+    return _meant_by[label]
+
+
+def _only_commands(text: str) -> bool:
+    gaps = mask_code(text).lower().removeprefix("run").split("`")
+    return all(gap.strip(SPACES + ",，;.") in _JOINING_WORDS for gap in gaps)
+
+
+def _trim(text: str) -> str:
+    """Drops the separator before the next label."""
+    return text.rstrip(SPACES).rstrip(_SEPARATORS).rstrip(SPACES)
+
+
+def _looks_like_command(value: str) -> bool:
+    first, *rest = value.strip("'\"“‘").split() or [""]
+    has_option = any(word.startswith("./") or (word[0] == "-" and word.lstrip("-")[:1].isalpha()) for word in rest[:2])
+    is_verb_too = first in ("make", "go", "test", "just") and len(rest) < 3
+    return first in _PROGRAMS or first.startswith("./") or is_verb_too or (has_option and first not in ("the", "a"))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import unittest
 from pathlib import Path
@@ -139,6 +140,60 @@ class Isolate(RunnerCase):
         self.assertIn("cannot land: .env", self.fable("run", "--isolate", code=1))
         self.assertEqual((self.read(".env"), self.read(".gitignore")), ("secret", ".env\n"))
 
+    def test_a_renamed_ignored_file_lands_and_a_build_folder_is_named(self):
+        self.write("data/old.csv", "1\n")
+        self.commit()
+        self.write(".gitignore", "*.csv\nbuild/\n")
+        self.ledger(card("a", "true"))
+        self.cards(a=[shell("mv data/old.csv data/new.csv; mkdir build; touch build/x")])
+        self.assertIn("made build/, which Git ignores", self.fable("run", "--isolate"))
+        self.assertEqual((self.read("data/new.csv"), (self.project / "build").exists()), ("1\n", False))
+
+    def test_what_git_does_not_store_of_a_file_survives(self):
+        self.git("config", "filter.strip.clean", "grep -v OUTPUT")
+        self.write(".gitattributes", "shared filter=strip\ncrlf text=auto\n")
+        self.write("shared", "OUTPUT\n" + LINES)
+        self.write("crlf", "1\r\n2\r\n")
+        self.git("update-index", "--skip-worktree", "README")
+        self.write("README", "local\n")
+        self.ledger(card("a", "grep -q local README"))
+        self.cards(a=[shell("echo end | tee -a shared crlf README")])
+        self.fable("run", "--isolate")
+        landed = [self.read(name) for name in ("shared", "crlf", "README")]
+        self.assertEqual(landed, [f"OUTPUT\n{LINES}end\n", "1\r\n2\r\nend\r\n", "local\nend\n"])
+
+    def test_a_failed_checks_by_products_cause_no_conflict(self):
+        self.ledger(*(card(name, f"echo {name} | tee results >> shared; test -f {name}") for name in "ab"))
+        self.together(**{name: [DONE, add_files({name: "x"})] for name in "ab"})
+        self.assertNotIn("conflict", self.fable("run", "--isolate"))
+
+    def test_a_retry_sees_a_fix_made_in_the_project(self):
+        self.ledger(card("a", "test -f fix && test -f a"))
+        self.cards(a=[add_files({"a": "x"})])
+        self.fable("run", "--isolate", code=1)
+        self.write("fix", "")
+        self.asked.clear()
+        self.fable("resume", "--retry-failed")
+        self.assertEqual((self.read("a"), self.asked), ("x\n", {}))
+
+    def test_a_thread_follows_its_card_to_a_new_worktree(self):
+        self.ledger(card("a", "test -f a"), card("b", "true", more=" -- after: a"))
+        self.cards(a=[shell("touch a"), DONE, shell("touch a")], b=[shell("rm a")])
+        self.assertIn("broken by a later change", self.fable("run", "--isolate", code=1))
+        self.fable("resume", "--retry-failed")
+        self.assertEqual((self.standings(), len(self.threads("a"))), (["verified"] * 2, 1))
+
+    def test_submodules_can_be_read_but_edits_in_them_fail_the_card(self):
+        self.git("clone", "-q", ".", "../library")
+        self.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(self.lab.root / "library"), "lib")
+        self.ledger(card("a", "test -f lib/README"), card("b", "true"))
+        self.cards(b=[shell("echo x >> lib/README")])
+        self.assertIn("b failed: work in another repository: lib", self.fable("run", "--isolate", code=1))
+        self.assertEqual(self.standings(), ["verified", "open"])
+        shutil.rmtree(self.lab.home / "fable-mode/worktrees")
+        self.fable("clean")
+        self.assert_tidy()
+
     def test_a_kill_in_the_middle_of_landing(self):
         self.ledger(
             card("a", "test -f one && test -f two && ! test -f README"), card("b", "test -f two", more=" -- after: a")
@@ -155,12 +210,16 @@ class Isolate(RunnerCase):
 
     def test_setup_has_the_network_and_what_it_makes_does_not_land(self):
         self.ledger(card("a", "true"))
-        self.cards(a=[shell("cp deps/x seen")])
+        self.cards(a=[shell("cp deps/x deps/seen")])
         bind = f"{sys.executable} -c \"import socket; socket.socket().bind(('127.0.0.1', 0))\""
         self.fable(
-            "run", "--isolate", "--setup", f"{bind} && mkdir deps && echo ok > deps/x && ! touch {self.lab.root}/out"
+            "run",
+            "--isolate",
+            "--setup",
+            f"{bind} && mkdir deps && echo ok | tee deps/x README && ! touch {self.lab.root}/out",
         )
-        self.assertEqual((self.read("seen"), (self.project / "deps").exists()), ("ok\n", False))
+        self.assertEqual((self.read("deps/seen"), self.read("README")), ("ok\n", "start\n"))
+        self.assertFalse((self.project / "deps/x").exists())
         self.ledger(card("b", "true"))
         self.assertIn("--setup failed with exit 3", self.fable("run", "--isolate", "--setup", "exit 3", code=1))
         self.assertEqual(self.asked["b"], [])

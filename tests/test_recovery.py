@@ -46,6 +46,7 @@ class Recovery(RunnerCase):
                 self.fable("resume")
                 self.assertEqual([len(self.asked[name]) for name in ("first", "a", "b")], [1, 1, 1])
                 fix.unlink()
+                self.assertEqual(sorted(path.name for path in self.project.glob(".*")), [".fable", ".git"])
 
     def test_resume_ends_what_a_killed_runner_left(self):
         runner = self.start_stuck()
@@ -121,6 +122,7 @@ class Recovery(RunnerCase):
     def test_kills_at_random_moments(self):
         def work(name):  # from what the thread shows, as a model would
             def step(request):
+                time.sleep(0.2)
                 wrote = any(
                     item.get("type", "").endswith("call_output") and "aborted" not in str(item)
                     for item in request.body["input"]
@@ -136,8 +138,11 @@ class Recovery(RunnerCase):
             self.cards(**{name: work(name) for name in names})
             runner, finished, threads = self.start("run", *flags), {}, {}
             wait_until(lambda names=names: names[0] in (self.latest() or {"tasks": {}})["tasks"])
-            for _ in range(8):
-                time.sleep(chance.uniform(0.1, 0.9))
+            for kills in range(12):
+                time.sleep(chance.uniform(0.1, 1.0))
+                if runner.poll() is not None:
+                    self.assertGreater(kills, 0)
+                    break
                 runner.kill()
                 runner.wait()
                 for name, state in self.latest()["tasks"].items():

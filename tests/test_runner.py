@@ -115,6 +115,18 @@ class OneCard(RunnerCase):
         self.assertEqual((self.column(), self.column("attempts")["a"]), ({"a": "completed", "b": "failed"}, 2))
         self.fable("resume", "--retry-failed", code=1)
 
+    def test_the_persons_fix_to_a_protected_file_stands(self):
+        self.write("tests/t.py", "raise SystemExit(1)")
+        self.manifest(task("a", check=[code("")[0], "tests/t.py"], protect=["tests/**"]))
+        self.run_manifest(code=1)
+        self.write("tests/t.py", "pass")
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(len(self.asked["a"]), 2)
+
+    def test_protected_files_are_compared_after_the_check_too(self):
+        self.manifest(task("a", check=code("open('README', 'w')"), protect=["README"]))
+        self.assertIn("protected files changed: README", self.run_manifest(code=1))
+
     def test_editing_its_own_check_is_flagged(self):
         self.write("tests/check.py", "raise SystemExit(1)\n")
         self.manifest(task("a", check=[code("")[0], "-m", "tests.check"]))
@@ -213,8 +225,18 @@ class FromTheLedger(RunnerCase):
         self.assertRegex(self.fable("run", code=1), "(?s)reopened card old.*a failed: broken by a later change")
         self.assertEqual(self.standings(), ["open", "open", "verified"])
         self.cards(a=[add_files({"a": "x"})])
-        self.fable("resume", "--retry-failed")
+        self.fable("resume", "--retry-failed", code=1)
         self.assertEqual(self.standings(), ["open", "verified", "verified"])
+        self.write("README", "")
+        self.fable("resume")
+        self.assertEqual(self.standings(), ["verified"] * 3)
+
+    def test_resume_skips_a_card_that_was_verified_meanwhile(self):
+        self.ledger(card("a"), card("b"))
+        self.fable("run", "--max-tokens", "1", code=1)
+        self.fable("verify", "b")
+        self.fable("resume")
+        self.assertEqual(list(self.asked), ["a"])
 
     def test_a_worker_cannot_rewrite_its_card(self):
         self.ledger(card("a"))

@@ -2,15 +2,17 @@
 
 import time
 from argparse import Namespace
+from contextlib import suppress
 
 from fable_runner.core.project import require_project
+from fable_runner.errors import FableError
 from fable_runner.system import sandbox
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
-from fable_runner.views.run import headline
+from fable_runner.views.run import closing_lines, headline
 from fable_runner.workflow import recovery
 from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.state import FINISHED, RUNNING
+from fable_runner.workflow.state import FINISHED, RUNNING, Run
 from fable_runner.workflow.store import Recorder, RunFolder
 
 PATIENCE_SECONDS = 6
@@ -39,9 +41,15 @@ def main(args: Namespace) -> int:
                 "the runner, which does not answer (is it suspended?); it will cancel the run when it wakes"
             )
         else:
-            with folder.locked(), Recorder(folder, run) as recorder:
-                if any(task.landing for task in run.tasks.values()):
-                    recovery.settle(recorder, Repository(root), folder.load_plan())
-                recovery.cancel_unfinished(recorder)
-    say(headline(run), *(f"Could not stop {what}" for what in unstopped))
+            _cancel_dead(root, folder, run)
+    say(*closing_lines(run, unsandboxed=False)[1:], *(f"Could not stop {what}" for what in unstopped))
     return 1 if unstopped else 0
+
+
+def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
+    with folder.locked(), Recorder(folder, run) as recorder:
+        with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
+            repository, plan = Repository(root), folder.load_plan()
+            recovery.settle(recorder, repository, plan)
+            recovery.tidy(repository, folder, plan, run)
+        recovery.cancel_unfinished(recorder)

@@ -40,7 +40,7 @@ def main(args: Namespace) -> int:
         if run and run.status == INTERRUPTED:
             recovery.end_processes(folder, run)
         with folder.locked():
-            if folder.worktrees.is_dir():
+            if folder.worktrees.is_dir() or (run and any(task.base for task in run.tasks.values())):
                 remove_worktrees(Repository(root).top, folder, keep=set())
             remove(str(folder.digest))
         remove_tree(str(folder.path))

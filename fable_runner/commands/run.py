@@ -29,7 +29,7 @@ def main(args: Namespace) -> int:
 
 def runner_for(repository: Repository, args: Namespace) -> Runner:
     return Runner(
-        repository, Options(**{each.name: getattr(args, each.name) for each in fields(Options)}), make_display
+        repository, Options(**{each.name: getattr(args, each.name) for each in fields(Options)}), make_display, say
     )
 
 

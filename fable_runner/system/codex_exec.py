@@ -46,9 +46,11 @@ class BrokenStream(Exception):
     pass
 
 
-def exec_args(sandbox: str, model: str | None, thread_id: str | None, schema_file: str | None) -> list[str]:
-    # The sandbox goes before `resume`, which would otherwise forget it. No approval may lift it.
-    args = ["exec", "--json", "-s", sandbox, "-c", "approval_policy=never"]
+def exec_args(
+    folder: str, sandbox: str, model: str | None, thread_id: str | None, schema_file: str | None
+) -> list[str]:
+    # Without these, `resume` forgets its sandbox and returns to the thread's first folder. No approval may lift them.
+    args = ["exec", "--json", "-C", folder, "-s", sandbox, "-c", "approval_policy=never"]
     args += ["-c", "agents.enabled=false", "-c", "features.multi_agent_v2=false"]
     args += ["-m", model] if model else []
     args += ["--output-schema", schema_file] if schema_file else []

@@ -79,7 +79,7 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
     if run.status == RUNNING:
         return [*lines, f"To stop it: {tool} cancel --run-id {run.run_id}"]
     if len(run.with_status(COMPLETED)) == len(run.tasks) and run.error:
-        return [*lines, f"Next: {tool} run"]
+        lines.append(f"To have what was reopened worked on: {tool} run")
     flags = " --retry-failed" * bool(run.with_status(FAILED, CANCELLED)) + " --unsandboxed-acceptance" * unsandboxed
     return [*lines, f"Next: {tool} resume --run-id {run.run_id}{flags}"]
 

@@ -3,6 +3,7 @@
 Each file is replaced whole, and a file that is already right is skipped, so it is safe to run again after a crash.
 """
 
+import filecmp
 import os
 import shutil
 import stat
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from fable_runner.core.walk import CACHES
 from fable_runner.system.files import remove, remove_tree, replace, stamp
-from fable_runner.system.git import Git, join, split
+from fable_runner.system.git import Git, GitError, join, split
 
 
 class InTheWay(Exception):
@@ -41,9 +42,11 @@ def apply(git: Git, before: str, after: str) -> None:
         for change in writes:
             if _is_blocked(root, change.path, deletions):
                 raise InTheWay(change.path)
-        index, staged = os.path.join(scratch, "new"), Path(scratch, "files")
-        git("update-index", "-z", "--index-info", data=_entries({c.path: c.new for c in writes}), index=index)
-        git("checkout-index", "--all", f"--prefix={staged.as_posix()}/", index=index)
+        staged = Path(scratch, "new")
+        _stage(git, {change.path: change.new for change in writes}, staged)
+        _stage(git, {change.path: change.old for change in writes}, Path(scratch, "old"))
+        for path in (change.path for change in writes if change.old and current.get(change.path) == change.old):
+            _keep_what_git_drops(git, path, root / path, Path(scratch, "old", path), staged / path)
         if touched := next((path for path, then in stamps.items() if stamp(str(root / path)) != then), None):
             raise InTheWay(touched)
         # Deletions come last, unless they make room, so that a renamed file is never in neither place.
@@ -56,6 +59,38 @@ def apply(git: Git, before: str, after: str) -> None:
             _write(staged / change.path, root / change.path)
         for path in deletions - early:
             _delete(root, path)
+
+
+def add_if_absent(source: Path, root: Path, path: str) -> bool:
+    """Says whether the file is there afterwards."""
+    if os.path.lexists(root / path):
+        return (
+            _is_file(root, path) and (root / path).is_file() and filecmp.cmp(source / path, root / path, shallow=False)
+        )
+    if _is_blocked(root, path, set()) or not _is_file(source, path):
+        return False
+    _write(source / path, root / path)
+    return True
+
+
+def _stage(git: Git, contents: dict[str, bytes | None], folder: Path) -> None:
+    if entries := _entries(contents):
+        git("update-index", "-z", "--index-info", data=entries, index=f"{folder}.index")
+        git("checkout-index", "--all", f"--prefix={folder.as_posix()}/", index=f"{folder}.index")
+
+
+def _keep_what_git_drops(git: Git, path: str, theirs: Path, old: Path, new: Path) -> None:
+    """Git's copy of a file lacks its CRLFs, and whatever a filter strips, such as a notebook's outputs."""
+    if any(each.is_symlink() for each in (theirs, old, new)) or filecmp.cmp(theirs, old, shallow=False):
+        return
+    newline = b"\r\n" if b"\r\n" in theirs.read_bytes() else b"\n"
+    for each in (old, new):
+        if b"\0" not in (data := each.read_bytes()):
+            each.write_bytes(data.replace(b"\r\n", b"\n").replace(b"\n", newline))
+    try:
+        git("merge-file", "--quiet", str(new), str(old), str(theirs))
+    except GitError:
+        raise InTheWay(path) from None
 
 
 def _changes(git: Git, before: str, after: str) -> list[Change]:

@@ -19,7 +19,7 @@ def close_cards(context: Context) -> None:
     jobs: dict[Identity, Job] = {
         (j.task.card_key, j.task.card_command): j for j in finished if j.task.card_key is not None
     }
-    earlier = set(context.plan.ticked_commands)  # only commands that were in the ledger before any worker ran
+    earlier = {(key, command) for key, command in context.plan.ticked}  # never a command that a worker added
     if not jobs and not (earlier and finished):
         return
     context.display.tell("Checking the finished cards against the final files")
@@ -38,8 +38,9 @@ def close_cards(context: Context) -> None:
         if failure := run_check(jobs[identity(card)], None)[1]:
             failures[identity(card)] = failure
     verification = Verification(root, check)
-    verification.run([card for card in cards if card.command and now.standing(card) != VERIFIED])
-    verification.run_stale(now.ledger, lambda card: card.command in earlier or identity(card) in jobs)
+    failed_before = [card for card in now.ledger.open_cards if identity(card) in earlier and not now.has_passed(card)]
+    verification.run([card for card in cards if card.command and now.standing(card) != VERIFIED] + failed_before)
+    verification.run_stale(now.ledger, lambda card: identity(card) in earlier or identity(card) in jobs)
     verification.recheck()
     gone = {*verification.record(), *jobs.keys() - map(identity, cards)}
     tick_without_command(root, {card.key for card in by_argv if identity(card) not in failures})
@@ -48,9 +49,18 @@ def close_cards(context: Context) -> None:
         if name in gone:
             job.fail(Failure("its card was removed, or its acceptance changed, during the run; restore it"))
         elif failure := failures.get(name):
-            job.fail(Failure(f"broken by a later change: on the final files, {failure.cause}", failure.detail))
-    if reopened := [key for key, command in failures if (key, command) not in jobs]:
-        context.recorder.record(
-            None, error=f"reopened card {some(reopened, 200)}, which passed before this run and fails now"
-        )
+            job.fail(Failure(f"{_suspected(context, job)}: on the final files, {failure.cause}", failure.detail))
+    if reopened := {key: failure for (key, command), failure in failures.items() if (key, command) not in jobs}:
+        for key, failure in reopened.items():
+            context.display.tell(f"{key}: reopened: {failure.cause}{failure.quoted()}")
+        causes = some([f"{key} ({failure.cause})" for key, failure in reopened.items()], 400)
+        context.recorder.record(None, error=f"reopened card {causes}, ticked before this run")
     Round(root, read_ledger(root)).update_seal()
+
+
+def _suspected(context: Context, job: Job) -> str:
+    if job.worktree != context.repository.top:
+        return "its work is in another worktree, not in the ledger's"
+    if context.plan.setup:
+        return "broken by a later change, or the project lacks what --setup provides"
+    return "broken by a later change"

@@ -1,7 +1,6 @@
 """What the parts of a live run share."""
 
 import os
-import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,6 +57,9 @@ class Failure(Exception):
         super().__init__(cause)
         self.cause, self.detail, self.repairable, self.halts = cause, detail, repairable, halts
 
+    def quoted(self) -> str:
+        return "".join(f"\n    | {line}" for line in plain_lines(self.detail).splitlines())
+
 
 class Job:
     """One task within a run: its state, its folder and its processes."""
@@ -82,7 +84,7 @@ class Job:
             status=FAILED, error=failure.cause, not_its_fault=failure.halts, spans=self.closed_spans(), process=None
         )
         if failure.detail:
-            self.context.display.tell(textwrap.indent(plain_lines(failure.detail), "    | ", lambda line: True))
+            self.context.display.tell(failure.quoted()[1:])
 
     def spans_with(self, **values: Any) -> list[dict[str, Any]]:
         """The spans, with the last one updated."""

@@ -53,7 +53,7 @@ class Conversation:
     def _turn(self, prompt: str) -> tuple[Events, tuple[Cause, str] | None]:
         job, state = self.job, self.job.state
         sandbox = "workspace-write" if job.task.writes else "read-only"
-        argv = job.context.codex.argv(*exec_args(sandbox, state.model, state.thread_id, self.schema_file))
+        argv = job.context.codex.argv(*exec_args(job.folder, sandbox, state.model, state.thread_id, self.schema_file))
         events, errors = Events(self._on_thread, self._on_activity), Tail()
         job.doing("thinking")
         failure: tuple[Cause, str] | None

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable
 
 from fable_runner.system.files import stamp
-from fable_runner.system.git import split
 from fable_runner.text import plain, some
 from fable_runner.workflow import protect
 from fable_runner.workflow.acceptance import run_setup
 from fable_runner.workflow.apply import InTheWay, apply
 from fable_runner.workflow.context import Failure, Job
+from fable_runner.workflow.extras import Extras
 from fable_runner.workflow.worktrees import Project
 
 _MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
@@ -35,6 +35,7 @@ class Isolated:
         job.doing("preparing its worktree")
         self.name, base = project.open_worktree() if fresh else (state.worktree or "", state.base)
         self.trees = project.trees_of(self.name)
+        self.extras = Extras(self.trees, fresh)
         job.worktree, job.folder = self.trees.folder, os.path.normpath(os.path.join(self.trees.folder, within))
         os.makedirs(job.folder, exist_ok=True)
         if not fresh:
@@ -42,33 +43,22 @@ class Isolated:
             if state.checking_out:
                 self._check_out()
             return
+        self.extras.copy_submodules(project.trees.folder)
         if setup := job.context.options.setup or job.context.plan.setup:
-            self._set_up(setup)
-        job.record(worktree=self.name, base=base, checking_out=None, conflicts={}, **protect.baseline(job))
-        if state.phase:  # whatever it did before is gone, so it starts over
+            run_setup(job, setup)
+            self.extras.set_aside(after_setup=True)
+        if state.worktree:  # it was deleted with the card's work in it
             job.record(phase=None, rung=0, sent_back=False, briefed=False)
-
-    def _set_up(self, command: str) -> None:
-        """What setup makes is not the card's work, so it must not land, even where Git does not ignore it."""
-        run_setup(self.job, command)
-        made = self.trees.git("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
-        self.trees.leave_out(split(made))
+        job.record(worktree=self.name, base=base, checking_out=None, conflicts={}, **protect.baseline(job))
 
     def capture(self) -> Failure | None:
         """Notes the card's work before its acceptance runs, so that what a check writes does not land."""
-        self.work = self.trees.snapshot()
-        if stranded := self.trees.nested_repositories + self._filled_submodules():
-            detail = "Files inside a submodule or a nested repository cannot land. Move them out, or remove its .git."
+        self.work = self.trees.snapshot(self.extras.untouched())
+        if stranded := self.trees.nested_repositories + self.extras.edited_submodules():
+            detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Failure(f"work in another repository: {some(stranded, 200)}", detail, repairable=True)
         unresolved = [path for path, then in self.job.state.conflicts.items() if self._is_unresolved(path, then)]
         return _conflict(unresolved) if unresolved else None
-
-    def _filled_submodules(self) -> list[str]:
-        if not os.path.exists(os.path.join(self.trees.folder, ".gitmodules")):
-            return []
-        entries = split(self.trees.git("ls-files", "-z", "--stage"))
-        paths = [os.fsdecode(entry.partition(b"\t")[2]) for entry in entries if entry.startswith(b"160000")]
-        return [p for p in paths if os.path.isdir(full := os.path.join(self.trees.folder, p)) and os.listdir(full)]
 
     def _is_unresolved(self, path: str, then: list[int]) -> bool:
         full = os.path.join(self.trees.folder, path)
@@ -79,35 +69,43 @@ class Isolated:
         with open(full, "rb") as file:
             return any(_MARKER.match(line) for line in file)
 
+    def merge_project(self) -> tuple[str, bool]:
+        """Brings the project's changes into the worktree. Returns the project's tree, and whether there were any."""
+        job, trees = self.job, self.trees
+        theirs = self.project.snapshot()
+        new_base = trees.commit(theirs, job.state.base)
+        merged, conflicts = trees.merge(trees.commit(self.work, job.state.base), new_base)
+        if merged == self.work and not conflicts:
+            job.record(base=new_base, conflicts={})
+            return theirs, False
+        job.record(base=new_base, checking_out=merged, conflicts={path: [] for path in conflicts})
+        self._check_out()
+        return theirs, True
+
     def land(self, check: Callable[[], Failure | None]) -> Failure | None:
         """Call it with the project's landing lock held."""
-        job, trees = self.job, self.trees
+        job, project = self.job, self.project
         for _ in range(_TRIES):
             job.context.supervisor.check()
             job.doing("landing")
-            theirs = self.project.snapshot()
-            new_base = trees.commit(theirs, job.state.base)
-            merged, conflicts = trees.merge(trees.commit(self.work, job.state.base), new_base)
-            if merged != self.work or conflicts:
-                job.record(base=new_base, checking_out=merged, conflicts={path: [] for path in conflicts})
-                self._check_out()
-                if conflicts:
-                    return _conflict(conflicts)
-                if failure := check():
-                    cause = f"after the merge with what landed meanwhile, {failure.cause}"
-                    return Failure(cause, failure.detail, failure.repairable)
-            else:
-                job.record(base=new_base, conflicts={})
+            theirs, brought_in = self.merge_project()
+            if job.state.conflicts:
+                return _conflict(list(job.state.conflicts))
+            if brought_in and (failure := check()):
+                cause = f"after the merge with what landed meanwhile, {failure.cause}"
+                return Failure(cause, failure.detail, failure.repairable)
             try:
-                with self.project.writing():
+                with project.writing():
                     job.context.supervisor.check()
-                    job.record(landing=[theirs, merged])
-                    apply(self.project.trees.git, theirs, merged)
+                    job.record(landing=[theirs, self.work])
+                    apply(project.trees.git, theirs, self.work)
+                    if left := self.extras.carry_ignored(project.trees.folder):
+                        job.note(f"made {some(left, 200)}, which Git ignores, so it did not land")
                 return None
             except InTheWay as error:
                 job.record(landing=[])
                 obstacle = plain(str(error))
-        return Failure(f"cannot land: {obstacle} keeps changing, or the project has an ignored file there")
+        return Failure(f"cannot land: {obstacle} keeps changing, or has content that Git does not see")
 
     def _check_out(self) -> None:
         job, state = self.job, self.job.state

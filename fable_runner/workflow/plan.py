@@ -48,7 +48,8 @@ class Plan:
     timeout: int = DEFAULT_TIMEOUT
     isolate: bool = False
     setup: str | None = None
-    ticked_commands: list[str] = field(default_factory=list)
+    ticked: list[tuple[str, str]] = field(default_factory=list)  # the key and command of cards that were done already
+    absent_folders: dict[str, list[str]] = field(default_factory=dict)
 
     def model_for(self, task: Task) -> str:
         return self.models[ROUTES[self.routing][task.role]]

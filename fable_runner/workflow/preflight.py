@@ -45,7 +45,7 @@ def make_plan(repository: Repository, args: Namespace) -> tuple[Plan, Ledger]:
     for task in source.tasks:
         if card := cards.get(task.id):
             task.title, task.card_key, task.card_command = card.title, card.key, card.command
-    ticked = [card.command for card in ledger.cards if card.state == DONE and card.command]
+    ticked = [(card.key, card.command) for card in ledger.cards if card.state == DONE and card.command]
     jobs = args.jobs or jobs_for(ledger.tier)
     plan = Plan(
         source.tasks,

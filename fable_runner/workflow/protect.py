@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 import tempfile
+from contextlib import suppress
 from typing import Any
 
-from fable_runner.system.git import Git, join, split
+from fable_runner.system.git import Git, GitError, join, split
 from fable_runner.system.shell import word
 from fable_runner.text import plain, some
 from fable_runner.workflow.context import Failure, Job
@@ -16,7 +17,33 @@ from fable_runner.workflow.trees import SKIP_CACHES
 def baseline(job: Job) -> dict[str, Any]:
     """The state to record before the model starts."""
     named = {name: _digest(job, name) for name in _named_files(job)} if job.task.writes else {}
-    return {"protected_tree": _protected_tree(job) if job.task.protect else None, "named_files": named}
+    tree = _protected_tree(job) if job.task.protect else None
+    return {"protected_tree": tree, "protected_as_left": None, "named_files": named}
+
+
+def put_down(job: Job) -> None:
+    """For a card that stops unfinished."""
+    if job.state.protected_tree:
+        with suppress(GitError, OSError):  # without it, the baseline simply stays
+            job.record(protected_as_left=_protected_tree(job))
+
+
+def pick_up(job: Job) -> None:
+    """What the person or other cards did to protected files meanwhile joins the baseline. Its own edits do not."""
+    before, left = job.state.protected_tree, job.state.protected_as_left
+    if not (before and left):
+        return
+    git = Git(job.worktree, job.context.supervisor.env)
+    records = split(git("diff-tree", "-r", "-z", left, _protected_tree(job)))
+    entries = (
+        b" ".join(header.split()[1:4:2]) + b"\t" + path
+        for header, path in zip(records[::2], records[1::2], strict=True)
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        index = os.path.join(scratch, "index")
+        git("read-tree", before, index=index)
+        git("update-index", "-z", "--index-info", data=join(entries), index=index)
+        job.record(protected_tree=git.line("write-tree", index=index), protected_as_left=None)
 
 
 def check(job: Job) -> Failure | None:

@@ -1,14 +1,17 @@
 """Putting a run in order after its runner stopped, whether it was asked to or killed."""
 
-from contextlib import suppress
-
+from fable_runner.core.box import DONE
+from fable_runner.core.round import Round
+from fable_runner.core.verification import identity
 from fable_runner.system.git import Git
 from fable_runner.system.process import end_leftovers, tag_variable
+from fable_runner.workflow import placeholders
 from fable_runner.workflow.apply import InTheWay, apply
 from fable_runner.workflow.plan import Plan
 from fable_runner.workflow.repository import Repository
 from fable_runner.workflow.state import CANCELLED, CHECKING, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
 from fable_runner.workflow.store import Recorder, RunFolder
+from fable_runner.workflow.worktrees import remove_worktrees
 
 
 def end_processes(folder: RunFolder, run: Run) -> list[int]:
@@ -25,9 +28,12 @@ def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:
         state = run.tasks[task.id]
         status = PENDING if state.status == RUNNING else state.status
         if state.landing and plan.isolate:
-            with suppress(InTheWay):  # edited since: the card merges again, as with any other edit
+            try:
                 apply(Git(repository.locate(task.workspace)[1]), *state.landing)
                 status = COMPLETED
+            except InTheWay as error:  # the card merges again, as with any other edit
+                note = f"was killed while landing, and {error} changed since; part of it may be in the project"
+                recorder.record(task.id, notes=[*state.notes, note])
         if status != state.status or state.landing:
             worktree = None if status == COMPLETED else state.worktree
             recorder.record(
@@ -53,6 +59,21 @@ def reopen(recorder: Recorder, retry_failed: bool) -> None:
             )
         elif state.status in (SKIPPED, CANCELLED) and retry_failed:
             recorder.record(name, status=PENDING, error=None)
+
+
+def skip_closed(recorder: Recorder, plan: Plan, now: Round) -> None:
+    """A card that was verified some other way while the run lay still is not done again."""
+    closed = {identity(card) for card in now.ledger.cards if card.state == DONE and now.has_passed(card)}
+    for task in plan.tasks:
+        state = recorder.run.tasks[task.id]
+        if state.status == PENDING and not state.worktree and (task.card_key, task.card_command) in closed:
+            recorder.record(task.id, status=COMPLETED)
+
+
+def tidy(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> None:
+    placeholders.remove(repository, plan)
+    if plan.isolate:
+        remove_worktrees(repository.top, folder, keep={task.worktree for task in run.tasks.values()})
 
 
 def cancel_unfinished(recorder: Recorder) -> None:

@@ -4,21 +4,22 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from fable_runner.core.ledger import read_ledger
 from fable_runner.core.project import hide_from_git
+from fable_runner.core.round import Round
 from fable_runner.errors import FableError
 from fable_runner.system import sandbox
 from fable_runner.system.codex import Codex
 from fable_runner.system.files import remove
 from fable_runner.system.lock import Lock
 from fable_runner.system.process import Supervisor
-from fable_runner.workflow import recovery
+from fable_runner.workflow import placeholders, recovery
 from fable_runner.workflow.context import Context, Display, Options
 from fable_runner.workflow.plan import Plan
 from fable_runner.workflow.repository import Repository, git_folder
 from fable_runner.workflow.scheduler import Scheduler
 from fable_runner.workflow.state import CANCELLED, COMPLETED, FAILED, INTERRUPTED, PENDING, RUNNING, STOPPED, Run
 from fable_runner.workflow.store import Recorder, RunFolder, run_ids
-from fable_runner.workflow.worktrees import remove_worktrees
 
 
 def refuse_inside_sandbox() -> None:
@@ -29,8 +30,14 @@ def refuse_inside_sandbox() -> None:
 
 
 class Runner:
-    def __init__(self, repository: Repository, options: Options, make_display: Callable[[Run], Display]) -> None:
-        self.repository, self.options, self.make_display = repository, options, make_display
+    def __init__(
+        self,
+        repository: Repository,
+        options: Options,
+        make_display: Callable[[Run], Display],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.repository, self.options, self.make_display, self.warn = repository, options, make_display, warn
         self.codex = Codex.find()
 
     def start(self, plan: Plan) -> Run:
@@ -39,6 +46,7 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
+            plan.absent_folders = placeholders.absent(self.repository, plan)
             folder = RunFolder.new(root)
             folder.path.mkdir(0o700, parents=True)
             with folder.locked():
@@ -65,6 +73,10 @@ class Runner:
             recovery.end_processes(previous, run)
             if any(task.landing for task in run.tasks.values()):
                 raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
+        if run.status in (INTERRUPTED, STOPPED) and run.with_status(COMPLETED):
+            self.warn(
+                f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
+            )
 
     @contextmanager
     def _worktrees_locked(self, plan: Plan) -> Iterator[None]:
@@ -82,6 +94,7 @@ class Runner:
             try:
                 recovery.settle(recorder, self.repository, plan)
                 recovery.reopen(recorder, retry_failed)
+                recovery.skip_closed(recorder, plan, Round(self.repository.root, read_ledger(self.repository.root)))
                 recorder.record(None, status=RUNNING, error=None)
                 with supervisor:
                     scheduler = Scheduler(
@@ -92,7 +105,7 @@ class Runner:
                 _conclude(recorder, supervisor.stopping, scheduler.halted)
             finally:
                 display.refresh(final=True)
-            remove_worktrees(self.repository.top, folder, keep={task.worktree for task in run.tasks.values()})
+            recovery.tidy(self.repository, folder, plan, run)
         return run
 
 

@@ -42,6 +42,7 @@ class TaskState:
     thread_tokens: int = 0
     process: tuple[int, str] | None = None  # id and start identity
     protected_tree: str | None = None
+    protected_as_left: str | None = None
     named_files: dict[str, str] | None = None
     # With --isolate.
     worktree: str | None = None
@@ -60,7 +61,8 @@ class TaskState:
     def validate(self) -> None:
         """Workers can write the saved state, and these values reach a command line or a path."""
         checks = [(THREAD_ID, self.thread_id), (WORKTREE_NAME, self.worktree)]
-        checks += [(_OBJECT_ID, each) for each in (self.protected_tree, self.base, self.checking_out, *self.landing)]
+        objects = (self.protected_tree, self.protected_as_left, self.base, self.checking_out, *self.landing)
+        checks += [(_OBJECT_ID, each) for each in objects]
         if not all(value is None or pattern.fullmatch(value) for pattern, value in checks):
             raise ValueError("an id is malformed")
 

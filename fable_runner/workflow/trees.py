@@ -1,12 +1,11 @@
 """Snapshots and merges as Git objects. No branch, index or stash of the person's is involved."""
 
 import os
-import re
+from collections.abc import Set
 
 from fable_runner.core.walk import CACHES
 from fable_runner.system.git import Git, join, split
 
-SETUP_FILES = ".setup"  # the ending of a list beside a worktree
 SKIP_CACHES = [f"--exclude={name}" for name in CACHES]
 _SETTINGS = {
     "checkout.workers": "0",
@@ -25,23 +24,37 @@ class Trees:
         self.git = Git(folder, env | _IDENTITY, _SETTINGS)
         self.nested_repositories: list[str] = []
 
-    def leave_out(self, paths: list[bytes]) -> None:
-        """Keeps untracked paths out of every later snapshot of this worktree."""
-        with open(self.folder + SETUP_FILES, "wb") as file:
-            file.writelines(b"/" + re.sub(rb"([][*?\\ ])", rb"\\\1", path) + b"\n" for path in paths)
+    def _paths(self, *args: str) -> list[str]:
+        return list(map(os.fsdecode, split(self.git(*args, "-z", index=self.index))))
 
-    def snapshot(self) -> str:
-        """The tree of every file that is not ignored, as it is now."""
-        self.git("add", "--update", index=self.index)
-        skipped = ["--exclude-standard", *SKIP_CACHES, "--exclude=.fable"]
-        if self.index is None and os.path.exists(self.folder + SETUP_FILES):
-            skipped.append(f"--exclude-from={self.folder}{SETUP_FILES}")
-        new = split(self.git("ls-files", "-z", "--others", *skipped, index=self.index))
-        self.nested_repositories = [os.fsdecode(path) for path in new if path.endswith(b"/")]
-        if files := [path for path in new if not path.endswith(b"/")]:
+    def _update(self, paths: list[str], *flags: str) -> None:
+        if paths:
+            self.git("update-index", *flags, "-z", "--stdin", data=join(map(os.fsencode, paths)), index=self.index)
+
+    def changed(self) -> list[str]:
+        return self._paths("diff-files", "--name-only", "--ignore-submodules=all")
+
+    def untracked(self) -> list[str]:
+        return self._paths("ls-files", "--others", "--exclude-standard", *SKIP_CACHES, "--exclude=.fable")
+
+    def overlook_nothing(self) -> None:
+        """Makes snapshots see files that were marked assume-unchanged or skip-worktree."""
+        marked = [entry[2:] for entry in self._paths("ls-files", "-v") if entry[0] in "hsS"]
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+            self._update([path for path in marked if os.path.lexists(os.path.join(self.folder, path))], flag)
+
+    def snapshot(self, leave_out: Set[str] = frozenset()) -> str:
+        """The tree of every file that is not ignored, as it is now. Those left out stay as in the last one."""
+        if kept := leave_out and leave_out & set(self.changed()):
+            pathspecs = join(map(os.fsencode, [".", *(f":(exclude,literal){path}" for path in kept)]))
             self.git(
-                "update-index", "--add", "--remove", "--replace", "-z", "--stdin", data=join(files), index=self.index
+                "add", "--update", "--pathspec-from-file=-", "--pathspec-file-nul", data=pathspecs, index=self.index
             )
+        else:
+            self.git("add", "--update", index=self.index)
+        new = [path for path in self.untracked() if path not in leave_out]
+        self.nested_repositories = [path for path in new if path.endswith("/")]
+        self._update([path for path in new if not path.endswith("/")], "--add", "--remove", "--replace")
         return self.git.line("write-tree", index=self.index)
 
     def commit(self, tree: str, parent: str | None) -> str:

@@ -2,8 +2,10 @@
 
 import json
 import os
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
+from fable_runner.system.process import Stopped
 from fable_runner.workflow import prompts, protect
 from fable_runner.workflow.acceptance import describe, run_check
 from fable_runner.workflow.context import Failure, Job
@@ -27,18 +29,28 @@ class Worker:
             raise Failure(f"its workspace, {job.task.workspace}, was removed or replaced during the run")
         if project and job.task.writes:
             self.isolated = Isolated(job, project)
-            self._work()
-            job.doing("waiting to land")
-            with project.landing:  # held through a repair too, so that the card meets no second conflict
-                self._land(self.isolated)
-                self._complete()
+            with self._in_hand():
+                self._work()
+                job.doing("waiting to land")
+                with project.landing:  # held through a repair too, so that the card meets no second conflict
+                    self._land(self.isolated)
+                    self._complete()
             project.give_back(self.isolated.name)
         else:
-            with project.reading() if project else nullcontext():
+            with project.reading() if project else nullcontext(), self._in_hand():
                 if self.state.named_files is None:
                     job.record(**protect.baseline(job))
                 self._work()
                 self._complete()
+
+    @contextmanager
+    def _in_hand(self) -> Iterator[None]:
+        protect.pick_up(self.job)
+        try:
+            yield
+        except (Failure, Stopped):
+            protect.put_down(self.job)
+            raise
 
     def _work(self) -> None:
         state = self.state
@@ -46,6 +58,8 @@ class Worker:
             self._climb(prompts.CONTINUE)
         elif state.phase == WORKING:
             self._attempt(state.attempts, self._model(), prompts.CONTINUE)
+        elif state.rung == 0 and self.isolated and not (self.isolated.capture() or protect.check(self.job)):
+            self.isolated.merge_project()  # a retry, for which the person may have fixed the project
         while failure := self._inspect():
             if not failure.repairable or state.sent_back or state.rung >= len(self.ladder):
                 raise failure
@@ -92,7 +106,9 @@ class Worker:
         job.doing(f"checking: {describe(job.task)}")
         code, failure = run_check(job, job.task.command)
         job.record(spans=job.spans_with(acceptance_exit=code))
-        return failure
+        if failure and self.isolated:
+            self.isolated.extras.set_aside()
+        return failure or protect.check(job)  # the check ran the model's code
 
     def _complete(self) -> None:
         self.job.record(status=COMPLETED, spans=self.job.closed_spans(), process=None, worktree=None, landing=[])

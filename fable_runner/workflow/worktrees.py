@@ -27,6 +27,7 @@ class Project:
         with suppress(FileNotFoundError):  # a copy of theirs says what is tracked, and saves reading every file
             shutil.copy2(os.path.join(git_folder(top), "index"), index)
         self.trees = Trees(top, env, index)
+        self.trees.overlook_nothing()
         self.head = self.trees.git.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1) or None
         self.landing = threading.Lock()
         self._files = threading.Condition()
@@ -84,17 +85,17 @@ class Project:
 
 def remove_worktrees(top: str, folder: RunFolder, keep: set[str | None]) -> None:
     """Not by `git worktree prune`, which would also drop the person's worktrees on unmounted disks."""
-    if not folder.worktrees.is_dir():
-        return
     records = Path(top, Git(top).line("rev-parse", "--git-common-dir"), "worktrees")
-    for path in folder.worktrees.iterdir():
-        if path.stem in keep:
+    pointers = records.glob("fable-*/gitdir")  # they outlive a worktree that was deleted by hand
+    registered = {each.parent.name for each in pointers if folder.run_id.encode() in each.read_bytes()}
+    for name in registered | {path.name for path in folder.worktrees.glob("*")}:
+        if name.partition(".")[0] in keep:
             continue
-        if WORKTREE_NAME.fullmatch(path.name):
-            remove_tree(str(records / path.name))
-            remove_tree(str(path))
+        if WORKTREE_NAME.fullmatch(name):
+            remove_tree(str(records / name))
+            remove_tree(str(folder.worktrees / name))
         else:
-            remove(str(path))
+            remove(str(folder.worktrees / name))
     for empty in (records, folder.worktrees):
         with suppress(OSError):
             empty.rmdir()

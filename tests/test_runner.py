@@ -165,6 +165,7 @@ class ServiceFailures(RunnerCase):
         self.manifest(task("a"), task("b"), task("c"))
         self.assertIn("--max-tokens is 200", self.run_manifest("--max-tokens", "200", code=1))
         self.assertEqual(list(self.column().values()), ["completed", "completed", "pending"])
+        self.assertIn("it can be resumed", self.fable("clean"))
         self.fable("resume")
         self.assertEqual(self.latest()["tokens"], 330)
 

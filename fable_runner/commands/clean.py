@@ -8,44 +8,46 @@ from fable_runner import places
 from fable_runner.core.project import require_project
 from fable_runner.errors import FableError
 from fable_runner.system.files import remove, remove_tree
+from fable_runner.system.process import end_leftovers, tag_variable
 from fable_runner.text import count
 from fable_runner.views.console import say
-from fable_runner.workflow import recovery
 from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.state import FINISHED, INTERRUPTED, Run
 from fable_runner.workflow.store import RunFolder, run_ids
 from fable_runner.workflow.worktrees import remove_worktrees
 
 
 def main(args: Namespace) -> int:
     root = require_project()
-    doomed: dict[RunFolder, Run | None] = {}
+    doomed = []
     for folder in (RunFolder(Path(root, places.RUNS, run_id)) for run_id in run_ids(root)):
-        try:
-            run = folder.view()
-        except FableError:
-            run = None
         if folder.is_alive():
             say(f"Keeping run {folder.run_id}: it is running.")
-        elif run and run.status not in FINISHED and not args.all:
+        elif not args.all and _can_be_resumed(folder):
             say(f"Keeping run {folder.run_id}: it can be resumed (--all removes it too).")
         else:
-            doomed[folder] = run
-            kept = [f"  worktree {path}, with work that has not landed" for path in folder.worktrees.glob("fable-*/")]
-            say(f"run {folder.run_id} ({run.status if run else 'unreadable'})", *kept)
+            doomed.append(folder)
+            kept = [path for path in folder.worktrees.glob("fable-*") if path.is_dir()]
+            say(f"run {folder.run_id}", *(f"  worktree {path}, with work that has not landed" for path in kept))
     if args.dry_run or not doomed or not (args.yes or _confirmed()):
         say("Nothing was removed.")
         return 0
-    for folder, run in doomed.items():
-        if run and run.status == INTERRUPTED:
-            recovery.end_processes(folder, run)
+    repository = Repository(root)
+    for folder in doomed:
         with folder.locked():
-            if folder.worktrees.is_dir() or (run and any(task.base for task in run.tasks.values())):
-                remove_worktrees(Repository(root).top, folder, keep=set())
+            if args.all and _can_be_resumed(folder):
+                end_leftovers(f"{tag_variable(folder.process_token)}=", [])
+            remove_worktrees(repository, folder, keep=set())
             remove(str(folder.digest))
         remove_tree(str(folder.path))
     say(f"Removed {count(len(doomed), 'run')}.")
     return 0
+
+
+def _can_be_resumed(folder: RunFolder) -> bool:
+    try:
+        return not folder.is_finished()
+    except FableError:  # it is damaged
+        return False
 
 
 def _confirmed() -> bool:

@@ -73,7 +73,7 @@ def skip_closed(recorder: Recorder, plan: Plan, now: Round) -> None:
 def tidy(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> None:
     placeholders.remove(repository, plan)
     if plan.isolate:
-        remove_worktrees(repository.top, folder, keep={task.worktree for task in run.tasks.values()})
+        remove_worktrees(repository, folder, keep={task.worktree for task in run.tasks.values()})
 
 
 def cancel_unfinished(recorder: Recorder) -> None:

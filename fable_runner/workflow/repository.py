@@ -23,6 +23,10 @@ class Repository:
         lines = Git(self.top).line("worktree", "list", "--porcelain").split("\n")
         return {os.path.realpath(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")}
 
+    @cached_property
+    def worktree_records(self) -> str:
+        return os.path.join(self.top, Git(self.top).line("rev-parse", "--git-common-dir"), "worktrees")
+
     def locate(self, workspace: str) -> tuple[str, str]:
         """A workspace's real path, and the top of its worktree."""
         if workspace not in self._located:

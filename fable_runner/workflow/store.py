@@ -22,7 +22,7 @@ from fable_runner.system.files import remove, write_atomic
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.text import plain, some
 from fable_runner.workflow.plan import Plan
-from fable_runner.workflow.state import INTERRUPTED, RUNNING, VERSION, Run, TaskState
+from fable_runner.workflow.state import FINISHED, INTERRUPTED, RUNNING, VERSION, Run, TaskState
 
 _SNAPSHOT_SHARE = 1 / 25  # of the run's time
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
@@ -121,6 +121,14 @@ class RunFolder:
             raise FableError(f"{path} is damaged ({error}); remove it with the clean command") from None
         return run
 
+    def is_finished(self) -> bool:
+        """Reads only the start of the file, since there may be hundreds of large runs."""
+        with open(self.path / "run.json", "rb") as file:
+            status = re.match(rb'{"version": \d+, "status": "(\w+)"', file.read(80))
+        if status and not (self.path / "journal.jsonl").exists():
+            return status[1].decode() in FINISHED
+        return self.load().status in FINISHED
+
     def view(self) -> Run:
         """The run as others should see it: one whose runner died is interrupted."""
         alive = self.is_alive()
@@ -180,7 +188,8 @@ class Recorder:
         began = time.monotonic()
         with self._lock, self._saving():
             if self._saved != self.run.sequence:
-                write_atomic(str(self.folder.path / "run.json"), json.dumps(self.run, default=vars).encode(), 0o600)
+                stored = dict.fromkeys(("version", "status")) | vars(self.run)  # in the order that `is_finished` reads
+                write_atomic(str(self.folder.path / "run.json"), json.dumps(stored, default=vars).encode(), 0o600)
                 os.ftruncate(self._journal, 0)
                 self._saved = self.run.sequence
         self._next_snapshot = began + (time.monotonic() - began) / _SNAPSHOT_SHARE

@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fable_runner.system.files import remove, remove_tree
-from fable_runner.system.git import Git
-from fable_runner.workflow.repository import git_folder
+from fable_runner.workflow.repository import Repository, git_folder
 from fable_runner.workflow.state import WORKTREE_NAME
 from fable_runner.workflow.store import RunFolder
 from fable_runner.workflow.trees import Trees
@@ -83,9 +82,9 @@ class Project:
         self._spare.append(name)
 
 
-def remove_worktrees(top: str, folder: RunFolder, keep: set[str | None]) -> None:
+def remove_worktrees(repository: Repository, folder: RunFolder, keep: set[str | None]) -> None:
     """Not by `git worktree prune`, which would also drop the person's worktrees on unmounted disks."""
-    records = Path(top, Git(top).line("rev-parse", "--git-common-dir"), "worktrees")
+    records = Path(repository.worktree_records)
     pointers = records.glob("fable-*/gitdir")  # they outlive a worktree that was deleted by hand
     registered = {each.parent.name for each in pointers if folder.run_id.encode() in each.read_bytes()}
     for name in registered | {path.name for path in folder.worktrees.glob("*")}:

@@ -17,11 +17,11 @@ sys.path.insert(0, str(ROOT))
 from fable_runner.errors import FableError  # noqa: E402
 from fable_runner.lab.scratch import Scratch  # noqa: E402
 from fable_runner.system.codex import Codex  # noqa: E402
-from fable_runner.system.shell import windows_program, word  # noqa: E402
+from fable_runner.system.shell import python_word  # noqa: E402
 
 WINDOWS = sys.platform == "win32"
 LEDGER = ".fable/LEDGER.md"
-PYTHON = windows_program(sys.executable) if WINDOWS else word(sys.executable)
+PYTHON = python_word()
 try:
     CODEX = Codex.find().program
 except FableError:
@@ -66,8 +66,6 @@ class ProjectCase(unittest.TestCase):
         self.lab = self.enterContext(Scratch(CODEX, home_name=self.home_name))
         self.project, self.write = self.lab.project, self.lab.write
         self.skill = self.lab.home / "skills" / "fable-mode"
-        if model := os.environ.get("FABLE_TEST_MODEL"):
-            self.lab.config.write_text(f'model = "{model}"\n' + self.lab.config.read_text())
 
     def ledger(self, *lines):
         self.write(LEDGER, "".join(lines))

@@ -83,7 +83,6 @@ class WithCodex(DoctorCase):
         )
         self.assert_one("Stop: duplicated")
 
-    @posix_only
     def test_live_passes_and_fails_for_each_broken_guard(self):
         self.fable("install")
         self.assertEqual(self.problems("--live"), [])
@@ -93,7 +92,7 @@ class WithCodex(DoctorCase):
             (self.skill / "hooks" / f"{name}.py").write_text("")
         (self.skill / "fable_runner/workflow/closing.py").write_text("def close_cards(context): pass")
         broken = {problem.partition(":")[0] for problem in self.problems("--live")}
-        self.assertEqual(broken, {*guards.values(), "verify", "runner"})
+        self.assertEqual(broken, {*guards.values(), "verify", *["runner"] * bool(shutil.which("git"))})
         self.assertEqual(self.lab.server.requests, [])
 
 

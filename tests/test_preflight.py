@@ -110,7 +110,7 @@ class Preflight(RunnerCase):
             self.assertRegex(printed, wanted)
 
     def test_without_a_models_line_it_says_which_model(self):
-        self.lab.config.write_text('model = "mine"\n')
+        self.lab.config.write_text('model = "mine"\nwindows.sandbox = "unelevated"\n')
         self.assertIn("your configured model, mine", self.fable("run", "--dry-run"))
 
 

@@ -4,7 +4,7 @@ import json
 import os
 
 from fable_runner.errors import FableError
-from fable_runner.system.files import write_atomic
+from fable_runner.system.files import read_bytes, write_atomic
 
 RECEIPTS = ".fable/receipts.json"
 VERSION = 1
@@ -14,8 +14,7 @@ Receipt = dict[str, str | int]
 def read_receipts(root: str) -> dict[str, Receipt]:
     """A damaged file proves nothing, so it reads as empty, and the next `verify` replaces it."""
     try:
-        with open(os.path.join(root, RECEIPTS), "rb") as file:
-            stored = json.load(file)
+        stored = json.loads(read_bytes(os.path.join(root, RECEIPTS)))
         if stored["version"] > VERSION:
             raise FableError(f"{RECEIPTS} was written by a newer fable-mode; update this one")
         return {receipt["command"]: receipt for receipt in stored["receipts"]}

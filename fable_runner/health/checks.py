@@ -15,7 +15,7 @@ from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.document import Document
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
 from fable_runner.install.statements import lookup
-from fable_runner.system.codex import OLDEST, Codex, list_hooks
+from fable_runner.system.codex import OLDEST, SET_UP_SANDBOX, Codex, list_hooks
 from fable_runner.system.git import Git
 from fable_runner.system.shell import tool_command
 from fable_runner.text import count
@@ -41,6 +41,8 @@ def run_checks() -> Iterator[Check]:
     yield _git()
     found, codex = _codex()
     yield found
+    if codex and codex.lacks_sandbox():
+        yield Check("sandbox", NOTE, f"the runner needs Codex's Windows sandbox; {SET_UP_SANDBOX}")
     yield _skill()
     for name, checks in (("hooks", _hooks(codex)), ("strict profile", _profile()), ("ledger", _ledger())):
         try:

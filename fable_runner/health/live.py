@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,11 +12,11 @@ from fable_runner.install import skill
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch
 from fable_runner.system.codex import Codex
-from fable_runner.system.shell import find_program, windows_program, word
+from fable_runner.system.shell import find_program, python_word, word
 from fable_runner.text import clip, plain
 
 SECONDS = 60
-_PYTHON = windows_program(sys.executable) if sys.platform == "win32" else word(sys.executable)
+_PYTHON = python_word()
 _COMMAND = f"{_PYTHON} check.py"
 _CARD = f"1. Write hello.txt -- acceptance: `{_COMMAND}`\n"
 _FIX = "update fable-mode and Codex, and install again; docs/troubleshooting.md has more"

@@ -30,6 +30,9 @@ shell_snapshot = false
 [sandbox_workspace_write]
 exclude_slash_tmp = true
 
+[windows]
+sandbox = "unelevated"
+
 [model_providers.scripted]
 name = "scripted"
 base_url = "{url}/v1"
@@ -37,6 +40,7 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 """
+OVERRIDES = {"model": "FABLE_TEST_MODEL", "model_catalog_json": "FABLE_TEST_CATALOG"}
 
 
 class Scratch:
@@ -49,7 +53,8 @@ class Scratch:
             folder.mkdir()
         self.server = ModelServer(script())
         self.config = self.home / "config.toml"
-        self.config.write_bytes(CONFIG.format(url=self.server.url).encode())
+        chosen = "".join(f"{key} = '{value}'\n" for key, name in OVERRIDES.items() if (value := os.environ.get(name)))
+        self.config.write_bytes((chosen + CONFIG.format(url=self.server.url)).encode())
         (self.home / "installation_id").write_text(str(uuid.uuid4()))
         foreign = ("CODEX_", "OPENAI_", "FABLE_CODEX", places.CHILD_VARIABLE, "GIT_", "XDG_", "PYTHONPATH")
         self.env = {
@@ -97,7 +102,7 @@ class Scratch:
     def turn(self, prompt: str, model: Model, *args: str, **options: Any) -> list[Request]:
         """One `codex exec` turn. Returns what the model was asked."""
         self.server.model, first = model, len(self.server.requests)
-        # Codex's Windows sandbox needs a set-up that a scratch home lacks. The script is ours, so none is needed.
+        # Codex's Windows sandbox takes seconds to start a command. The script is ours, so none is needed.
         mode = "danger-full-access" if sys.platform == "win32" else "workspace-write"
         sandbox = [] if "-s" in args else ["-s", mode]
         self.run(self.codex, "exec", "--skip-git-repo-check", *sandbox, *args, "-", input=prompt, check=True, **options)

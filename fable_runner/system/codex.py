@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from fable_runner import __version__
 from fable_runner.errors import FableError
 from fable_runner.system.shell import find_program
 
+SET_UP_SANDBOX = 'start codex and let it set that up, or put sandbox = "unelevated" under [windows] in config.toml'
 OLDEST = (0, 160)
 PROMPT_CHARACTERS = 1_048_576
 SECONDS = 30
@@ -65,6 +67,13 @@ class Codex:
             return [model["slug"] for model in json.loads(printed)["models"]]
         except (ValueError, LookupError, TypeError):
             raise FableError("`codex debug models` printed no catalog") from None
+
+    def lacks_sandbox(self) -> bool:
+        """Until its Windows sandbox is set up, Codex turns `-s workspace-write` into read-only without a word."""
+        if sys.platform == "win32":
+            with suppress(FableError), self.app_server() as ask:  # one that cannot say gets the benefit of the doubt
+                return bool(ask("windowsSandbox/readiness", {})["status"] == "notConfigured")
+        return False
 
     @contextmanager
     def app_server(self) -> Iterator[Ask]:

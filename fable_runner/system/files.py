@@ -7,6 +7,28 @@ import time
 
 from fable_runner.errors import FableError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
+
+def _patiently(action: "Callable[[], T]") -> "T":
+    """Windows refuses to replace or remove a file that is open, and to open one that is being replaced."""
+    for _ in range(100 if sys.platform == "win32" else 0):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(0.03)
+    return action()
+
+
+def read_bytes(path: str) -> bytes:
+    with _patiently(lambda: open(path, "rb")) as file:
+        return file.read()
+
 
 def read_text(path: str, name: str, most_bytes: int) -> str:
     """A typed file as text, byte-order mark included. `name` is how errors refer to it."""
@@ -15,8 +37,7 @@ def read_text(path: str, name: str, most_bytes: int) -> str:
         raise FableError(f"{name}: not a regular file; replace it with one")
     if found.st_size > most_bytes:
         raise FableError(f"{name}: larger than the limit of {most_bytes / 2**20:g} MiB; shorten it")
-    with open(path, "rb") as file:
-        data = file.read()
+    data = read_bytes(path)
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
@@ -51,20 +72,22 @@ def write_atomic(path: str, data: bytes, mode: int | None = None, durable: bool 
 
 
 def replace(source: str, target: str) -> None:
-    # Windows refuses while a reader, an indexer or a virus scanner has the target open.
-    for _ in range(100 if sys.platform == "win32" else 0):
-        try:
-            return os.replace(source, target)
-        except PermissionError:
-            time.sleep(0.03)
-    return os.replace(source, target)
+    _clear_read_only(target)
+    _patiently(lambda: os.replace(source, target))
 
 
 def remove(path: str) -> None:
+    _clear_read_only(path)
     try:
-        os.unlink(path)
+        _patiently(lambda: os.unlink(path))
     except FileNotFoundError:
         pass
+
+
+def _clear_read_only(path: str) -> None:
+    """Elsewhere, only the folder's mode decides whether a file can be replaced or removed."""
+    if sys.platform == "win32" and os.path.isfile(path) and not os.path.islink(path) and not os.access(path, os.W_OK):
+        os.chmod(path, stat.S_IWRITE)
 
 
 def remove_tree(folder: str) -> None:
@@ -76,7 +99,7 @@ def remove_tree(folder: str) -> None:
             for path in (os.path.join(parent, name) for name in folders + names):
                 if not os.path.islink(path):
                     os.chmod(path, 0o700)
-        shutil.rmtree(folder)
+        _patiently(lambda: shutil.rmtree(folder))
 
 
 def stamp(path: str | bytes) -> list[int]:

@@ -11,6 +11,7 @@ from fable_runner.system.shell import find_program
 # Set when we are started from a Git hook or alias; they would point every call at that repository.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.safecrlf": "false", "gc.auto": "0"}
+_SETTINGS["core.longpaths"] = "true"  # our worktrees lie deep, and Git for Windows stops at 260 characters
 
 
 class GitError(FableError):

@@ -6,13 +6,19 @@ import time
 
 if sys.platform == "win32":
     import msvcrt
+    from _thread import get_native_id
+
+    # These locks are never shared. So a holder takes every byte, and each onlooker a byte of its own.
+    _EVERY_BYTE = 2**31 - 1
 
     def _take(descriptor: int, shared: bool) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        os.lseek(descriptor, 1 + get_native_id() % (_EVERY_BYTE - 1) if shared else 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1 if shared else _EVERY_BYTE)
 
     def _close(descriptor: int) -> None:
+        shared = os.lseek(descriptor, 0, os.SEEK_CUR) > 0
         try:
-            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)  # closing alone releases it late
+            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1 if shared else _EVERY_BYTE)  # closing alone releases it late
         except PermissionError:
             pass
         os.close(descriptor)

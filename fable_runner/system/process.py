@@ -1,5 +1,6 @@
 """Runs other people's commands so that none can hang us, flood us or outlive us."""
 
+import codecs
 import os
 import signal
 import subprocess
@@ -22,6 +23,7 @@ __all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_leftovers", "st
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 class Stopped(Exception):
@@ -44,7 +46,20 @@ class Tail:
         self.data = (self.data + chunk[-self.most_bytes :])[-self.most_bytes :]
 
     def text(self) -> str:
-        return self.data.decode(errors="replace").strip()
+        return as_utf8(self.data).decode(errors="replace").strip()
+
+
+def as_utf8(output: bytes) -> bytes:
+    """On Windows, some programs write UTF-8 to a pipe and others the system's code page."""
+    if sys.platform != "win32" or output.isascii():
+        return output
+    lines = output.splitlines(keepends=True)
+    for index, line in enumerate(lines):
+        try:
+            codecs.utf_8_decode(line.lstrip(_CONTINUATIONS), "strict", False)  # either end may be cut in mid-character
+        except UnicodeDecodeError:
+            lines[index] = line.decode("mbcs", "replace").encode(errors="replace")
+    return b"".join(lines)
 
 
 def tag_variable(token: str) -> str:
@@ -58,6 +73,8 @@ class Supervisor:
     def __init__(self, token: str | None = None) -> None:
         self.tag = tag_variable(token or os.urandom(8).hex())
         self.env = clean_environment() | {self.tag: "0"}
+        if sys.platform == "win32":  # or a check that passes in a console dies in our pipe, of printing a tick mark
+            self.env.setdefault("PYTHONIOENCODING", ":backslashreplace")
         self.stopping = False  # a plain flag, because a signal handler must not take a lock
         self._deadlines: dict[Tree, float] = {}
         self._closed = threading.Event()
@@ -129,7 +146,7 @@ class Supervisor:
                 started(process.pid)
             if process.stdin and data is not None:
                 _feed(process.stdin, data)
-            process.wait()
+            _wait(process)
         finally:
             del self._deadlines[tree]
             tree.close()
@@ -154,6 +171,12 @@ class Supervisor:
                     tree.end(gently=late < GRACE_SECONDS)
             if now - stopped_at > GRACE_SECONDS:
                 end_leftovers(f"{self.tag}=", [])
+
+
+def _wait(process: "subprocess.Popen[bytes]") -> None:
+    while process.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.05 if sys.platform == "win32" else None)  # Windows handles Ctrl-C only between waits
 
 
 def _feed(pipe: IO[bytes], data: bytes) -> None:

@@ -12,7 +12,7 @@ WINDOWS_SPECIAL = frozenset('$`%!"“”„')
 
 def find_program(name: str, outside: str | None = None) -> str | None:
     """Looks on PATH, but never in the current folder or under `outside`, where a project could plant one."""
-    endings = (".exe", ".cmd") if sys.platform == "win32" else ("",)
+    endings = (".exe", ".cmd") if sys.platform == "win32" and not name.lower().endswith((".exe", ".cmd")) else ("",)
     for folder in os.get_exec_path():
         if not os.path.isabs(folder) or (outside and is_inside(folder, outside)):
             continue
@@ -55,9 +55,25 @@ def word(text: str) -> str:
     return "'" + "".join(c * 2 if c in "'‘’" else c for c in text) + "'"
 
 
+def python_word() -> str:
+    return windows_program(sys.executable) if sys.platform == "win32" else word(sys.executable)
+
+
+def redirected(argv: list[str], path: str) -> str:
+    """A command line that saves a program's output byte for byte."""
+    command = " ".join(map(word, argv))
+    if sys.platform != "win32":
+        return f"{command} > {word(path)}"
+    # Windows PowerShell's `>` writes UTF-16.
+    save = "import subprocess,sys;sys.exit(subprocess.call(sys.argv[2:],stdout=open(sys.argv[1],'wb')))"
+    return f'{python_word()} -I -c "{save}" {word(path)} {command}'
+
+
 def tool_command() -> str:
     """How to run this tool from any folder."""
-    python = windows_program(sys.executable) if sys.platform == "win32" else word(sys.executable)
+    python = python_word()
+    if sys.platform == "win32" and "MSYSTEM" in os.environ:  # Git Bash drops backslashes, and PowerShell takes either
+        python = python.replace("\\", "/")
     if places.bundle() != os.path.dirname(places.package()):
         return "fable-mode" if find_program("fable-mode") else f"{python} -m fable_runner"
     return f"{python} {word(os.path.join(places.bundle(), 'scripts', 'fable.py'))}"

@@ -12,9 +12,10 @@ from fable_runner.text import plain_lines
 def prepare() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # Codex reads a command's output as UTF-8, whatever the code page.
-            for_codex = "CODEX_THREAD_ID" in os.environ and not stream.isatty()
-            stream.reconfigure(errors="replace", encoding="utf-8" if for_codex else None)
+            # Codex and Git Bash's window read a pipe as UTF-8, whatever the code page.
+            git_bash = "MSYSTEM" in os.environ and "PYTHONIOENCODING" not in os.environ
+            wants_utf8 = ("CODEX_THREAD_ID" in os.environ or git_bash) and not stream.isatty()
+            stream.reconfigure(errors="replace", encoding="utf-8" if wants_utf8 else None)
 
 
 def write(text: str, stream: TextIO | None = None) -> None:

@@ -37,7 +37,7 @@ def run_check(job: Job, command: str | None) -> tuple[int, Failure | None]:
     if code == 0:
         return 0, None
     output = tail.text()
-    if sandboxed and code == 101 and "Failed to execvp" in output:
+    if sandboxed and code in (101, 71) and "execvp" in output:  # from Linux's sandbox helper, or macOS's
         return code, Failure(f"acceptance program cannot be started: {argv[0]}", output)
     unknown = _NOT_FOUND.search(output) if command and code in (1, 127) else None
     if (

@@ -7,7 +7,7 @@ from fable_runner.core.box import DONE
 from fable_runner.core.ledger import Ledger, read_ledger
 from fable_runner.errors import FableError
 from fable_runner.places import LEDGER
-from fable_runner.system.codex import Codex
+from fable_runner.system.codex import SET_UP_SANDBOX, Codex
 from fable_runner.system.git import Git
 from fable_runner.text import count, plain, suggestion
 from fable_runner.workflow.ledger_tasks import LedgerTasks
@@ -36,6 +36,8 @@ def make_plan(repository: Repository, args: Namespace) -> tuple[Plan, Ledger]:
         problems.append("--setup prepares the worktrees of --isolate; add that flag")
     if args.isolate and Git(repository.top).version() < MERGE_TREE_SINCE:
         problems.append("--isolate needs Git 2.38 or newer; update Git")
+    if not problems and any(task.writes for task in source.tasks) and Codex.find().lacks_sandbox():
+        problems.append(f"Codex's Windows sandbox is not set up, so no worker could write; {SET_UP_SANDBOX}")
     if problems:
         raise FableError(
             "\n  ".join([f"{count(len(problems), 'problem')}, so nothing was started:", *map(plain, problems)])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fable_runner.system.git import Git, GitError, join, split
-from fable_runner.system.shell import word
+from fable_runner.system.shell import redirected, word
 from fable_runner.text import plain, some
 from fable_runner.workflow.context import Failure, Job
 from fable_runner.workflow.trees import SKIP_CACHES
@@ -65,7 +65,7 @@ def _violation(job: Job, before: str, after: str) -> Failure:
     steps = [
         f"delete {word(local)}"
         if status == "A"
-        else f"git cat-file --filters {word(f'{before}:{path}')} > {word(local)}"
+        else redirected(["git", "cat-file", "--filters", f"{before}:{path}"], local)
         for status, path, local in changes
     ]
     difference = git("diff-tree", "-p", "--no-textconv", "--no-ext-diff", after, before)[:3000].decode(errors="replace")

@@ -18,7 +18,7 @@ from typing import Any
 
 from fable_runner import places
 from fable_runner.errors import FableError
-from fable_runner.system.files import remove, write_atomic
+from fable_runner.system.files import read_bytes, remove, write_atomic
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.text import plain, some
 from fable_runner.workflow.plan import Plan
@@ -104,10 +104,10 @@ class RunFolder:
         # The journal first: it is emptied only after the snapshot that includes it.
         journal = b""
         with suppress(FileNotFoundError):
-            journal = (self.path / "journal.jsonl").read_bytes()
+            journal = read_bytes(str(self.path / "journal.jsonl"))
         path = self.path / "run.json"
         try:
-            stored = json.loads(_read_replaced(path))
+            stored = json.loads(read_bytes(str(path)))
             if stored["version"] > VERSION:
                 raise FableError(f"{path} was written by a newer fable-mode; update this one")
             run = Run.from_json(stored)
@@ -136,14 +136,6 @@ class RunFolder:
         if run.status == RUNNING and not alive and not self.is_alive():
             run.status = INTERRUPTED
         return run
-
-
-def _read_replaced(path: Path) -> bytes:
-    for _ in range(20):
-        with suppress(PermissionError):  # Windows, at the moment of a replace
-            return path.read_bytes()
-        time.sleep(0.02)
-    return path.read_bytes()
 
 
 class Recorder:

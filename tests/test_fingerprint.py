@@ -114,8 +114,8 @@ class WithGit(WithoutGit):
     @posix_only
     def test_no_command_from_the_project_is_run(self):
         ran = self.lab.root / "ran"
-        self.write(".gitattributes", "* filter=a=b\n")
-        for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.required"):
+        self.write(".gitattributes", "* filter=a=b\n*.py filter=c\n")
+        for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.required", "filter.c.clean"):
             self.git("config", key, "true" if "required" in key else f"touch {ran}; cat")
         self.write("bin/git", f"#!/bin/sh\ntouch {ran}\n").chmod(0o755)
         os.environ["PATH"] = f"{self.project / 'bin'}:bin:{os.environ['PATH']}"

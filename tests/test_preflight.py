@@ -90,6 +90,13 @@ class Preflight(RunnerCase):
             )
         self.assertFalse((self.project / ".fable/runs").exists())
 
+    def test_only_ledger_problems_that_bear_on_the_run_stop_it(self):
+        self.manifest(task("a"))
+        self.ledger("- [ ] b. x -- acceptance: make check\n- [~] c. y\n")
+        self.run_manifest("--dry-run")
+        self.ledger("- [ ] a. x -- acceptance: make check\nROUTING: cheap\n")
+        self.assertRegex(self.refusal("--manifest", MANIFEST), ":1: .*backticks\n.*:2: ROUTING")
+
     def test_any_model(self):
         self.manifest(task("a"), models=dict.fromkeys(MODELS, "org/local:7b"))
         self.assertIn("org/local:7b", self.run_manifest("--dry-run", "--any-model"))

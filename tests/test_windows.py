@@ -107,16 +107,6 @@ class CodePages(WindowsCase):
         self.ledger(card(1, python("print(chr(0x2713))")))
         self.assertIn("PASSED", self.fable("verify", "1"))
 
-    def test_a_check_may_write_in_either_encoding(self):
-        self.write("both.py", "import os; os.write(1, 'a § b\\n'.encode('mbcs') + '修复\\n'.encode())")
-        self.ledger(card(1, f"{PYTHON} both.py"))
-        self.assertIn("a § b\n修复\n", self.fable("verify", "1", env=self.lab.env | {"CODEX_THREAD_ID": "x"}))
-
-    def test_a_tail_cut_in_mid_character_is_still_utf8(self):
-        tail = Tail(7)
-        tail("修复登录".encode())
-        self.assertEqual(tail.text(), "\ufffd登录")
-
 
 class Files(WindowsCase):
     def hold_open(self, path):

@@ -10,8 +10,13 @@ from fable_runner.system.shell import find_program
 
 # Set when we are started from a Git hook or alias; they would point every call at that repository.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.safecrlf": "false", "gc.auto": "0"}
-_SETTINGS["core.longpaths"] = "true"  # our worktrees lie deep, and Git for Windows stops at 260 characters
+_SETTINGS = {
+    "core.fsmonitor": "",
+    "core.hooksPath": os.devnull,
+    "core.longpaths": "true",  # our worktrees lie deep, and Git for Windows stops at 260 characters
+    "core.safecrlf": "false",
+    "gc.auto": "0",
+}
 
 
 class GitError(FableError):
@@ -29,18 +34,18 @@ class Git:
             raise GitError("git is not on PATH; install Git")
         self.program, self.folder = program, folder
         self.env = (env or clean_environment()) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-        self._configure(_SETTINGS | (settings or {}))
-
-    def _configure(self, settings: dict[str, str]) -> None:
-        # Through the environment, because `-c` cannot carry a key that has "=" in it.
-        first = int(self.env.get("GIT_CONFIG_COUNT") or 0)
-        for number, (key, value) in enumerate(settings.items(), first):
-            self.env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        self.env["GIT_CONFIG_COUNT"] = str(first + len(settings))
+        self.options: list[str] = []
+        for key, value in (_SETTINGS | (settings or {})).items():
+            if "=" not in key:
+                self.options += ["-c", f"{key}={value}"]
+            else:  # `-c` cannot carry such a key
+                number = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+                self.env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+                self.env["GIT_CONFIG_COUNT"] = str(number + 1)
 
     def start(self, *args: str, index: str | None = None) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
-            [self.program, "-c", "core.fsmonitor=", *args],
+            [self.program, *self.options, *args],
             cwd=self.folder,
             env=self.env | {"GIT_INDEX_FILE": index} if index else self.env,
             stdin=subprocess.PIPE,

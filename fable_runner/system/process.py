@@ -1,6 +1,5 @@
 """Runs other people's commands so that none can hang us, flood us or outlive us."""
 
-import codecs
 import os
 import signal
 import subprocess
@@ -23,7 +22,6 @@ __all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_leftovers", "st
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 class Stopped(Exception):
@@ -46,20 +44,7 @@ class Tail:
         self.data = (self.data + chunk[-self.most_bytes :])[-self.most_bytes :]
 
     def text(self) -> str:
-        return as_utf8(self.data).decode(errors="replace").strip()
-
-
-def as_utf8(output: bytes) -> bytes:
-    """On Windows, some programs write UTF-8 to a pipe and others the system's code page."""
-    if sys.platform != "win32" or output.isascii():
-        return output
-    lines = output.splitlines(keepends=True)
-    for index, line in enumerate(lines):
-        try:
-            codecs.utf_8_decode(line.lstrip(_CONTINUATIONS), "strict", False)  # either end may be cut in mid-character
-        except UnicodeDecodeError:
-            lines[index] = line.decode("mbcs", "replace").encode(errors="replace")
-    return b"".join(lines)
+        return self.data.decode(errors="replace").strip()
 
 
 def tag_variable(token: str) -> str:

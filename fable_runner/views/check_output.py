@@ -3,7 +3,7 @@
 import codecs
 import sys
 
-from fable_runner.system.process import Tail, as_utf8
+from fable_runner.system.process import Tail
 from fable_runner.text import plain_lines
 from fable_runner.views.console import write
 
@@ -31,4 +31,4 @@ class CheckOutput:
             write("\n")
 
     def _show(self, data: bytes) -> None:
-        write(plain_lines(self.decoder.decode(as_utf8(data))))
+        write(plain_lines(self.decoder.decode(data)))

@@ -21,13 +21,15 @@ MERGE_TREE_SINCE = (2, 38)
 def make_plan(repository: Repository, args: Namespace) -> tuple[Plan, Ledger]:
     try:
         ledger = read_ledger(repository.root)
-        problems = [*map(str, ledger.problems), *pause_problems(ledger)]
+        problems = pause_problems(ledger)
         if not ledger.open_cards:
             problems.append(f"{LEDGER}: no open card; add one, such as: - [ ] 1. Title -- acceptance: `command`")
     except FableError as error:
         ledger, problems = Ledger(""), [str(error)]
     source = _read_manifest(args.manifest, repository) if args.manifest else LedgerTasks(ledger, repository)
-    problems += source.problems
+    ids = {task.id for task in source.tasks}
+    bystanders = {card.line for card in ledger.cards if card.id not in ids}
+    problems += [str(problem) for problem in ledger.problems if problem.line not in bystanders] + source.problems
     named = source.models if args.manifest else ledger.models
     problems += _model_problems(
         named, f"{args.manifest}: models." if args.manifest else f"{LEDGER}: MODELS: ", args.any_model

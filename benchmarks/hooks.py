@@ -73,6 +73,11 @@ def start_up(hooks: Hooks) -> None:
             hooks.compare(f"command {outcome}, {size}", partial(hooks.call, "PostToolUse", tool_use_id=f"exit{code}"))
         hooks.compare(f"patch, {size}", partial(hooks.call, "PreToolUse", tool_name="apply_patch", tool_input=PATCH))
         hooks.compare(f"SessionStart, {count:,} cards", partial(hooks.call, "SessionStart"))
+        hooks.lab.write(LEDGER, cards(count, mark="x"))
+        hooks.compare(
+            f"patch, none of {count:,} cards open",
+            partial(hooks.call, "PreToolUse", tool_name="apply_patch", tool_input=PATCH),
+        )
 
 
 def large_repository(hooks: Hooks) -> None:

@@ -30,10 +30,11 @@ class Wire(HookCase):
         self.assertEqual([self.hook(script) for script in SCRIPTS], [{}] * 6)
 
     def test_the_per_command_hooks_import_nothing_costly(self):
-        self.ledger(card(1))
+        self.ledger(card(1, mark="x"))
         self.prompt()
+        request = {"command": "*** Add File: 严\n+x\n"}
         for script, tool in (("failure_streak", "Bash"), ("plan_gate", "apply_patch")):
-            payload = json.dumps({"session_id": "one", "turn_id": "turn-1", "tool_name": tool})
+            payload = json.dumps({"session_id": "one", "turn_id": "turn-1", "tool_name": tool, "tool_input": request})
             done = self.lab.run(sys.executable, "-ISX", "importtime", str(ROOT / f"hooks/{script}.py"), input=payload)
             imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
             self.assertIn("fable_runner.guards.session", imported)
@@ -42,8 +43,11 @@ class Wire(HookCase):
     def test_peek_agrees_with_json(self):
         for seed in range(500):
             chance = random.Random(seed)
-            noise, value = ("".join(chance.choices(['"key":"x"', *'"\\:,} é严\n', "key"], k=4)) for _ in range(2))
+            noise, value = (
+                "".join(chance.choices(['"key":"x"', *'"\\:,} é严😀\n\t\0/x', "key", "u00"], k=6)) for _ in range(2)
+            )
             record = json.dumps({"a": noise, "b": "key", "key": value}, ensure_ascii=seed % 2, indent=seed % 3 or None)
+            record = record.replace("/", "\\/") if seed % 5 else record
             self.assertEqual(peek(record.encode(), b"key"), value, record)
 
     def test_old_state_expires(self):

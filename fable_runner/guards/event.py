@@ -19,19 +19,25 @@ def peek(record: bytes, key: bytes) -> str:
     at = record.find(quoted)
     while at >= 0:
         at += len(quoted)
-        after = record[at : at + 4096].lstrip()
+        after = record[at : at + 64].lstrip()
         if after.startswith(b":"):
-            value = after[1:].lstrip()
-            if not value.startswith(b'"'):
-                return value.replace(b"}", b",").partition(b",")[0].strip().decode().replace("null", "")
-            text = value[1:].partition(b'"')[0]
-            if b"\\" not in text:
-                return text.decode()
-            import json
-
-            return str(json.JSONDecoder().raw_decode(value.decode(errors="replace"))[0])
+            if after[1:].lstrip().startswith(b'"'):
+                return _string(record, record.index(b'"', at) + 1)
+            return after[1:].replace(b"}", b",").partition(b",")[0].strip().decode().replace("null", "")
         at = record.find(quoted, at)
     return ""
+
+
+def _string(record: bytes, start: int) -> str:
+    written = record[start : record.index(b'"', start)]
+    if b"\\" not in written:
+        return written.decode(errors="replace")
+    # JSON's escapes are Python's, but for "\/" and surrogate pairs.
+    rest = record[start:].replace(b"\\\\", b"\\x5c").replace(b'\\"', b"\\x22").replace(b"\\/", b"/")
+    text = (
+        rest[: rest.index(b'"')].decode(errors="replace").encode("ascii", "backslashreplace").decode("unicode_escape")
+    )
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class Event:
@@ -44,7 +50,7 @@ class Event:
         self.agent_id = peek(payload, b"agent_id")
 
     def get(self, key: str) -> str:
-        """A short value whose key appears once. For anything else, use `parse`."""
+        """For a key that appears once. Where one may also be nested, use `parse`."""
         return peek(self.payload, key.encode())
 
     def parse(self) -> dict[str, Any]:

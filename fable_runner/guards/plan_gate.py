@@ -30,8 +30,8 @@ def decide(event: Event, root: str) -> Reply:
     with session_of(event, root) as session:
         turn = session.follow(event)
         session.watch_ledger()
-        reason = None if is_patch and has_open_card(text) else _judge(event, root, Ledger(text), turn, is_patch)
-        if reason:
+        reason = _judge_patch(event, root, text, turn) if is_patch else _judge_spawn(event, Ledger(text), turn)
+        if reason and not Ledger(text).paused:
             from fable_runner.guards.turn_start import read_modes
 
             read_modes(event, turn)
@@ -42,22 +42,23 @@ def decide(event: Event, root: str) -> Reply:
     return None
 
 
-def _judge(event: Event, root: str, ledger: Ledger, turn: Turn, is_patch: bool) -> str | None:
-    if ledger.paused:
-        return None
+def _judge_spawn(event: Event, ledger: Ledger, turn: Turn) -> str | None:
     payload = event.parse()
-    request = payload["tool_input"]
-    if is_patch:
-        lines = _lines_by_file(request["command"], payload.get("workspace_cwd") or payload.get("cwd") or ".", root)
-        return _allow_patch(turn, lines, stamp(event.get("transcript_path"))) if lines else None
-    if ledger.routing == "quality" and request.get("model") not in (None, "", payload.get("model")):
+    if ledger.routing == "quality" and payload["tool_input"].get("model") not in (None, "", payload.get("model")):
         return "the ledger says ROUTING: quality, so subagents use the lead model. Spawn it again without `model`."
-    if ledger.open_cards:
+    if ledger.open_cards or ledger.paused:
         return None
     if turn.spawns >= MOST_SPAWNS:
         return f"with no open card, a turn may start one subagent. {_ADD_A_CARD}"
     turn.spawns += 1
     return None
+
+
+def _judge_patch(event: Event, root: str, ledger_text: str, turn: Turn) -> str | None:
+    if has_open_card(ledger_text):
+        return None
+    lines = _lines_by_file(event.get("command"), event.get("workspace_cwd") or event.get("cwd"), root)
+    return _allow_patch(turn, lines, stamp(event.get("transcript_path"))) if lines else None
 
 
 def _allow_patch(turn: Turn, lines_by_file: dict[str, int], transcript: list[int]) -> str | None:

@@ -11,7 +11,7 @@ _NAMED = r"(?<![a-z$/\\])(fable|rigorous)[\s_-]*mode(?![a-z/\\])|严谨模式"
 
 
 def decide(event: Event, root: str | None) -> Reply:
-    prompt = str(event.parse().get("prompt", ""))
+    prompt = event.get("prompt")
     if root and not event.agent_id:
         from fable_runner.guards.turn_start import begin
 

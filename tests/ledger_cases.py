@@ -3,6 +3,7 @@
 OPEN = "- [ ] 1. Parse dates -- acceptance: `make check`\n"
 DONE = "- [x] 1. Write the notes -- evidence: docs/notes.md lists all 4 formats\n"
 CHECKED = {"open": 1, "acceptance": "make check"}
+BOTH = {"open": 1, "acceptance": "( x ) && ( y )"}
 
 CASES = {
     "plain": (f"{OPEN}", {"open": 1, "acceptance": "make check"}),
@@ -122,5 +123,17 @@ CASES = {
     "admissions": ("- [x] a -- verified: no\n- [x] b -- un-verified: skipped it\n", {"unproven": 2}),
     "our own placeholder": ("- [x] a -- evidence: what you saw\n- [x] b -- evidence: not yet\n", {"unproven": 2}),
     "looser labels": ("- [?] a -- blocked on: the region\n- [x] 写文档 证据：四种格式\n", {"blocked": 1, "done": 1}),
+    "a list with words": ("- [ ] a\n  acceptance:\n  - `x` passes\n  - `y` too\n  In `z`.\n", BOTH),
+    "a numbered list": ("- [ ] a -- acceptance:\n  1. `x`\n  2. `y`\n", BOTH),
+    "details are never run": (f"{OPEN}  - `src/a.py`\n  Run `./deploy.sh`\n", CHECKED),
+    "a lone cd": ("- [ ] a -- acceptance: `cd web` then `x`\n", {"open": 1, "problem": "build on each other"}),
+    "prose like a command": (
+        "- [ ] a -- acceptance: help shows --since\n- [ ] b -- 验收: git log has all of it",
+        {"open": 2},
+    ),
+    "a command in evidence": ("- [x] a -- evidence: by hand; test: `pytest` gave 12 passed\n", {"done": 1}),
+    "fenced output": ("- [x] a -- acceptance: it shows -- evidence: saw this\n  ```\n  x\n  ```\n", {"done": 1}),
+    "an introduction": ("Each card has an acceptance `command`.\n", {}),
+    "a misspelt indented field": (f"{OPEN}  protcet: `tests/**`\n", CHECKED | {"problem": 'write "protect:"'}),
     "half a MODELS line": ("MODELS: lead=a\n", {"problem": "lead=NAME fast=NAME economy=NAME"}),
 }

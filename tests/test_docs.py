@@ -81,7 +81,8 @@ class Commands(RunnerCase):
     def test_the_readme(self):
         before = self.lab.config.read_bytes()
         self.follow("README.md")
-        self.assertEqual((self.lab.config.read_bytes(), self.standings()), (before, ["verified"]))
+        after = self.lab.config.read_bytes().partition(b"\n[projects.")[0]  # Codex 0.160 adds that by itself
+        self.assertEqual((after, self.standings()), (before, ["verified"]))
 
     def test_the_false_done_in_the_readme_is_real_output(self):
         (shown,), (screen,) = blocks(ROOT / "README.md", "console"), blocks(ROOT / "README.md", "text")

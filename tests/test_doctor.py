@@ -101,6 +101,7 @@ class WithCodex(DoctorCase):
 class Probe(RunnerCase):
     def test_it_reports_the_codex_and_the_run(self):
         self.manifest(task("a", "explorer"), task("b", "explorer"), task("c", after=["a", "b"]))
+        self.fable("install", "--trust")  # Codex 0.160 loses a thread's model if two starts race to make its database
         together = meet(2)
         self.cards(a=[together(say("x"))], b=[together(say("x"))])
         self.run_manifest()

@@ -167,6 +167,19 @@ class Isolate(RunnerCase):
         self.together(**{name: [DONE, add_files({name: "x"})] for name in "ab"})
         self.assertNotIn("conflict", self.fable("run", "--isolate"))
 
+    def test_the_tree_that_lands_is_the_one_that_passed(self):
+        self.ledger(card("a", "touch log.db; if grep -q BAD a; then echo GOOD > a; exit 1; fi"))
+        self.cards(a=[add_files({"a": "BAD"})])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual((self.column(), (self.project / "a").exists()), ({"a": "failed"}, False))
+
+    def test_an_ignored_file_lands_if_the_model_wrote_it_and_not_if_setup_or_a_check_did(self):
+        self.write(".gitignore", "*.env\n")
+        self.ledger(card("a", "test -d .fable || touch check.env"))
+        self.cards(a=[shell("echo 1 >> edited.env")])
+        self.fable("run", "--isolate", "--setup", "touch edited.env setup.env")
+        self.assertEqual([path.name for path in self.project.glob("*.env")], ["edited.env"])
+
     def test_a_retry_sees_a_fix_made_in_the_project(self):
         self.ledger(card("a", "test -f fix && test -f a"))
         self.cards(a=[add_files({"a": "x"})])

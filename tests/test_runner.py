@@ -127,6 +127,12 @@ class OneCard(RunnerCase):
         self.manifest(task("a", check=code("open('README', 'w')"), protect=["README"]))
         self.assertIn("protected files changed: README", self.run_manifest(code=1))
 
+    def test_a_checks_own_output_among_protected_files_is_no_violation(self):
+        self.write("tests/t", "")
+        self.manifest(task("a", check=code("open('tests/log', 'a').write('x'); open('a')"), protect=["tests/**"]))
+        self.cards(a=[DONE, add_files({"a": "x"})])
+        self.run_manifest()
+
     def test_editing_its_own_check_is_flagged(self):
         self.write("tests/check.py", "raise SystemExit(1)\n")
         self.manifest(task("a", check=[code("")[0], "-m", "tests.check"]))

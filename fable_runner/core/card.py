@@ -37,7 +37,6 @@ class Card:
         self.line, self.box, self.state, self.indent = number, box, box.state, indent
         self.end = len(line.rstrip(SPACES))
         self.details: list[str] = []
-        self.has_fence = False
         self.fields = Fields()
         self.command: str | None = None
         self.faults: list[str] = []
@@ -47,7 +46,7 @@ class Card:
 
     def finish(self) -> None:
         """Call it once all of the card's lines are in."""
-        self.command = self.fields.finish(self.has_fence)
+        self.command = self.fields.finish()
         self.faults = list(self.fields.faults)
 
     @property

@@ -36,6 +36,8 @@ _PROGRAMS = frozenset(
     }
     | {"cargo", "mvn", "gradle", "dotnet", "ctest", "git", "grep", "curl", "sh", "bash"}
 )
+_NO_DIGITS = str.maketrans("", "", DIGITS)
+_CANNOT_RUN = "has an acceptance that cannot be run; put the command between two backticks"
 _meant_by: dict[str, str | None] = {"project": None, "alter": None}
 
 
@@ -46,6 +48,7 @@ class Fields:
         self.values: dict[str, list[str]] = {}
         self.faults: dict[str, None] = {}  # each could make `verify` run less than the writer meant
         self._last = ""  # the field that ended the line above
+        self._list_margin: str | None = None
         self._stray_check = False
 
     def get(self, name: str) -> str:
@@ -58,23 +61,31 @@ class Fields:
         ends = [start for start, _, _ in found] + [len(text)]
         lead = _trim(text[: ends[0]]) if found else text.strip(SPACES)
         self._stray_check = self._stray_check or promises_a_check(masked[: ends[0]])
-        self._continue_last(lead.lstrip(SPACES + BULLETS))
+        self._continue_last(_trim(text[: ends[0]]) if found else text)
         for (_, field, start), end in zip(found, ends[1:], strict=True):
             value = _trim(text[start:end]) if end < len(text) else text[start:]
             self.values.setdefault(field, []).append(value.strip(SPACES))
-            self._last = field if value.strip(SPACES) or len(found) == 1 or end == len(text) else ""
+            self._last, self._list_margin = field, None
         return lead
 
-    def _continue_last(self, text: str) -> None:
+    def _continue_last(self, line: str) -> None:
+        """A value may start on the next line, and an acceptance may wrap or be a list."""
+        text = line.lstrip(SPACES + BULLETS).lstrip(DIGITS + ".)" if "`" in line else "").strip(SPACES)
         if not self._last or not text:
             return
-        values = self.values[self._last]
+        values, margin = self.values[self._last], line[: line.index(text)].translate(_NO_DIGITS)
+        listed = margin == self._list_margin and (margin.strip(SPACES) or _only_commands(text))
+        wrapped = values[-1].endswith((" and", " then", ",", "&&")) or text.startswith(("and `", "then `"))
         if not values[-1]:
-            values[-1] = text
-        elif self._last == "acceptance" and "`" in text and _only_commands(text.lstrip(DIGITS + ".)")):
-            values.append(text.lstrip(DIGITS + ".)"))
+            values[-1], self._list_margin = text, margin
+        elif self._last == "acceptance" and (listed or (wrapped and _only_commands(text))):
+            values.append(text)
         else:
             self._last = ""
+
+    def read_fence(self) -> None:
+        if self._last == "acceptance" and "`" not in self.get("acceptance"):
+            self.faults[_CANNOT_RUN] = None
 
     def _find_labels(self, masked: str) -> list[tuple[int, str, int]]:
         """For each field: where its label starts, its name, and where its value starts."""
@@ -91,16 +102,17 @@ class Fields:
             if label not in _LABELS and (bare := _unseparated_label(label, code_follows)):
                 label, written = bare, written[written.lower().rindex(bare) :]
             hyphenated = before[-1:] == "-" and before[-2:-1].isalpha() and written[:1] in LETTERS  # "un-verified"
+            set_off = before.endswith(("--", "—", "–")) or not before.strip(SPACES + BULLETS)
             if label in _LABELS and not hyphenated:
                 found.append((colon - len(written), _LABELS[label], start))
-            elif code_follows and (label in _CHECK_WORDS or _meant(label) == "acceptance"):
+            elif code_follows and ((set_off and label in _CHECK_WORDS) or _meant(label) == "acceptance"):
                 self._stray_check = True
-            elif before.endswith(("--", "—", "–")) and (meant := _meant(label)):
+            elif set_off and (meant := _meant(label)):
                 self.faults[f'has the unknown field "{label}"; write "{meant}:"'] = None
             colon = masked.find(":", colon + 1)
         return found
 
-    def finish(self, has_fence: bool) -> str | None:
+    def finish(self) -> str | None:
         """The command. Several are joined so that each starts afresh, and none hides another's failure."""
         commands: dict[str, None] = {}
         for value in self.values.get("acceptance", ()):
@@ -108,8 +120,10 @@ class Fields:
             commands |= dict.fromkeys(filter(None, (value[start:end].strip("`").strip(SPACES) for start, end in spans)))
             if len(spans) > 1 and not _only_commands(value[: spans[-1][1]]):
                 self.faults["has several `spans` in its acceptance; keep backticks for the command alone"] = None
-            elif not spans and (not value or has_fence or "`" in value or _looks_like_command(value)):
-                self.faults["has an acceptance that cannot be run; put the command between two backticks"] = None
+            elif not spans and (not value or "`" in value or _looks_like_command(value)):
+                self.faults[_CANNOT_RUN] = None
+        if any(each.split()[0] in ("cd", "export", "source", ".") and "&&" not in each for each in list(commands)[:-1]):
+            self.faults["has commands that build on each other; join them with && between one pair of backticks"] = None
         if self._stray_check and not commands:
             self.faults['seems to have a check that would not be run; write "acceptance:" before it'] = None
         return " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), None)
@@ -153,6 +167,8 @@ def _trim(text: str) -> str:
 
 def _looks_like_command(value: str) -> bool:
     first, *rest = value.strip("'\"“‘").split() or [""]
-    has_option = any(word.startswith("./") or (word[0] == "-" and word.lstrip("-")[:1].isalpha()) for word in rest[:2])
-    is_verb_too = first in ("make", "go", "test", "just") and len(rest) < 3
+    has_option = any(word.startswith("./") or (word[0] == "-" and word.lstrip("-")[:1].isalpha()) for word in rest[:1])
+    if len(rest) > 3 and all(word.strip(".,").isalpha() for word in rest):
+        return False  # a sentence
+    is_verb_too = first in ("make", "go", "test", "just") and (len(rest) < 3 or rest[1].startswith(("./", "-")))
     return first in _PROGRAMS or first.startswith("./") or is_verb_too or (has_option and first not in ("the", "a"))

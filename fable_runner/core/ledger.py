@@ -52,7 +52,7 @@ class Ledger:
             if line is None:
                 if parents and indent_of(raw) > parents[-1].indent:
                     parents[-1].details.append(raw)
-                    parents[-1].has_fence = True
+                    parents[-1].fields.read_fence()
                 continue
             if not line.strip(SPACES + ">"):
                 continue
@@ -80,7 +80,11 @@ class Ledger:
 
     def _check_prose(self, number: int, line: str) -> None:
         in_a_table = "|" in line and any(cell.strip() in ("[ ]", "[]", "[x]") for cell in line.split("|"))
-        if in_a_table or promises_a_check(mask_code(line)) or ("\x1b" in line and "]" in line):
+        if (
+            in_a_table
+            or (any(colon in line for colon in ":：") and promises_a_check(mask_code(line)))
+            or ("\x1b" in line and "]" in line)
+        ):
             message = (
                 'this looks like part of a card but belongs to none; start it with "- [ ]", or indent it under one'
             )

@@ -10,26 +10,20 @@ import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from fable_runner.core.walk import CACHES
 from fable_runner.system.files import remove, remove_tree, replace, stamp
 from fable_runner.system.git import Git, GitError, join, split
+from fable_runner.workflow.trees import Change, differences, index_entries
 
 
 class InTheWay(Exception):
     """A path holds something that is in neither tree."""
 
 
-class Change(NamedTuple):
-    path: str
-    old: bytes | None  # "mode hash"
-    new: bytes | None
-
-
 def apply(git: Git, before: str, after: str) -> None:
     root = Path(git.folder)
-    changes = _changes(git, before, after)
+    changes = differences(git, before, after)
     stamps = {change.path: stamp(str(root / change.path)) for change in changes}
     with tempfile.TemporaryDirectory() as scratch:
         current = _current(git, changes, os.path.join(scratch, "current"))
@@ -64,9 +58,8 @@ def apply(git: Git, before: str, after: str) -> None:
 def add_if_absent(source: Path, root: Path, path: str) -> bool:
     """Says whether the file is there afterwards."""
     if os.path.lexists(root / path):
-        return (
-            _is_file(root, path) and (root / path).is_file() and filecmp.cmp(source / path, root / path, shallow=False)
-        )
+        both = (source / path, root / path)
+        return all(each.is_file() for each in both) and filecmp.cmp(*both, shallow=False)
     if _is_blocked(root, path, set()) or not _is_file(source, path):
         return False
     _write(source / path, root / path)
@@ -74,7 +67,7 @@ def add_if_absent(source: Path, root: Path, path: str) -> bool:
 
 
 def _stage(git: Git, contents: dict[str, bytes | None], folder: Path) -> None:
-    if entries := _entries(contents):
+    if entries := index_entries(contents):
         git("update-index", "-z", "--index-info", data=entries, index=f"{folder}.index")
         git("checkout-index", "--all", f"--prefix={folder.as_posix()}/", index=f"{folder}.index")
 
@@ -93,26 +86,14 @@ def _keep_what_git_drops(git: Git, path: str, theirs: Path, old: Path, new: Path
         raise InTheWay(path) from None
 
 
-def _changes(git: Git, before: str, after: str) -> list[Change]:
-    records = split(git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", before, after))
-    changes = []
-    for header, path in zip(records[::2], records[1::2], strict=True):
-        old_mode, new_mode, old_hash, new_hash, status = header[1:].split()
-        old, new = old_mode + b" " + old_hash, new_mode + b" " + new_hash
-        changes.append(Change(os.fsdecode(path), None if status == b"A" else old, None if status == b"D" else new))
-    return changes
-
-
-def _entries(contents: dict[str, bytes | None]) -> bytes:
-    return join(content + b"\t" + os.fsencode(path) for path, content in contents.items() if content)
-
-
 def _current(git: Git, changes: list[Change], index: str) -> dict[str, bytes]:
     """What each changed path holds now, whether or not it is ignored."""
     root = Path(git.folder)
     present = [change for change in changes if _is_file(root, change.path)]
     # Git takes the mode from the old entry where the file system has none.
-    git("update-index", "-z", "--index-info", data=_entries({c.path: c.old or c.new for c in present}), index=index)
+    git(
+        "update-index", "-z", "--index-info", data=index_entries({c.path: c.old or c.new for c in present}), index=index
+    )
     git("update-index", "--add", "-z", "--stdin", data=join(os.fsencode(c.path) for c in present), index=index)
     entries = (entry.partition(b"\t") for entry in split(git("ls-files", "-z", "--stage", index=index)))
     return {os.fsdecode(path): content.removesuffix(b" 0") for content, _, path in entries}

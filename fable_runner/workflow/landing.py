@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from fable_runner.system.files import stamp
 from fable_runner.text import plain, some
-from fable_runner.workflow import protect
+from fable_runner.workflow import protect, submodules
 from fable_runner.workflow.acceptance import run_setup
-from fable_runner.workflow.apply import InTheWay, apply
+from fable_runner.workflow.apply import InTheWay, add_if_absent, apply
+from fable_runner.workflow.by_products import ByProducts
 from fable_runner.workflow.context import Failure, Job
-from fable_runner.workflow.extras import Extras
 from fable_runner.workflow.worktrees import Project
 
 _MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
@@ -29,13 +30,14 @@ class Isolated:
     def __init__(self, job: Job, project: Project) -> None:
         self.job, self.project = job, project
         self.work = ""
+        self.ignored_work: set[str] = set()
         state = job.state
         within = os.path.relpath(job.folder, job.worktree)
         fresh = not (state.worktree and (project.home / state.worktree / ".git").exists())
         job.doing("preparing its worktree")
         self.name, base = project.open_worktree() if fresh else (state.worktree or "", state.base)
         self.trees = project.trees_of(self.name)
-        self.extras = Extras(self.trees, fresh)
+        self.by_products = ByProducts(self.trees, fresh)
         job.worktree, job.folder = self.trees.folder, os.path.normpath(os.path.join(self.trees.folder, within))
         os.makedirs(job.folder, exist_ok=True)
         if not fresh:
@@ -43,18 +45,26 @@ class Isolated:
             if state.checking_out:
                 self._check_out()
             return
-        self.extras.copy_submodules(project.trees.folder)
+        copied = submodules.copy(project.trees.folder, self.trees)
         if setup := job.context.options.setup or job.context.plan.setup:
             run_setup(job, setup)
-            self.extras.set_aside(after_setup=True)
+            self.by_products.note_setup()
         if state.worktree:  # it was deleted with the card's work in it
             job.record(phase=None, rung=0, sent_back=False, briefed=False)
-        job.record(worktree=self.name, base=base, checking_out=None, conflicts={}, **protect.baseline(job))
+        digests = {path: submodules.digest(self.trees, path) for path in copied}
+        job.record(
+            worktree=self.name, base=base, submodules=digests, checking_out=None, conflicts={}, **protect.baseline(job)
+        )
 
     def capture(self) -> Failure | None:
         """Notes the card's work before its acceptance runs, so that what a check writes does not land."""
-        self.work = self.trees.snapshot(self.extras.untouched())
-        if stranded := self.trees.nested_repositories + self.extras.edited_submodules():
+        not_its_work = self.by_products.of_setup()
+        self.work = self.trees.snapshot(not_its_work)
+        self.ignored_work = set(self.trees.ignored()) - not_its_work
+        edited = [
+            path for path, then in self.job.state.submodules.items() if submodules.digest(self.trees, path) != then
+        ]
+        if stranded := self.trees.nested_repositories + edited:
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Failure(f"work in another repository: {some(stranded, 200)}", detail, repairable=True)
         unresolved = [path for path, then in self.job.state.conflicts.items() if self._is_unresolved(path, then)]
@@ -90,6 +100,7 @@ class Isolated:
             job.doing("landing")
             theirs, brought_in = self.merge_project()
             if job.state.conflicts:
+                self.by_products.undo_checks()
                 return _conflict(list(job.state.conflicts))
             if brought_in and (failure := check()):
                 cause = f"after the merge with what landed meanwhile, {failure.cause}"
@@ -99,13 +110,18 @@ class Isolated:
                     job.context.supervisor.check()
                     job.record(landing=[theirs, self.work])
                     apply(project.trees.git, theirs, self.work)
-                    if left := self.extras.carry_ignored(project.trees.folder):
-                        job.note(f"made {some(left, 200)}, which Git ignores, so it did not land")
+                    self._land_ignored()
                 return None
             except InTheWay as error:
                 job.record(landing=[])
                 obstacle = plain(str(error))
         return Failure(f"cannot land: {obstacle} keeps changing, or has content that Git does not see")
+
+    def _land_ignored(self) -> None:
+        """These cannot be merged, and a build folder or a virtual environment would not work in another place."""
+        here, there = Path(self.trees.folder), Path(self.project.trees.folder)
+        if left := sorted(p for p in self.ignored_work if p.endswith("/") or not add_if_absent(here, there, p)):
+            self.job.note(f"made {some(left, 200)}, which Git ignores, so it was discarded with the worktree")
 
     def _check_out(self) -> None:
         job, state = self.job, self.job.state

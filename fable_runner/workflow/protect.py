@@ -11,7 +11,7 @@ from fable_runner.system.git import Git, GitError, join, split
 from fable_runner.system.shell import redirected, word
 from fable_runner.text import plain, some
 from fable_runner.workflow.context import Failure, Job
-from fable_runner.workflow.trees import SKIP_CACHES
+from fable_runner.workflow.trees import SKIP_CACHES, Change, differences, index_entries
 
 
 def baseline(job: Job) -> dict[str, Any]:
@@ -34,45 +34,51 @@ def pick_up(job: Job) -> None:
     if not (before and left):
         return
     git = Git(job.worktree, job.context.supervisor.env)
-    records = split(git("diff-tree", "-r", "-z", left, _protected_tree(job)))
-    entries = (
-        b" ".join(header.split()[1:4:2]) + b"\t" + path
-        for header, path in zip(records[::2], records[1::2], strict=True)
-    )
+    changes = differences(git, left, _protected_tree(job))
     with tempfile.TemporaryDirectory() as scratch:
         index = os.path.join(scratch, "index")
         git("read-tree", before, index=index)
-        git("update-index", "-z", "--index-info", data=join(entries), index=index)
+        git(
+            "update-index",
+            "--force-remove",
+            "-z",
+            "--stdin",
+            data=join(os.fsencode(c.path) for c in changes),
+            index=index,
+        )
+        git("update-index", "-z", "--index-info", data=index_entries({c.path: c.new for c in changes}), index=index)
         job.record(protected_tree=git.line("write-tree", index=index), protected_as_left=None)
 
 
-def check(job: Job) -> Failure | None:
+def check(job: Job, after_acceptance: bool = False) -> Failure | None:
     state = job.state
     if state.protected_tree and (now := _protected_tree(job)) != state.protected_tree:
-        return _violation(job, state.protected_tree, now)
-    if edited := [name for name, digest in (state.named_files or {}).items() if _digest(job, name) != digest]:
+        git = Git(job.worktree, job.context.supervisor.env)
+        changes = {_local(job, each.path): each for each in differences(git, state.protected_tree, now)}
+        if after_acceptance:  # a new file is the check's own output, such as a log
+            job.record(check_outputs=sorted({*state.check_outputs, *(n for n, c in changes.items() if not c.old)}))
+        if changes := {name: each for name, each in changes.items() if each.old or name not in state.check_outputs}:
+            return _violation(git, changes, state.protected_tree, now)
+    named = {} if after_acceptance else state.named_files or {}
+    if edited := [name for name, digest in named.items() if _digest(job, name) != digest]:
         job.note(f"changed {some(edited, 200)}, which its own acceptance names; review that, or protect it")
     return None
 
 
-def _violation(job: Job, before: str, after: str) -> Failure:
-    git = Git(job.worktree, job.context.supervisor.env)
-    records = [os.fsdecode(each) for each in split(git("diff-tree", "-r", "-z", "--name-status", before, after))]
-    changes = [
-        (status, path, os.path.relpath(os.path.join(job.worktree, path), job.folder))
-        for status, path in zip(records[::2], records[1::2], strict=True)
-    ]
+def _local(job: Job, path: str) -> str:
+    return os.path.relpath(os.path.join(job.worktree, path), job.folder)
+
+
+def _violation(git: Git, changes: dict[str, Change], before: str, after: str) -> Failure:
     steps = [
-        f"delete {word(local)}"
-        if status == "A"
-        else redirected(["git", "cat-file", "--filters", f"{before}:{path}"], local)
-        for status, path, local in changes
+        redirected(["git", "cat-file", "--filters", f"{before}:{each.path}"], name)
+        if each.old
+        else f"delete {word(name)}"
+        for name, each in changes.items()
     ]
     difference = git("diff-tree", "-p", "--no-textconv", "--no-ext-diff", after, before)[:3000].decode(errors="replace")
     detail = f"To put them back:\n{some(steps, 3000, chr(10))}\n\nThat amounts to:\n{difference}"
-    return Failure(
-        f"protected files changed: {some([plain(local) for *_, local in changes], 200)}", detail, repairable=True
-    )
+    return Failure(f"protected files changed: {some(list(map(plain, changes)), 200)}", detail, repairable=True)
 
 
 def _protected_tree(job: Job) -> str:

@@ -43,10 +43,12 @@ class TaskState:
     process: tuple[int, str] | None = None  # id and start identity
     protected_tree: str | None = None
     protected_as_left: str | None = None
+    check_outputs: list[str] = field(default_factory=list)
     named_files: dict[str, str] | None = None
     # With --isolate.
     worktree: str | None = None
     base: str | None = None  # the commit that the worktree's changes are relative to
+    submodules: dict[str, int] = field(default_factory=dict)
     checking_out: str | None = None
     conflicts: dict[str, list[int]] = field(default_factory=dict)
     sent_back: bool = False

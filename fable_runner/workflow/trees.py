@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Set
+from typing import NamedTuple
 
 from fable_runner.core.walk import CACHES
 from fable_runner.system.git import Git, join, split
@@ -14,6 +15,27 @@ _SETTINGS = {
     "submodule.recurse": "false",
 }
 _IDENTITY = {f"GIT_{who}_{what}": "fable-mode" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+class Change(NamedTuple):
+    path: str
+    old: bytes | None  # "mode hash"
+    new: bytes | None
+
+
+def differences(git: Git, before: str, after: str) -> list[Change]:
+    records = split(git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", before, after))
+    changes = []
+    for header, path in zip(records[::2], records[1::2], strict=True):
+        old_mode, new_mode, old_hash, new_hash, status = header[1:].split()
+        old, new = old_mode + b" " + old_hash, new_mode + b" " + new_hash
+        changes.append(Change(os.fsdecode(path), None if status == b"A" else old, None if status == b"D" else new))
+    return changes
+
+
+def index_entries(contents: dict[str, bytes | None]) -> bytes:
+    """For `update-index --index-info`."""
+    return join(content + b"\t" + os.fsencode(path) for path, content in contents.items() if content)
 
 
 class Trees:
@@ -36,6 +58,15 @@ class Trees:
 
     def untracked(self) -> list[str]:
         return self._paths("ls-files", "--others", "--exclude-standard", *SKIP_CACHES, "--exclude=.fable")
+
+    def ignored(self) -> list[str]:
+        """A folder that is ignored as a whole comes as one path, ending in a slash."""
+        listed = self._paths("status", "--porcelain", "--no-renames", "-uall", "--ignored=matching")
+        return [each[3:] for each in listed if each[:2] == "!!" and {*CACHES, ".fable"}.isdisjoint(each[3:].split("/"))]
+
+    def restore(self, paths: list[str]) -> None:
+        if paths:
+            self.git("checkout-index", "--force", "-u", "-z", "--stdin", data=join(map(os.fsencode, paths)))
 
     def overlook_nothing(self) -> None:
         """Makes snapshots see files that were marked assume-unchanged or skip-worktree."""

@@ -106,9 +106,10 @@ class Worker:
         job.doing(f"checking: {describe(job.task)}")
         code, failure = run_check(job, job.task.command)
         job.record(spans=job.spans_with(acceptance_exit=code))
+        failure = protect.check(job, after_acceptance=True) or failure  # the check ran the model's code
         if failure and self.isolated:
-            self.isolated.extras.set_aside()
-        return failure or protect.check(job)  # the check ran the model's code
+            self.isolated.by_products.undo_checks()
+        return failure
 
     def _complete(self) -> None:
         self.job.record(status=COMPLETED, spans=self.job.closed_spans(), process=None, worktree=None, landing=[])

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import unittest
 
@@ -75,6 +76,7 @@ class Verify(ProjectCase):
         self.fable("verify", "1", "2", code=1)
         self.assertEqual(self.standings(), ["open", "verified"])
 
+    @unittest.skipIf("WINEPREFIX" in os.environ, "Wine 8's CMD runs both sides of && and || whatever their exit codes")
     def test_one_command_cannot_hide_the_failure_of_another(self):
         self.ledger(card(1, f"{FAIL}` and `{FAIL} || {PASS}"))
         self.fable("verify", "1", code=1)

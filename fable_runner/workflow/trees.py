@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Set
+from itertools import pairwise
 from typing import NamedTuple
 
 from fable_runner.core.walk import CACHES
@@ -61,8 +62,10 @@ class Trees:
 
     def ignored(self) -> list[str]:
         """A folder that is ignored as a whole comes as one path, ending in a slash."""
-        listed = self._paths("status", "--porcelain", "--no-renames", "-uall", "--ignored=matching")
-        return [each[3:] for each in listed if each[:2] == "!!" and {*CACHES, ".fable"}.isdisjoint(each[3:].split("/"))]
+        listed = sorted(self._paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"))
+        # A folder that merely has nothing but ignored files in it is listed too, just before them.
+        own = (path for path, after in pairwise([*listed, ""]) if not (path.endswith("/") and after.startswith(path)))
+        return [path for path in own if {*CACHES, ".fable"}.isdisjoint(path.split("/"))]
 
     def restore(self, paths: list[str]) -> None:
         if paths:

@@ -8,7 +8,7 @@ from fable_runner import places
 from fable_runner.core.project import require_project
 from fable_runner.errors import FableError
 from fable_runner.system.files import remove, remove_tree
-from fable_runner.system.process import end_leftovers, tag_variable
+from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
 from fable_runner.workflow.repository import Repository
@@ -35,7 +35,7 @@ def main(args: Namespace) -> int:
     for folder in doomed:
         with folder.locked():
             if args.all and _can_be_resumed(folder):
-                end_leftovers(f"{tag_variable(folder.process_token)}=", [])
+                end_started_by(folder.process_token)
             remove_worktrees(repository, folder, keep=set())
             remove(str(folder.digest))
         remove_tree(str(folder.path))

@@ -11,13 +11,11 @@ from fable_runner.core.verification import Verification
 from fable_runner.errors import FableError
 from fable_runner.places import LEDGER
 from fable_runner.system import sandbox
-from fable_runner.system.process import Stopped, Supervisor
+from fable_runner.system.process import TIMED_OUT, Stopped, Supervisor
 from fable_runner.system.shell import shell_argv, tool_command
 from fable_runner.text import count, plain, some
 from fable_runner.views.check_output import CheckOutput
 from fable_runner.views.console import say
-
-TIMED_OUT = 124
 
 
 def main(args: Namespace) -> int:

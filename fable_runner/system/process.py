@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple, Self
 
@@ -17,10 +17,11 @@ if sys.platform == "win32":
 else:
     from fable_runner.system.tree_posix import Tree, end_leftovers, start_identity
 
-__all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_leftovers", "start_identity", "tag_variable"]
+__all__ = ["TIMED_OUT", "Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_started_by", "start_identity"]
 
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
+TIMED_OUT = 124  # the exit code recorded for a check that ran out of time, as timeout(1) gives
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
 
 
@@ -47,16 +48,22 @@ class Tail:
         return self.data.decode(errors="replace").strip()
 
 
-def tag_variable(token: str) -> str:
+def _tag_variable(token: str) -> str:
     """Every descendant inherits this variable, which finds it even after it has left its process group."""
     return f"FABLE_STARTED_BY_{token}"
+
+
+def end_started_by(token: str, recorded: Iterable[tuple[int, str]] = ()) -> list[int]:
+    """Ends what a Supervisor with this token started, even one that has died. Returns the ids that survived."""
+    return end_leftovers(f"{_tag_variable(token)}=", list(recorded))
 
 
 class Supervisor:
     """Owns a set of child processes. On exit, none of them or their descendants is left."""
 
     def __init__(self, token: str | None = None) -> None:
-        self.tag = tag_variable(token or os.urandom(8).hex())
+        self.token = token or os.urandom(8).hex()
+        self.tag = _tag_variable(self.token)
         self.env = clean_environment() | {self.tag: "0"}
         if sys.platform == "win32":  # or a check that passes in a console dies in our pipe, of printing a tick mark
             self.env.setdefault("PYTHONIOENCODING", ":backslashreplace")
@@ -70,7 +77,7 @@ class Supervisor:
 
     def __exit__(self, *_error: object) -> None:
         self._closed.set()
-        end_leftovers(f"{self.tag}=", [])
+        end_started_by(self.token)
 
     @contextmanager
     def stop_on_signals(self) -> Iterator[None]:
@@ -155,7 +162,7 @@ class Supervisor:
                 if late >= 0:
                     tree.end(gently=late < GRACE_SECONDS)
             if now - stopped_at > GRACE_SECONDS:
-                end_leftovers(f"{self.tag}=", [])
+                end_started_by(self.token)
 
 
 def _wait(process: "subprocess.Popen[bytes]") -> None:

@@ -7,12 +7,12 @@ import shutil
 import sys
 
 from fable_runner.system import sandbox
-from fable_runner.system.process import Tail
+from fable_runner.system.process import TIMED_OUT, Tail
 from fable_runner.system.shell import shell_argv
 from fable_runner.workflow.context import Failure, Job
 from fable_runner.workflow.plan import Task
 
-TIMED_OUT = 124
+SANDBOX_HINT = "; if the sandbox is the cause, --unsandboxed-acceptance lifts it"  # for the person, not the model
 _NOT_FOUND = re.compile(r"([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)")
 
 
@@ -49,7 +49,7 @@ def run_check(job: Job, command: str | None) -> tuple[int, Failure | None]:
         return code, _missing(unknown[1])
     cause = f"acceptance failed with exit {code}"
     if sandboxed and sandbox.looks_denied(output):
-        cause += "; if the sandbox is the cause, --unsandboxed-acceptance lifts it"
+        cause += SANDBOX_HINT
     return code, Failure(cause, output, repairable=True)
 
 

@@ -4,7 +4,7 @@ import json
 
 from fable_runner.system.codex import PROMPT_CHARACTERS
 from fable_runner.text import clip
-from fable_runner.workflow.acceptance import describe
+from fable_runner.workflow.acceptance import SANDBOX_HINT, describe
 from fable_runner.workflow.context import Failure
 from fable_runner.workflow.plan import Task
 
@@ -38,5 +38,5 @@ def first(task: Task, prompt: str, answers: dict[str, str]) -> str:
 
 def repair(task: Task, failure: Failure) -> str:
     duty = "Fix the cause, and leave the check as it is." if task.writes else _DUTIES[task.role]
-    cause = failure.cause.partition("; if the sandbox")[0]
+    cause = failure.cause.removesuffix(SANDBOX_HINT)
     return f"The card is not done: {cause}.\nCheck: {clip(describe(task), 2000)}\n\n{failure.detail}\n\n{duty}"

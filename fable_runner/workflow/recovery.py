@@ -4,7 +4,7 @@ from fable_runner.core.box import DONE
 from fable_runner.core.round import Round
 from fable_runner.core.verification import identity
 from fable_runner.system.git import Git
-from fable_runner.system.process import end_leftovers, tag_variable
+from fable_runner.system.process import end_started_by
 from fable_runner.workflow import placeholders
 from fable_runner.workflow.apply import InTheWay, apply
 from fable_runner.workflow.plan import Plan
@@ -17,7 +17,7 @@ from fable_runner.workflow.worktrees import remove_worktrees
 def end_processes(folder: RunFolder, run: Run) -> list[int]:
     """Returns the ids of those that would not end."""
     recorded = [(int(task.process[0]), task.process[1]) for task in run.tasks.values() if task.process]
-    return end_leftovers(tag_variable(folder.process_token) + "=", recorded)
+    return end_started_by(folder.process_token, recorded)
 
 
 def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:

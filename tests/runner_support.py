@@ -6,12 +6,22 @@ import sys
 import threading
 from collections import defaultdict
 
-from support import ProjectCase, card, needs_git, wait_until
+from support import ROOT, ProjectCase, card, needs_git, wait_until
 
 from fable_runner.lab.model import say
 
 MANIFEST = ".fable/workflow.json"
 MODELS = {"lead": "gpt-6-astra", "fast": "gpt-6-sol", "economy": "gpt-6-luna"}
+# The command line, which runs a statement just before the first audit event that matches a pattern.
+INTERCEPTED = """
+import os, re, sys, time
+root, pattern, statement, *arguments = sys.argv[1:]
+sys.path.insert(0, root)
+from fable_runner import cli
+matches, due = re.compile(pattern).match, [statement]
+sys.addaudithook(lambda event, args: due and matches(f"{event} {args[:2]}") and exec(due.pop()))
+sys.exit(cli.main(arguments))
+"""
 
 
 def code(source):
@@ -84,6 +94,17 @@ class RunnerCase(ProjectCase):
 
     def run_manifest(self, *args, **options):
         return self.fable("run", "--manifest", MANIFEST, *args, **options)
+
+    def intercepted(self, pattern, statement, *args):
+        return [sys.executable, "-c", INTERCEPTED, str(ROOT), pattern, statement, *args]
+
+    def killed_at(self, pattern, *args):
+        done = self.lab.run(*self.intercepted(pattern, "os.kill(os.getpid(), 9)", *args))
+        self.assertEqual(done.returncode, -9, done.stdout + done.stderr)
+
+    def assert_tidy(self):
+        self.assertEqual([len(self.git(*args).splitlines()) for args in (("worktree", "list"), ("branch",))], [1, 1])
+        self.assertEqual([*self.lab.home.glob("fable-mode/worktrees/*"), *self.project.glob(".git/worktrees/*")], [])
 
     def latest(self):
         return self.status()["run"]

@@ -82,9 +82,12 @@ class ProjectCase(unittest.TestCase):
         return printed
 
     def start(self, *args, **options):
+        return self.spawn(self.lab.fable_argv(*args), **options)
+
+    def spawn(self, argv, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         options = {"cwd": self.project, "env": self.lab.env, "encoding": "utf-8", **pipes, **options}
-        process = self.enterContext(subprocess.Popen(self.lab.fable_argv(*args), **options))
+        process = self.enterContext(subprocess.Popen(argv, **options))
         self.addCleanup(process.kill)
         return process
 

@@ -8,21 +8,12 @@ import unittest
 from pathlib import Path
 
 from runner_support import Gate, RunnerCase, meet
-from support import ROOT, card, needs_codex, posix_only
+from support import card, needs_codex, posix_only
 
 from fable_runner.lab.model import add_files, say, shell
 
 DONE = say("done")
 LINES = "".join(f"{n}\n" for n in range(20))
-# Runs the command line, and dies as by kill -9 once it has landed one file.
-DIE_WHILE_LANDING = """
-import os, sys
-sys.path.insert(0, sys.argv.pop(1))
-from fable_runner import cli
-from fable_runner.workflow import apply
-apply.replace = lambda source, target: (os.replace(source, target), os.kill(os.getpid(), 9))
-cli.main()
-"""
 
 
 def edit(name, old, new):
@@ -40,10 +31,6 @@ class Isolate(RunnerCase):
     def together(self, **steps):
         meeting = meet(len(steps))
         self.cards(**{name: [meeting(each[0]), *each[1:]] for name, each in steps.items()})
-
-    def assert_tidy(self):
-        self.assertEqual([len(self.git(*args).splitlines()) for args in (("worktree", "list"), ("branch",))], [1, 1])
-        self.assertEqual(list(self.lab.home.glob("fable-mode/worktrees/*")), [])
 
     def test_every_kind_of_change_lands_on_a_dirty_tree(self):
         for name in ("old", "doomed", "tool", "swap", "folder/x", "private"):
@@ -212,9 +199,7 @@ class Isolate(RunnerCase):
             card("a", "test -f one && test -f two && ! test -f README"), card("b", "test -f two", more=" -- after: a")
         )
         self.cards(a=[shell("echo 1 > one; mv README two")])
-        self.assertEqual(
-            self.lab.run(sys.executable, "-c", DIE_WHILE_LANDING, str(ROOT), "run", "--isolate").returncode, -9
-        )
+        self.killed_at(r"os.rename .*/two\b", "run", "--isolate")
         self.assertEqual([(self.project / name).exists() for name in ("one", "two")], [True, False])
         self.assertIn("resume or cancel it first", self.fable("run", code=2))
         self.fable("resume")

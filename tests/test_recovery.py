@@ -11,6 +11,7 @@ import unittest
 from runner_support import MANIFEST, Gate, RunnerCase, code, has, task
 from support import card, needs_codex, posix_only, wait_until
 
+from fable_runner.commands.cancel import PATIENCE_SECONDS
 from fable_runner.lab.model import add_files, say, shell
 from fable_runner.system.lock import is_held
 
@@ -19,6 +20,7 @@ STUBBORN = code(
     "import fcntl, os, signal, time; signal.signal(15, signal.SIG_IGN); f = open('alive', 'w');"
     "fcntl.flock(f, fcntl.LOCK_EX); os.path.exists('fix') or time.sleep(60)"
 )
+REMOVING_A_WORKTREE = "shutil.rmtree .*fable-[0-9a-f]{8}'"
 
 
 @needs_codex
@@ -119,6 +121,33 @@ class Recovery(RunnerCase):
         runner.wait(30)
         self.assertEqual(self.latest()["status"], "cancelled")
 
+    def test_a_run_is_not_finished_until_its_worktrees_are_gone(self):
+        for verb, status in (("resume", "completed"), ("cancel", "cancelled")):
+            self.ledger(card(verb, "true"))
+            self.killed_at(REMOVING_A_WORKTREE, "run", "--isolate")
+            self.assertEqual(self.latest()["status"], "interrupted")
+            self.fable(verb)
+            self.assertEqual((self.latest()["status"], len(self.asked[verb])), (status, 1))
+            self.assert_tidy()
+
+    def test_resume_clears_a_worktree_that_git_left_half_made(self):
+        self.ledger(card("a", "true"))
+        self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
+        [pointer] = self.project.glob(".git/worktrees/*/commondir")
+        pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
+        self.fable("resume")
+        self.assert_tidy()
+
+    def test_cancel_waits_for_a_runner_that_is_slow_to_remove_its_worktrees(self):
+        self.ledger(card("a", "true"), card("b", "true", more=" -- role: explorer -- after: a"))
+        self.cards(b=[gate := Gate()])
+        self.addCleanup(gate.opened.set)
+        self.spawn(self.intercepted(REMOVING_A_WORKTREE, f"time.sleep({PATIENCE_SECONDS})", "run", "--isolate"))
+        gate.wait()
+        self.fable("cancel")
+        self.assertEqual(self.latest()["status"], "cancelled")
+        self.assert_tidy()
+
     def test_kills_at_random_moments(self):
         def work(name):  # from what the thread shows, as a model would
             def step(request):
@@ -155,7 +184,7 @@ class Recovery(RunnerCase):
             self.assertEqual(self.standings(), ["verified"] * 6)
             self.assertEqual({name: len(self.asked[name]) for name in finished}, finished)
             self.assertEqual({name: self.column("thread_id")[name] for name in threads}, threads)
-            self.assertEqual(len(self.git("worktree", "list").splitlines()), 1)
+            self.assert_tidy()
 
 
 if __name__ == "__main__":

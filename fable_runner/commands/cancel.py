@@ -27,7 +27,8 @@ def main(args: Namespace) -> int:
         return 0
     write_atomic(str(folder.cancel_request), b"", durable=False)
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while folder.is_alive() and folder.load().status == RUNNING and time.monotonic() < deadline:
+    # A runner that has answered may need longer, to remove its worktrees.
+    while folder.is_alive() and (time.monotonic() < deadline or folder.load().status != RUNNING):
         time.sleep(0.05)
     run = folder.load()
     unstopped = []

@@ -93,6 +93,7 @@ class Runner:
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
             try:
                 recovery.settle(recorder, self.repository, plan)
+                recovery.tidy(self.repository, folder, plan, run)  # Git refuses to work beside a half-made worktree
                 recovery.reopen(recorder, retry_failed)
                 recovery.skip_closed(recorder, plan, Round(self.repository.root, read_ledger(self.repository.root)))
                 recorder.record(None, status=RUNNING, error=None)
@@ -102,19 +103,21 @@ class Runner:
                     )
                     scheduler.drive()
                 recovery.settle(recorder, self.repository, plan)
-                _conclude(recorder, supervisor.stopping, scheduler.halted)
+                if supervisor.stopping:
+                    recorder.record(None, status=INTERRUPTED)
+                recovery.tidy(self.repository, folder, plan, run)
+                _conclude(recorder, scheduler.halted)
             finally:
                 display.refresh(final=True)
-            recovery.tidy(self.repository, folder, plan, run)
         return run
 
 
-def _conclude(recorder: Recorder, stopped: bool, halted: str | None) -> None:
+def _conclude(recorder: Recorder, halted: str | None) -> None:
+    """Nothing may follow this: `resume` and `cancel` leave a finished run as it is."""
     run = recorder.run
-    if stopped and recorder.folder.cancel_request.exists():
-        recovery.cancel_unfinished(recorder)
-    elif stopped:
-        recorder.record(None, status=INTERRUPTED)
+    if run.status == INTERRUPTED:
+        if recorder.folder.cancel_request.exists():
+            recovery.cancel_unfinished(recorder)
     elif halted and run.with_status(PENDING):
         recorder.record(None, status=STOPPED, error=halted)
     elif len(run.with_status(COMPLETED)) == len(run.tasks) and not run.error:

@@ -130,13 +130,14 @@ class Recovery(RunnerCase):
             self.assertEqual((self.latest()["status"], len(self.asked[verb])), (status, 1))
             self.assert_tidy()
 
-    def test_resume_clears_a_worktree_that_git_left_half_made(self):
-        self.ledger(card("a", "true"))
-        self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
-        [pointer] = self.project.glob(".git/worktrees/*/commondir")
-        pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
-        self.fable("resume")
-        self.assert_tidy()
+    def test_a_worktree_that_git_left_half_made_is_cleared(self):
+        for name, command in (("a", ["resume"]), ("b", ["run", "--isolate"])):
+            self.ledger(card(name, "true"))
+            self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
+            [pointer] = self.project.glob(".git/worktrees/*/commondir")
+            pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
+            self.fable(*command)
+            self.assert_tidy()
 
     def test_cancel_waits_for_a_runner_that_is_slow_to_remove_its_worktrees(self):
         self.ledger(card("a", "true"), card("b", "true", more=" -- role: explorer -- after: a"))

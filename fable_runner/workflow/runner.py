@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from fable_runner.core.ledger import read_ledger
 from fable_runner.core.project import hide_from_git
@@ -73,6 +73,8 @@ class Runner:
             recovery.end_processes(previous, run)
             if any(task.landing for task in run.tasks.values()):
                 raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
+            with suppress(FableError), previous.locked():
+                recovery.tidy(self.repository, previous, previous.load_plan(), previous.load())
         if run.status in (INTERRUPTED, STOPPED) and run.with_status(COMPLETED):
             self.warn(
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."

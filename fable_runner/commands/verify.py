@@ -36,7 +36,7 @@ def main(args: Namespace) -> int:
     gone = verification.record()
     for key, _ in gone:
         say(f"Card {plain(key)} changed while its check ran, so it was not ticked; verify it again.")
-    now = Round(root, read_ledger(root))
+    now = Round(root, read_ledger(root), verification.files)
     still_open = now.ledger.open_cards
     faulty = [] if cards else [card for card in now.checked if card.faults]
     say(*(f"{LEDGER}:{card.line}: card {card.id} was not checked: it {card.faults[0]}" for card in faulty))
@@ -44,10 +44,8 @@ def main(args: Namespace) -> int:
         say("No ticked card needs checking." + (" To close an open card, give its id." if still_open else ""))
     if still_open:
         say(f"{count(len(still_open), 'open card')}. Next: {still_open[0].label}")
-    elif verification.files:
-        now.files = verification.files
-        if stale := now.stale():  # said here, it saves the model a hold
-            say(f"{count(len(stale), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
+    elif verification.files and (stale := now.stale()):  # said here, it saves the model a hold
+        say(f"{count(len(stale), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
     return 1 if gone or faulty or any(verification.exit_codes.values()) else 0
 
 

@@ -18,8 +18,8 @@ STANDINGS = (VERIFIED, STALE, SELF_REPORTED, OPEN, DEFERRED, BLOCKED)
 class Round:
     """Reads receipts and files only when a question needs them."""
 
-    def __init__(self, root: str, ledger: Ledger) -> None:
-        self.root, self.ledger = root, ledger
+    def __init__(self, root: str, ledger: Ledger, known_files: str | None = None) -> None:
+        self.root, self.ledger, self.known_files = root, ledger, known_files
         self.checked = [card for card in ledger.cards if card.state == DONE and card.command]
         self.accept_old_receipts = False
 
@@ -27,11 +27,13 @@ class Round:
     def receipts(self) -> dict[str, Receipt]:
         return read_receipts(self.root)
 
-    @cached_property
+    @property
     def files(self) -> str:
-        from fable_runner.core.fingerprint import fingerprint
+        if self.known_files is None:
+            from fable_runner.core.fingerprint import fingerprint
 
-        return fingerprint(self.root)
+            self.known_files = fingerprint(self.root)
+        return self.known_files
 
     def has_passed(self, card: Card) -> bool:
         return self.receipts.get(card.command or "", {}).get("exit_code") == 0

@@ -73,7 +73,7 @@ class Verification:
         while True:
             now, taken = Round(self.root, ledger), self.exit_codes
             stale = [card for card in now.stale() if identity(card) not in taken and not card.faults and allowed(card)]
-            self.files = vars(now).get("files")
+            self.files = now.known_files
             if not stale:
                 return
             self.run(stale)

@@ -12,7 +12,6 @@ from fable_runner.errors import FableError
 from fable_runner.health.capabilities import Capabilities
 from fable_runner.install import config, profile, skill
 from fable_runner.install.config_file import ConfigFile
-from fable_runner.install.document import Document
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
 from fable_runner.install.statements import lookup
 from fable_runner.system.codex import OLDEST, SET_UP_SANDBOX, Codex, list_hooks
@@ -89,7 +88,7 @@ def _skill() -> Check:
 
 def _hooks(codex: Codex | None) -> Iterator[Check]:
     file = ConfigFile()
-    data = Document(file.text or "", file.path).data
+    data = file.values()
     found = [each for each in config.registered(data) if is_ours(each[3])]
     ours = [(event, each) for event, _, _, each in found]
     matchers = {event: data["hooks"][event][group].get("matcher") for event, group, _, _ in found}
@@ -151,7 +150,7 @@ def _profile() -> Iterator[Check]:
             "strict profile", NOTE, "not installed (optional)" if file.text is None else f"{file.path} is not ours"
         )
         return
-    data = Document(file.text, file.path).data
+    data = file.values()
     folder = str(lookup(data, profile.PYTHONPATH)).split(os.pathsep)[0]
     if any(lookup(data, switch) is not False for switch in profile.SWITCHES):
         yield Check("strict profile", PROBLEM, "it leaves native subagents on", _reinstall(" --with-strict-runner"))

@@ -2,9 +2,11 @@
 
 import os
 import stat
+from typing import Any
 
 from fable_runner import places
 from fable_runner.errors import FableError
+from fable_runner.install.document import Document
 from fable_runner.system.files import read_text, remove, write_atomic
 
 MOST_BYTES = 16 * 2**20
@@ -19,6 +21,9 @@ class ConfigFile:
 
     def _read(self) -> str | None:
         return read_text(self.path, self.path, MOST_BYTES) if os.path.exists(self.path) else None
+
+    def values(self) -> dict[str, Any]:
+        return Document(self.text or "", self.path).data
 
     def is_named_by(self, path: str) -> bool:
         return os.path.normcase(os.path.realpath(path.removeprefix("\\\\?\\"))) == os.path.normcase(

@@ -6,7 +6,6 @@ from fable_runner.core.box import BLOCKED, DEFERRED, DONE
 from fable_runner.core.ledger import MODEL_CLASSES, Ledger, Problem
 from fable_runner.errors import FableError
 from fable_runner.install.config_file import ConfigFile
-from fable_runner.install.document import Document
 from fable_runner.places import LEDGER, SPEC
 from fable_runner.workflow.plan import DEFAULT_TIMEOUT, MOST_TASKS, Task, graph_problems, pattern_problem
 from fable_runner.workflow.repository import Repository
@@ -19,7 +18,7 @@ class LedgerTasks:
         if len(ledger.open_cards) > MOST_TASKS:
             raise FableError(f"{LEDGER}: over the limit of {MOST_TASKS:,} open cards; split the round")
         self.timeout = DEFAULT_TIMEOUT
-        self.models = ledger.models or dict.fromkeys(MODEL_CLASSES, _configured_model())
+        self.models = ledger.models or dict.fromkeys(MODEL_CLASSES, str(ConfigFile().values().get("model", "")))
         self.tasks: list[Task] = []
         self.prompts: dict[str, str] = {}
         by_id = {card.id: card for card in ledger.cards}
@@ -46,8 +45,3 @@ class LedgerTasks:
         for name, problem in graph_problems({task.id: task.depends_on for task in self.tasks}):
             problems.append(Problem(by_id[name].line, f"card {name} {problem}"))
         self.problems = list(map(str, problems))
-
-
-def _configured_model() -> str:
-    file = ConfigFile()
-    return str(Document(file.text or "", file.path).data.get("model", ""))

@@ -4,6 +4,7 @@ OPEN = "- [ ] 1. Parse dates -- acceptance: `make check`\n"
 DONE = "- [x] 1. Write the notes -- evidence: docs/notes.md lists all 4 formats\n"
 CHECKED = {"open": 1, "acceptance": "make check"}
 BOTH = {"open": 1, "acceptance": "( x ) && ( y )"}
+UNRUN = {"problem": "would not be run"}
 
 CASES = {
     "plain": (f"{OPEN}", {"open": 1, "acceptance": "make check"}),
@@ -135,5 +136,23 @@ CASES = {
     "fenced output": ("- [x] a -- acceptance: it shows -- evidence: saw this\n  ```\n  x\n  ```\n", {"done": 1}),
     "an introduction": ("Each card has an acceptance `command`.\n", {}),
     "a misspelt indented field": (f"{OPEN}  protcet: `tests/**`\n", CHECKED | {"problem": 'write "protect:"'}),
+    "wrapped at a semicolon": ("- [ ] a -- acceptance: `x`;\n  `y`\n", BOTH),
+    "wrapped, Chinese": ("- [ ] a -- 验收方式：`x`、\n  `y`\n", BOTH),
+    "wrapped before its joiner": ("- [ ] a -- acceptance: `x`\n  and also `y`\n", BOTH),
+    "a note in a list": ("- [ ] a\n  acceptance:\n  - `x` is slow,\n    so wait\n  - `y`\n", BOTH),
+    "a second, qualified label": (f"{OPEN}  - acceptance (e2e): `npm test`\n", CHECKED | UNRUN),
+    "a second check by another name": (f"{OPEN}  - test: `pytest -q`\n", CHECKED | UNRUN),
+    "a second command adrift": (f"{OPEN}  - `npm test`\n", CHECKED | UNRUN),
+    "the same check again, and its file": (f"{OPEN}  - verify: `make check`\n  - tests: `tests/a.py`\n", CHECKED),
+    "a list under prose": ("- [ ] a\n  Acceptance: all of these pass\n  - `npm test` here\n", {"open": 1} | UNRUN),
+    "a longer label": ("- [ ] a -- acceptance test: `x`\n", {"open": 1} | UNRUN),
+    "a lone backtick": ("- [ ] Escape the ` mark -- acceptance: `x`\n", {"open": 1, "problem": "lone backtick"}),
+    "a quoted backtick": ("- [ ] Escape `` ` `` -- acceptance: `make check`\n", CHECKED),
+    "a rule in prose": ("Rule: every card needs an acceptance `command`.\n", {}),
+    "no longer paused": ("PAUSED: not paused\nPAUSED: no longer\n", {}),
+    "a box after a letter": (f"{OPEN}a. [ ] b\n", CHECKED | {"problem": ":2: .*looks like a card"}),
+    "a box after a name": (f"{OPEN}  - Card 3: [ ] c\n", CHECKED | {"problem": ":2: .*looks like a card"}),
+    "a drawn box": ("- ☐ 1. a\n", {"problem": "looks like a card"}),
+    "an empty list in a detail": (f"{OPEN}  - returns: [ ] for no input\n", CHECKED),
     "half a MODELS line": ("MODELS: lead=a\n", {"problem": "lead=NAME fast=NAME economy=NAME"}),
 }

@@ -65,6 +65,19 @@ class WithGit(WithoutGit):
         self.write("gone", "x")
         self.commit()
 
+    def test_committing_a_cache_does_not_count(self):
+        for name in ("src/__pycache__/a.pyc", ".DS_Store", "not__pycache__"):
+            self.write(name, "x")
+        self.assertFalse(self.changes(self.commit))
+        self.assertFalse(self.changes(self.write, "src/__pycache__/a.pyc", "y"))
+        self.assertTrue(self.changes(self.write, "not__pycache__", "y"))
+
+    @posix_only
+    def test_committing_a_folder_that_became_a_link_does_not_count(self):
+        os.rename(self.project / "src", self.project / "lib")
+        os.symlink("lib", self.project / "src")
+        self.assertFalse(self.changes(self.commit))
+
     def test_staging_and_committing_do_not_count(self):
         self.git("config", "core.autocrlf", "true")
         for name in ("src/a.py", "src.txt", "src0", "é", "docs/SPEC.md", ".fable/LEDGER.md"):

@@ -5,7 +5,10 @@ from collections import Counter
 from ledger_cases import CASES
 from support import LEDGER, ROOT, ProjectCase
 
+from fable_runner.core.card import STAMP_END, STAMP_START
 from fable_runner.core.ledger import Ledger, has_open_card
+from fable_runner.core.lint import lint_ledger
+from fable_runner.core.markdown import split_lines
 
 
 class Readings(unittest.TestCase):
@@ -24,6 +27,31 @@ class Readings(unittest.TestCase):
                 )
                 read = {**kinds, "paused": bool(ledger.paused), "routing": ledger.routing, "tier": ledger.tier}
                 self.assertEqual(read, {"paused": False, "routing": "balanced", "tier": "conservative", **right})
+
+    def test_the_evidence_of_verify_changes_no_command(self):
+        for name, (text, _) in CASES.items():
+            ledger, lines = Ledger(text), split_lines(text)
+            for card in ledger.cards:
+                line = lines[card.line - 1]
+                lines[card.line - 1] = (
+                    f"{line[: card.end]}{STAMP_START}2027-01-02T03:04:05Z{STAMP_END}{line[card.end :]}"
+                )
+            with self.subTest(name):
+                self.assertEqual(
+                    [(c.title, c.command, c.faults, c.has_evidence) for c in Ledger("".join(lines)).cards],
+                    [(c.title, c.command, c.faults, True) for c in ledger.cards],
+                )
+
+    def test_commands_with_no_backticks_are_reported(self):
+        typed = ["cd web && x", "PYTHONPATH=src pytest a", ".venv/bin/pytest a", "scripts/check.sh", "run pytest -q a/"]
+        for command in [*typed, "bundle exec rspec spec/a_spec.rb -fd"]:
+            self.assertRegex(str(*Ledger(f"- [x] a -- acceptance: {command}").problems), "backticks", command)
+
+    def test_lint_names_an_acceptance_that_hides_its_failure(self):
+        hiding = ["x 2>&1 | tail -5", "x | tee log", "x || true", "x &"]
+        for command in [*hiding, "x | grep -q ok", "x | head -1 | grep a", "set -o pipefail; x | tail", "y 'a | cat'"]:
+            found = lint_ledger(Ledger(f"- [ ] a -- acceptance: `{command}`"))
+            self.assertEqual(["hides its failure" in each for each in found], [True] * (command in hiding), command)
 
     def test_the_template_has_no_live_card(self):
         ledger = Ledger((ROOT / "templates" / "LEDGER.template.md").read_text())

@@ -52,6 +52,29 @@ class Verify(ProjectCase):
         self.fable("verify", code=1)
         self.assertEqual(self.read(), card(1, exists("a")) + card(2, FAIL))
 
+    def test_an_acceptance_on_two_lines_survives_its_tick(self):
+        self.write("a", "")
+        self.ledger(card(1, more=" and"), f"  `{exists('a')}`\n")
+        self.fable("verify", "1")
+        (self.project / "a").unlink()
+        self.fable("verify", code=1)
+        self.assertEqual(self.standings(), ["open"])
+
+    @unittest.skipUnless(os.path.exists("/bin/bash"), "needs Bash")
+    def test_a_command_means_what_it_does_in_bash(self):
+        self.write("env.sh", "A=1\n")
+        self.ledger(card(1, f"{FAIL} &>/dev/null"), card(2, "source env.sh && [[ $A == 1 ]]"))
+        self.fable("verify", "1", "2", code=1)
+        self.assertEqual(self.standings(), ["open", "verified"])
+
+    @posix_only
+    def test_a_ledger_that_is_a_link_into_the_project(self):
+        self.write("TODO.md", card(1))
+        (self.project / ".fable").mkdir()
+        (self.project / LEDGER).symlink_to("../TODO.md")
+        self.fable("verify", "1")
+        self.assertEqual((self.standings(), (self.project / LEDGER).is_symlink()), (["verified"], True))
+
     def test_every_standing(self):
         others = "- [x] a -- evidence: saw 4\n- [ ] b\n- [~] c -- deferred: later\n- [?] d -- blocked: who?\n"
         self.ledger(card(1), card(2, FAIL, "x"), others)

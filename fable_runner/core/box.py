@@ -37,6 +37,14 @@ def find_box(line: str) -> Box | None:
     return None
 
 
+def has_misplaced_box(line: str) -> bool:
+    """`a. [ ] Title`, `- Card 3: [ ] Title` or `- ☐ Title`. A legend shows more than one box."""
+    rest = line.lstrip(SPACES + BULLETS + ">")
+    lead, box, _ = rest[:24].partition(" [ ] ")
+    numbered = (lead.endswith((".", ")")) and lead[:-1].isalnum()) or (lead.endswith(":") and lead[-2:-1].isdigit())
+    return rest.startswith("☐") or (bool(box) and numbered and "[x]" not in rest)
+
+
 def split_id(text: str) -> tuple[str, str]:
     """`1. Title`, `2.3 Title`, `T4: Title` and `api. Title` have ids. `Fix: title` and `3 tests fail` do not."""
     text = text.removeprefix("#") if text[1:2].isdigit() else text

@@ -2,10 +2,11 @@
 
 from fable_runner.core.box import BLOCKED, DEFERRED, Box, split_id
 from fable_runner.core.fields import Fields
-from fable_runner.core.markdown import SPACES, code_spans, mask_code
+from fable_runner.core.markdown import SPACES, code_in, mask_code
 from fable_runner.text import clip, plain
 
 ROLES = ("explorer", "worker", "verifier")
+STAMP_START, STAMP_END = " -- evidence: exit 0 at ", " (fable verify)"
 _PLACEHOLDERS = frozenset(
     {"", "todo", "tbd", "tba", "n/a", "na", "none", "null", "xxx", "无", "待定", "待补充"}
     | {"why", "question", "what you saw"}  # from our own messages
@@ -42,7 +43,10 @@ class Card:
         self.faults: list[str] = []
         self.own_id, text = split_id(line[box.end + 1 :].lstrip(SPACES + "*_|").replace("\ufeff", ""))
         self.id = self.own_id
-        self.title = self.fields.read(text)
+        # What `verify` appended must not end an acceptance that goes on below.
+        written, stamped, when = text.rpartition(STAMP_START)
+        self.stamped = bool(stamped) and when.rstrip(SPACES).partition("Z")[2] == STAMP_END
+        self.title = self.fields.read(written if self.stamped else text)
 
     def finish(self) -> None:
         """Call it once all of the card's lines are in."""
@@ -60,7 +64,7 @@ class Card:
 
     @property
     def has_evidence(self) -> bool:
-        return any(_is_evidence(value) for value in self.fields.values.get("evidence", ()))
+        return self.stamped or any(_is_evidence(value) for value in self.fields.values.get("evidence", ()))
 
     @property
     def lacks_reason(self) -> bool:
@@ -79,6 +83,6 @@ class Card:
     @property
     def protect(self) -> list[str]:
         text = self.fields.get("protect")
-        quoted = [text[start:end].strip("` ") for start, end in code_spans(text)]
+        quoted = code_in(text)
         unquoted = mask_code(text).translate(str.maketrans("`,，、;", "     ")).split()
         return quoted + [word for word in unquoted if not quoted or "/" in word or "*" in word]

@@ -1,10 +1,19 @@
 """The `label: value` fields of a card, and the command that its acceptance gives."""
 
-from fable_runner.core.markdown import BULLETS, DIGITS, LETTERS, SPACES, code_spans, mask_code
+from fable_runner.core.command_shape import looks_like_command, only_commands
+from fable_runner.core.markdown import BULLETS, DIGITS, LETTERS, SPACES, code_in, code_spans, indent_of, mask_code
 from fable_runner.text import closest
 
 _SPELLINGS = {
-    "acceptance": ("acceptance", "acceptance criteria", "acceptance command", "验收", "验收标准", "验收命令"),
+    "acceptance": (
+        "acceptance",
+        "acceptance criteria",
+        "acceptance command",
+        "验收",
+        "验收标准",
+        "验收命令",
+        "验收方式",
+    ),
     "evidence": ("evidence", "verified", "证据"),
     "reason": ("deferred", "blocked", "blocked on", "blocked by", "reason", "推迟", "搁置", "阻塞", "原因"),
     "after": ("after", "depends on", "依赖"),
@@ -15,27 +24,8 @@ _LABELS = {spelling: field for field, spellings in _SPELLINGS.items() for spelli
 _SEPARATORS = "-–—―－|,;(，；（。•+"
 _LABEL_BREAKS = str.maketrans(dict.fromkeys(_SEPARATORS + ".>`:)", "\0"))
 _CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "验证")
-_JOINING_WORDS = ("", "and", "then", "and then", "&&", "+", "和", "且", "、")
-_PROGRAMS = frozenset(
-    {
-        "python",
-        "python3",
-        "py",
-        "pytest",
-        "uv",
-        "tox",
-        "ruff",
-        "mypy",
-        "npm",
-        "npx",
-        "pnpm",
-        "yarn",
-        "bun",
-        "node",
-        "tsc",
-    }
-    | {"cargo", "mvn", "gradle", "dotnet", "ctest", "git", "grep", "curl", "sh", "bash"}
-)
+_OPEN_ENDS = (" and", " then", "&&", ",", ";", "，", "；", "、", "和", "且")
+_STRAY_REACH = 400  # keeps a line of many labels linear
 _NO_DIGITS = str.maketrans("", "", DIGITS)
 _CANNOT_RUN = "has an acceptance that cannot be run; put the command between two backticks"
 _meant_by: dict[str, str | None] = {"project": None, "alter": None}
@@ -49,7 +39,7 @@ class Fields:
         self.faults: dict[str, None] = {}  # each could make `verify` run less than the writer meant
         self._last = ""  # the field that ended the line above
         self._list_margin: str | None = None
-        self._stray_check = False
+        self._strays: list[str] = []  # code that is introduced as a check, or stands where one would
 
     def get(self, name: str) -> str:
         return "; ".join(filter(None, self.values.get(name, ())))
@@ -57,10 +47,13 @@ class Fields:
     def read(self, text: str) -> str:
         """Returns the text before the first field."""
         masked = mask_code(text).replace("：", ":")
-        found = self._find_labels(masked)
+        found = self._find_labels(text, masked)
         ends = [start for start, _, _ in found] + [len(text)]
         lead = _trim(text[: ends[0]]) if found else text.strip(SPACES)
-        self._stray_check = self._stray_check or promises_a_check(masked[: ends[0]])
+        if promises_a_check(masked[: ends[0]]):
+            self._strays += code_in(text[: ends[0]])
+        if text.count("`") % 2 and _names_acceptance(text) and not _names_acceptance(masked):
+            self.faults["has a lone backtick that hides its acceptance; remove it, or write it as `` ` ``"] = None
         self._continue_last(_trim(text[: ends[0]]) if found else text)
         for (_, field, start), end in zip(found, ends[1:], strict=True):
             value = _trim(text[start:end]) if end < len(text) else text[start:]
@@ -74,20 +67,25 @@ class Fields:
         if not self._last or not text:
             return
         values, margin = self.values[self._last], line[: line.index(text)].translate(_NO_DIGITS)
-        listed = margin == self._list_margin and (margin.strip(SPACES) or _only_commands(text))
-        wrapped = values[-1].endswith((" and", " then", ",", "&&")) or text.startswith(("and `", "then `"))
+        listed = margin == self._list_margin and (margin.strip(SPACES) or only_commands(text))
+        wrapped = values[-1].endswith(_OPEN_ENDS) or text.startswith(("and ", "then "))
         if not values[-1]:
             values[-1], self._list_margin = text, margin
-        elif self._last == "acceptance" and (listed or (wrapped and _only_commands(text))):
+        elif self._last != "acceptance":
+            self._last = ""
+        elif listed or (wrapped and only_commands(text)):
             values.append(text)
         else:
-            self._last = ""
+            if text[0] == "`" and (only_commands(text) or "`" not in values[-1]):
+                self._strays += filter(looks_like_command, code_in(text))
+            if self._list_margin is None or indent_of(line) <= indent_of(self._list_margin):
+                self._last = ""  # otherwise it is a note on a listed command
 
     def read_fence(self) -> None:
         if self._last == "acceptance" and "`" not in self.get("acceptance"):
             self.faults[_CANNOT_RUN] = None
 
-    def _find_labels(self, masked: str) -> list[tuple[int, str, int]]:
+    def _find_labels(self, text: str, masked: str) -> list[tuple[int, str, int]]:
         """For each field: where its label starts, its name, and where its value starts."""
         found = []
         colon = masked.find(":")
@@ -105,8 +103,10 @@ class Fields:
             set_off = before.endswith(("--", "—", "–")) or not before.strip(SPACES + BULLETS)
             if label in _LABELS and not hyphenated:
                 found.append((colon - len(written), _LABELS[label], start))
-            elif code_follows and ((set_off and label in _CHECK_WORDS) or _meant(label) == "acceptance"):
-                self._stray_check = True
+            elif code_follows and (
+                (set_off and (label in _CHECK_WORDS or _names_acceptance(label))) or _meant(label) == "acceptance"
+            ):
+                self._strays += code_in(text[start : start + _STRAY_REACH])[:1] or [""]
             elif set_off and (meant := _meant(label)):
                 self.faults[f'has the unknown field "{label}"; write "{meant}:"'] = None
             colon = masked.find(":", colon + 1)
@@ -117,23 +117,30 @@ class Fields:
         commands: dict[str, None] = {}
         for value in self.values.get("acceptance", ()):
             spans = code_spans(value)
-            commands |= dict.fromkeys(filter(None, (value[start:end].strip("`").strip(SPACES) for start, end in spans)))
-            if len(spans) > 1 and not _only_commands(value[: spans[-1][1]]):
+            commands |= dict.fromkeys(code_in(value, spans))
+            if len(spans) > 1 and not only_commands(value[: spans[-1][1]]):
                 self.faults["has several `spans` in its acceptance; keep backticks for the command alone"] = None
-            elif not spans and (not value or "`" in value or _looks_like_command(value)):
+            elif not spans and (not value or "`" in value or looks_like_command(value)):
                 self.faults[_CANNOT_RUN] = None
         if any(each.split()[0] in ("cd", "export", "source", ".") and "&&" not in each for each in list(commands)[:-1]):
             self.faults["has commands that build on each other; join them with && between one pair of backticks"] = None
-        if self._stray_check and not commands:
+        if any(not commands or (each not in commands and looks_like_command(each)) for each in self._strays):
             self.faults['seems to have a check that would not be run; write "acceptance:" before it'] = None
         return " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), None)
 
 
-def promises_a_check(masked: str) -> bool:
+def _names_acceptance(text: str) -> bool:
+    return "acceptance" in text.lower() or "验收" in text
+
+
+def promises_a_check(masked: str, with_colon: bool = False) -> bool:
     """Whether the word acceptance, in any dress, comes just before a code span."""
     if "`" not in masked:
         return False
-    leads = (lead.rstrip(SPACES + "*_:：=-").lower() for lead in masked.split("`")[:-1])
+    before = (
+        each for each in masked.split("`")[:-1] if not with_colon or each.rstrip(SPACES + "*_").endswith((":", "："))
+    )
+    leads = (lead.rstrip(SPACES + "*_:：=-").lower() for lead in before)
     return any(
         (lead.rpartition("(")[0].rstrip() if lead.endswith(")") else lead).endswith(("acceptance", "验收"))
         for lead in leads
@@ -155,20 +162,6 @@ def _meant(label: str) -> str | None:
     return _meant_by[label]
 
 
-def _only_commands(text: str) -> bool:
-    gaps = mask_code(text).lower().removeprefix("run").split("`")
-    return all(gap.strip(SPACES + ",，;.") in _JOINING_WORDS for gap in gaps)
-
-
 def _trim(text: str) -> str:
     """Drops the separator before the next label."""
     return text.rstrip(SPACES).rstrip(_SEPARATORS).rstrip(SPACES)
-
-
-def _looks_like_command(value: str) -> bool:
-    first, *rest = value.strip("'\"“‘").split() or [""]
-    has_option = any(word.startswith("./") or (word[0] == "-" and word.lstrip("-")[:1].isalpha()) for word in rest[:1])
-    if len(rest) > 3 and all(word.strip(".,").isalpha() for word in rest):
-        return False  # a sentence
-    is_verb_too = first in ("make", "go", "test", "just") and (len(rest) < 3 or rest[1].startswith(("./", "-")))
-    return first in _PROGRAMS or first.startswith("./") or is_verb_too or (has_option and first not in ("the", "a"))

@@ -18,7 +18,7 @@ from fable_runner.system.git import Git, split
 from fable_runner.system.shell import find_program
 
 _NOTES = (places.SPEC.encode(), places.PROGRESS.encode())
-_GITLINK = b"160000"
+_GITLINK, _DELETED = b"160000", b"000000"
 _SETTLED_NS = 3 * 10**9  # a file written more recently could change again within one tick of its clock
 _WORTH_REMEMBERING = 2**22
 _BYTES_PER_OPEN = 2**14
@@ -30,11 +30,28 @@ def fingerprint(root: str, tracked_only: bool = False) -> str:
     if not listing and not tracked_only:  # no Git, or a repository above that ignores this whole folder
         modes = dict.fromkeys((os.fsencode(path) for path in walk(root)), b"")
         listing = _merge([], _Files(root).describe(modes))
+    if os.path.islink(ledger := os.path.join(root, places.LEDGER)):  # a tick must not make its own receipt stale
+        target = os.path.realpath(ledger).removeprefix(os.path.join(os.path.realpath(root), ""))
+        listing = _merge(listing, {os.fsencode(target.replace(os.sep, "/")): None})
     return hashlib.sha256(b"\0".join(listing)).hexdigest()
 
 
 def _path_of(entry: bytes) -> bytes:
     return entry.partition(b"\t")[2]
+
+
+def _caches(staged: bytes) -> list[bytes]:
+    """`git add --all` tracks them in a project with no .gitignore."""
+    found = []
+    for name in map(str.encode, CACHES):
+        at = staged.find(name)
+        while at >= 0:
+            end = staged.index(b"\0", at)
+            entry = staged[staged.rfind(b"\0", 0, at) + 1 : end]
+            if name in _path_of(entry).split(b"/"):
+                found.append(entry)
+            at = staged.find(name, end)
+    return found
 
 
 def _merge(listing: list[bytes], changes: dict[bytes, bytes | None]) -> list[bytes]:
@@ -132,10 +149,11 @@ class _Repository(_Files):
         if self.has_filters and b".gitattributes\0" in staged:  # the index has what the filter made of these
             modes |= dict.fromkeys(split(git("ls-files", "-z", "--", ":(exclude,attr:!filter)")), b"")
         differences = split(git.finish(comparing))
-        for header, path in zip(differences[::2], differences[1::2], strict=True):
-            modes[path] = header[8:14] if header[8:14] != b"000000" else b""
+        new_modes = {path: header[8:14] for header, path in zip(differences[::2], differences[1::2], strict=True)}
+        modes |= {path: mode for path, mode in new_modes.items() if mode != _DELETED}
         ours = listing[bisect_left(listing, b".fable/", key=_path_of) : bisect_left(listing, b".fable0", key=_path_of)]
-        return _merge(listing, self.describe(modes) | dict.fromkeys(map(_path_of, ours)))
+        left_out = dict.fromkeys(map(_path_of, ours + _caches(staged)))
+        return _merge(listing, dict.fromkeys(new_modes) | self.describe(modes) | left_out)
 
     def hash_link(self, target: bytes) -> bytes:
         return hashlib.new(self.algorithm, b"blob %d\0%s" % (len(target), target)).hexdigest().encode()

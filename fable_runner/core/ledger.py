@@ -2,7 +2,7 @@
 
 import os
 
-from fable_runner.core.box import DEFERRED, MARKS, OPEN, find_box
+from fable_runner.core.box import DEFERRED, MARKS, OPEN, find_box, has_misplaced_box
 from fable_runner.core.card import ROLES, Card, says_something
 from fable_runner.core.fields import promises_a_check
 from fable_runner.core.markdown import BULLETS, LETTERS, SPACES, Blocks, indent_of, mask_code, split_lines
@@ -15,7 +15,7 @@ MOST_BYTES = 2**20
 CHOICES = {"ROUTING": ("quality", "balanced", "frugal"), "TIER": ("conservative", "throughput")}
 MODEL_CLASSES = ("lead", "fast", "economy")
 _DIRECTIVES = ("ROUTING", "TIER", "MODELS", "PAUSED")
-_NOT_PAUSED = ("false", "no", "off", "0", "none", "否")
+_NOT_PAUSED = ("false", "no", "off", "0", "none", "not paused", "no longer", "resumed", "否")
 _STYLE = SPACES + "*_`\"'"
 
 
@@ -62,6 +62,8 @@ class Ledger:
             if box := find_box(line):
                 self.cards.append(Card(number, line, box, indent))
                 parents.append(self.cards[-1])
+            elif has_misplaced_box(line):
+                self.problems.append(Problem(number, 'this looks like a card; start it with "- [ ]"', hides_work=True))
             elif parents:
                 parents[-1].details.append(raw)
                 parents[-1].fields.read(line)
@@ -80,11 +82,7 @@ class Ledger:
 
     def _check_prose(self, number: int, line: str) -> None:
         in_a_table = "|" in line and any(cell.strip() in ("[ ]", "[]", "[x]") for cell in line.split("|"))
-        if (
-            in_a_table
-            or (any(colon in line for colon in ":：") and promises_a_check(mask_code(line)))
-            or ("\x1b" in line and "]" in line)
-        ):
+        if in_a_table or promises_a_check(mask_code(line), with_colon=True) or ("\x1b" in line and "]" in line):
             message = (
                 'this looks like part of a card but belongs to none; start it with "- [ ]", or indent it under one'
             )

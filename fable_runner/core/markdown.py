@@ -40,6 +40,11 @@ def code_spans(line: str) -> list[tuple[int, int]]:
     return spans
 
 
+def code_in(line: str, spans: list[tuple[int, int]] | None = None) -> list[str]:
+    """What its code spans hold. Give `spans` if they are known."""
+    return [code for start, end in spans or code_spans(line) if (code := line[start:end].strip("`").strip(SPACES))]
+
+
 def mask_code(line: str) -> str:
     """The line with each code span turned into backticks, so that nothing is found inside one."""
     pieces, reached = [], 0

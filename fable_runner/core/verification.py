@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from fable_runner.core.box import DONE
-from fable_runner.core.card import Card
+from fable_runner.core.card import STAMP_END, STAMP_START, Card
 from fable_runner.core.fingerprint import fingerprint
 from fable_runner.core.ledger import MOST_BYTES, Ledger, read_ledger
 from fable_runner.core.markdown import split_lines
@@ -18,7 +18,7 @@ from fable_runner.places import LEDGER
 from fable_runner.system.files import write_atomic
 from fable_runner.system.lock import Lock
 
-_OUR_EVIDENCE = re.compile(r" -- evidence: exit 0 at [\dT:Z-]+ \(fable verify\)")
+_OUR_EVIDENCE = re.compile(rf"{STAMP_START}[\dT:Z-]+{re.escape(STAMP_END)}")
 Identity = tuple[str, str | None]
 
 
@@ -108,7 +108,7 @@ def _mark(root: str, ledger: Ledger, passed: dict[Card, bool]) -> None:
             continue
         line = lines[card.line - 1]
         fields = _OUR_EVIDENCE.sub("", line[card.box.end : card.end])
-        evidence = f" -- evidence: exit 0 at {_now()} (fable verify)" if success else ""
+        evidence = STAMP_START + _now() + STAMP_END if success else ""
         lines[card.line - 1] = line[: card.box.start] + ("x" if success else " ") + fields + evidence + line[card.end :]
     data = "".join(lines).encode()
     if len(data) > MOST_BYTES:

@@ -32,7 +32,8 @@ def shell_argv(command: str) -> list[str]:
         # CMD does not parse its arguments as other programs do, so no argv can carry a command to it intact.
         relay = "import subprocess,sys;sys.exit(subprocess.call(sys.argv[1],shell=True))"
         return [sys.executable, "-I", "-S", "-c", relay, command]
-    return ["/bin/sh", "-c", command]
+    # People and models write for Bash. Debian's sh runs `check &>log` in the background, so that it always passes.
+    return ["/bin/bash", "--norc", "-c", command] if os.path.exists("/bin/bash") else ["/bin/sh", "-c", command]
 
 
 def posix_word(word: str) -> str:

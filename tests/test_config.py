@@ -7,7 +7,7 @@ import support  # noqa: F401
 from fable_runner.errors import FableError
 from fable_runner.install import config
 from fable_runner.install.hook_commands import HOOKS, handler, is_ours
-from fable_runner.install.statements import split
+from fable_runner.install.statements import parse, split
 
 THEIRS = '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "true"\n'
 SHAPES = {
@@ -81,12 +81,25 @@ class Shapes(unittest.TestCase):
                 self.assertNotEqual(trusted, once)
                 self.assertEqual(uninstall(trusted).text, text)
 
+    def test_inline_tables_as_toml_1_1_allows_them(self):
+        loose = 'features = {\r\n  hooks = false, # }\r\n}\r\n[x]\r\nenv = { A = ", }", B = [1,\r\n2], }\r\n'
+        self.assertEqual(parse(loose), {"features": {"hooks": False}, "x": {"env": {"A": ", }", "B": [1, 2]}}})
+        self.assertTrue(install(loose).startswith(loose.replace("false", "true")))
+        self.assertEqual(uninstall(install(loose)).text, loose)
+        with self.assertRaisesRegex(FableError, "config.toml:7:"):
+            install(loose + "broken =\r\n")
+
     def test_line_ends_are_kept(self):
         self.assertNotIn("\n", install(SHAPES["CRLF"]).replace("\r\n", ""))
 
     def test_refusals_name_the_line(self):
         inline = '[hooks]\nStop = [{ hooks = [{ type = "command", command = "true" }] }]\n'
-        for text, line in (("a = 1\nmodel = \n", 2), (inline, 2), ("a = 1\n\nhooks = {}\n", 3)):
+        for text, line in (
+            ("a = 1\nmodel = \n", 2),
+            ("a = 1\nb = { c = 1\nd = 2\n", 2),
+            (inline, 2),
+            ("a = 1\n\nhooks = {}\n", 3),
+        ):
             with self.assertRaisesRegex(FableError, f"config.toml:{line}:"):
                 install(text)
 

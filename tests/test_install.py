@@ -160,6 +160,12 @@ class WithCodex(ProjectCase):
         self.fable("install", "--trust")
         self.assertEqual((self.trust(), self.registered()["Stop"]["timeout"]), ([(False, "trusted")] * 6, 120))
 
+    def test_a_config_with_an_inline_table_on_several_lines(self):
+        with self.lab.config.open("a") as file:
+            file.write('[shell_environment_policy]\nset = {\n  A = "1", # mine\n}\n')
+        self.fable("install", "--trust")
+        self.assertIn("No problems", self.fable("doctor"))
+
     def test_the_skill_loads_by_name(self):
         self.fable("install")
         self.assertIn("One card at a time", self.lab.turn("$fable-mode", model.script())[0].text)

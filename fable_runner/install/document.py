@@ -5,7 +5,7 @@ import tomllib
 from typing import Any
 
 from fable_runner.errors import FableError
-from fable_runner.install.statements import Path, Statement, dotted, literal, sections, split
+from fable_runner.install.statements import Path, Statement, dotted, literal, parse, sections, split
 
 
 class Document:
@@ -16,7 +16,7 @@ class Document:
         self.bom = "\ufeff" if text.startswith("\ufeff") else ""
         body = text.removeprefix("\ufeff")
         try:
-            self.data: dict[str, Any] = tomllib.loads(body)
+            self.data: dict[str, Any] = parse(body)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             found = re.search(r"at line (\d+)", str(error))
             line = found[1] if found else body.count("\n") + 1

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 Path = tuple[str, ...]
-_TOKEN = re.compile(
+_STRING = (
     r'"""(?:[^"\\]++|\\.|"(?!""))*+"{3,5}'
     r"|'''(?:[^']++|'(?!''))*+'{3,5}"
     r'|"(?:[^"\\]++|\\.)*+"'
     r"|'[^']*+'"
-    r"|#[^\r\n]*+|[][{}=\n]",
-    re.DOTALL,
 )
+_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
+_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})", re.DOTALL)
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -40,7 +40,30 @@ class Statement:
 
     @property
     def value(self) -> Any:
-        return tomllib.loads("v = " + self.text[slice(*self.value_span)])["v"]
+        return parse("v = " + self.text[slice(*self.value_span)])["v"]
+
+
+def parse(text: str) -> dict[str, Any]:
+    """Codex lets an inline table span lines and end in a comma, as TOML 1.1 does, and `tomllib` does not."""
+    brackets: list[str] = []
+    owed = ""  # line ends that were taken out; they return after the value, so that errors name the right line
+
+    def flatten(token: re.Match[str]) -> str:
+        nonlocal owed
+        first = token[0][0]
+        if first in "[{":
+            brackets.append(first)
+        elif first in "]}":
+            del brackets[-1:]
+        elif first in "#,\r\n" and brackets[-1:] == ["{"]:
+            owed += "\n" * (first in "\r\n")
+            return " "
+        elif first in "\r\n":
+            lines, owed = token[0] + owed, ""
+            return lines
+        return token[0]
+
+    return tomllib.loads(_INLINE_TOKEN.sub(flatten, text))
 
 
 def split(text: str) -> list[Statement]:

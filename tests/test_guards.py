@@ -146,6 +146,9 @@ class PlanGate(HookCase):
         self.assertEqual(self.patch("a", lines=300), "")
         self.assertIn("301", self.patch("a"))
 
+    def test_an_indented_header_counts_as_it_does_for_codex(self):
+        self.assertIn("301", self.denial("apply_patch", {"command": "  *** Add File: a\n" + "+x\n" * 301}))
+
     def test_a_patch_that_did_not_apply_costs_nothing(self):
         self.patch("a", lines=200)
         self.log("response_item", type="custom_tool_call_output")

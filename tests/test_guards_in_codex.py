@@ -123,6 +123,14 @@ class Stop(CodexCase):
         self.assertEqual(self.holds(), [], "the session just before changed the project")
         self.assertEqual(self.holds(add_files({LEDGER: card(1) + "PAUSED: hotfix"})), [])
 
+    @posix_only
+    def test_a_write_that_codex_takes_for_a_read_is_this_session_s_change(self):
+        self.ledger(card(1))
+        self.holds(add_files({"a": "x"}))
+        self.assertEqual(self.holds(shell("cat a")), [])
+        for command in ("cat a | tee b", "find . -name b -delete"):
+            self.assertEqual(len(self.holds(shell(command))), 2, command)
+
     def test_an_ephemeral_session_and_a_lost_count(self):
         self.ledger(card(1))
         self.assertEqual(len(self.holds(args=("--ephemeral",))), 2)

@@ -1,4 +1,5 @@
 import marshal
+import os
 import unittest
 
 from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix_only
@@ -25,6 +26,19 @@ class Holds(HookCase):
         self.assert_holds("no check has passed.*1. Card 1")
         self.fable("verify", code=1)
         self.assert_holds("1 open card")
+
+    def test_a_card_held_as_stale_cannot_be_dropped_or_weakened_in_silence(self):
+        for rewritten, said in (("", "1 removed"), (card(1).replace("Card", "New"), "1 acceptance changed")):
+            self.ledger(card(1, exists("a")), card(2))
+            self.prompt()
+            self.write("a", "")
+            self.fable("verify", "1")
+            (self.project / "a").unlink()
+            self.fable("verify", "2")
+            self.assert_holds("no check has passed")
+            self.ledger(rewritten.replace("[ ]", "[x]"), card(2, mark="x"))
+            self.assert_holds("in this turn")
+            self.assert_lets_go(said)
 
     def test_missing_evidence_and_reasons(self):
         self.ledger("- [x] 1. a -- evidence: ok\n- [~] 2. b\n- [?] 3. c\n")
@@ -93,6 +107,12 @@ class Holds(HookCase):
             self.prompt()
             self.assert_holds(cause)
             self.assertNotIn("decision", self.stop())
+
+    def test_an_unreadable_ledger_holds_no_turn_that_only_looked(self):
+        self.ledger("\0")
+        for options in ({"text": "Why?"}, {"sandbox": "read-only"}):
+            self.prompt(**options)
+            self.assert_lets_go("cannot be checked.*NUL")
 
 
 class Limits(HookCase):
@@ -252,6 +272,47 @@ class FinishedRound(HookCase):
         self.write("a", "")
         self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
         self.assert_holds("no check has passed")
+
+    def test_finishing_a_blocked_card_brings_the_round_back(self):
+        self.finish()
+        done = self.read()
+        self.ledger(done, "- [?] 2. Deploy -- blocked: which region?\n")
+        self.prompt("Europe.")
+        self.write("a", "")
+        self.ledger(done, "- [x] 2. Deploy -- evidence: saw it in Europe\n")
+        self.assert_holds("no check has passed")
+
+    def test_the_person_may_mend_a_title_but_another_card_is_new(self):
+        self.finish()
+        self.write("a", "")
+        self.ledger(self.read().replace("Card 1", "Cards 1"))
+        self.prompt()
+        self.assertEqual(self.stop(), {})
+        self.ledger(self.read().replace("Cards 1", "Another"))
+        self.prompt()
+        self.assert_holds("no check has passed")
+
+    def test_it_does_not_expire_while_the_project_is_in_use(self):
+        self.finish()
+        [seal] = self.lab.home.glob("fable-mode/projects/*/seal")
+        os.utime(seal, (1, 1))
+        self.prompt()
+        self.hook("session_start", source="startup")
+        self.write("a", "")
+        self.assertEqual(self.stop(), {})
+
+    def test_a_problem_in_its_ledger_is_raised_once(self):
+        self.finish()
+        self.ledger(self.read(), "\nAcceptance: `adrift`\n")
+        self.prompt()
+        self.assert_holds("belongs to none")
+        self.assert_lets_go("1 unreadable")
+        self.prompt()
+        self.write("a", "")
+        self.assertEqual(self.stop(), {})
+        self.prompt()
+        self.ledger(self.read(), "\nAcceptance: `another`\n")
+        self.assert_holds("belongs to none")
 
     def test_it_needs_its_receipts(self):
         self.finish()

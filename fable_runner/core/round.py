@@ -10,6 +10,7 @@ from fable_runner.core.card import Card
 from fable_runner.core.ledger import Ledger
 from fable_runner.core.memory import Memory
 from fable_runner.core.receipts import Receipt, read_receipts
+from fable_runner.text import closest
 
 VERIFIED, STALE, SELF_REPORTED = "verified", "stale", "self-reported"
 STANDINGS = (VERIFIED, STALE, SELF_REPORTED, OPEN, DEFERRED, BLOCKED)
@@ -48,6 +49,10 @@ class Round:
         fresh = self.accept_old_receipts or self.receipts[card.command].get("fingerprint") == self.files
         return VERIFIED if fresh else STALE
 
+    @property
+    def ticks(self) -> int:
+        return sum(card.state == DONE for card in self.ledger.cards)
+
     def stale(self) -> list[Card]:
         return [card for card in self.checked if self.standing(card) == STALE]
 
@@ -63,12 +68,16 @@ class Round:
     def tally(self) -> str:
         return ", ".join(f"{number} {name}" for name, number in self.counts().items() if number) or "no cards"
 
-    def is_sealed(self) -> bool:
+    def is_sealed(self, reworded: bool = False) -> bool:
         """Whether the round ended verified, with no card opened or ticked since. Later edits are not its work."""
         if self.ledger.open_cards:
             return False
         sealed = Memory(self.root).load("seal") if self.checked else {}
-        return all((card.own_id, card.title, card.command) in sealed and self.has_passed(card) for card in self.checked)
+        titles = {(own_id, command): [title] for own_id, title, command in sealed} if reworded else {}
+        return all(map(self.has_passed, self.checked)) and all(
+            (c.own_id, c.title, c.command) in sealed or closest(c.title, titles.get((c.own_id, c.command), []), 0.8)
+            for c in self.checked
+        )
 
     def update_seal(self) -> bool:
         """Seals the round if it is verified as it stands, and otherwise unseals it."""

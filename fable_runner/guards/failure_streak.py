@@ -6,6 +6,7 @@ from fable_runner.guards.session import session_of
 from fable_runner.guards.transcript import command_result
 
 EVERY = 3
+_WRITES = ("tee ", "xargs ", " -delete", " -exec")  # Codex takes a command with these for a read or a search too
 QUESTIONS = (
     "fable-mode: {} commands in a row have failed. Before the next try, ask in this order: "
     "1. Is the check wrong? 2. Is the new code really running? 3. Is the product wrong? "
@@ -17,7 +18,7 @@ def decide(event: Event, root: str) -> Reply:
     exit_code, only_read = command_result(event.get("transcript_path"), event.get("tool_use_id"))
     with session_of(event, root) as session:
         turn = session.follow(event)
-        turn.ran_command |= not only_read
+        turn.ran_command = turn.ran_command or not only_read or any(map(event.get("command").__contains__, _WRITES))
         session.watch_ledger()
         if exit_code is None:
             return None

@@ -85,7 +85,7 @@ def _lines_by_file(patch: str, cwd: str, root: str) -> dict[str, int]:
     counts: dict[str, int] = {}
     path = ""
     for line in patch.split("\n"):
-        if line.startswith(_HEADERS):
+        if line.lstrip().startswith(_HEADERS):
             path = os.path.normcase(os.path.realpath(os.path.join(cwd, line.partition(":")[2].strip())))
             if path.startswith(inside) and path not in plan and not path.startswith(inside + ".fable" + os.sep):
                 counts.setdefault(path, 0)

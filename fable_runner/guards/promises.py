@@ -64,13 +64,19 @@ class _Successors:
         return None
 
 
+def _was_proved(now: Round, turn: Turn, command: str) -> bool:
+    """Later work may have made the receipt stale, but not one that Stop has already found so."""
+    receipt = now.receipts.get(command, {})
+    return receipt.get("exit_code") == 0 and receipt.get("fingerprint") != turn.stale_receipts.get(command)
+
+
 def broken(now: Round, turn: Turn) -> tuple[list[str], list[str]]:
     """The unfinished cards that vanished, and the cards whose acceptance changed, each described."""
     successors = _Successors(now.ledger.cards, turn)
     vanished, changed = {}, {}
     for (own_id, title), (command, written, ticked, _) in turn.promises.items():
         card = successors.find(own_id, title, command)
-        finished = ticked and (not command or now.receipts.get(command, {}).get("exit_code") == 0)
+        finished = ticked and (not command or _was_proved(now, turn, command))
         if finished and not (card and card.title == title):
             continue  # cleared away, perhaps for a new round with the same ids
         if card is None:

@@ -25,6 +25,7 @@ class Turn:
         self.was_paused = False
         self.was_sealed = False
         self.first_ledger = ""
+        self.first_ticks = 0
         self.baseline: Mark | None = None
         # What it did.
         self.patched_at = 0.0
@@ -43,6 +44,7 @@ class Turn:
         self.last_mark: Mark | None = None
         self.closed: list[str] = []
         self.told: list[str] = []
+        self.stale_receipts: dict[str, object] = {}  # by command, the fingerprint that no longer matched
         self.ended = False
 
 

@@ -4,6 +4,7 @@ import time
 
 from fable_runner.core.box import OPEN
 from fable_runner.core.ledger import read_ledger
+from fable_runner.core.memory import Memory
 from fable_runner.core.round import Round, live_run
 from fable_runner.errors import FableError
 from fable_runner.guards import promises
@@ -41,7 +42,7 @@ def _judge(session: Session) -> Reply:
             return _say_paused(now, turn)
         findings, finished_earlier = _inspect(now, turn)
     except FableError as error:
-        return _hold_once(turn, str(error))
+        return _hold_once(session, str(error))
     if finished_earlier and not findings:
         return None
     mark = mark_of(now)
@@ -63,15 +64,26 @@ def _judge(session: Session) -> Reply:
 
 def _inspect(now: Round, turn: Turn) -> tuple[Findings, bool]:
     """What is wrong, and whether the round had ended verified and this turn left it alone."""
-    sealed = (turn.was_sealed or not turn.prompted) and not turn.saw_open_card and now.is_sealed()
+    left_alone = not turn.prompted or (turn.was_sealed and now.ticks <= turn.first_ticks)
+    sealed = left_alone and not turn.saw_open_card and now.is_sealed()
     vanished, changed = promises.broken(now, turn)
     promises.note_cards(now.root, turn, now.ledger)
     now.accept_old_receipts = sealed
     if not sealed:
         now.update_seal()
-    findings = Findings(now, vanished, changed, turn.told)
+    findings = Findings(now, vanished, changed, turn.told + (_told_before(now) if sealed else []))
+    turn.stale_receipts |= {
+        c.command: now.receipts[c.command].get("fingerprint") for c in findings.stale if c.command in now.receipts
+    }
+    if findings.hidden and not findings:
+        Memory(now.root).save("told", {digest_of(now.ledger): [problem.message for problem in findings.hidden]})
     worked_on_it = turn.blocks or (now.ledger.cards and turn.prompted and turn.first_ledger != digest_of(now.ledger))
     return findings, sealed and not worked_on_it
+
+
+def _told_before(now: Round) -> list[str]:
+    """A finished round's problems are not raised again until its ledger changes."""
+    return list(Memory(now.root).load("told").get(digest_of(now.ledger), ())) if now.ledger.problems else []
 
 
 def _say_paused(now: Round, turn: Turn) -> Reply:
@@ -84,9 +96,10 @@ def _say_paused(now: Round, turn: Turn) -> Reply:
     return tell_person(f"paused with {count(len(ledger.open_cards), 'open card')}{also}: {reason}")
 
 
-def _hold_once(turn: Turn, cause: str) -> Reply:
-    cause = clip(plain(cause), 400)
-    if "unreadable" in turn.told:
+def _hold_once(session: Session, cause: str) -> Reply:
+    turn, cause = session.turn, clip(plain(cause), 400)
+    only_looked = (turn.question or turn.read_only) and not (turn.patched_at or turn.ran_command)
+    if "unreadable" in turn.told or only_looked:
         return tell_person(f"letting go, but the round cannot be checked: {cause}")
     turn.told.append("unreadable")
     turn.blocks += 1

@@ -26,9 +26,11 @@ def begin(event: Event, root: str, question: bool) -> None:
         turn.ledger_stamp = stamp(os.path.join(root, LEDGER))
         try:
             now = Round(root, read_ledger(root))
-            turn.first_ledger = digest_of(now.ledger)
+            turn.first_ledger, turn.first_ticks = digest_of(now.ledger), now.ticks
             turn.was_paused = bool(now.ledger.paused)
-            turn.was_sealed = now.is_sealed() or (not turn.was_paused and now.update_seal())
+            # The person may have mended a title. Sealing again also keeps the seal from expiring.
+            now.accept_old_receipts = now.is_sealed(reworded=True)
+            turn.was_sealed = (now.accept_old_receipts or not turn.was_paused) and now.update_seal()
         except FableError:  # the Stop guard reports it
             return
         note_cards(root, turn, now.ledger)

@@ -139,6 +139,7 @@ CASES = {
     "wrapped at a semicolon": ("- [ ] a -- acceptance: `x`;\n  `y`\n", BOTH),
     "wrapped, Chinese": ("- [ ] a -- 验收方式：`x`、\n  `y`\n", BOTH),
     "wrapped before its joiner": ("- [ ] a -- acceptance: `x`\n  and also `y`\n", BOTH),
+    "wrapped round its evidence": ("- [ ] a -- acceptance: `x` and -- evidence: saw 4\n  `y`\n", BOTH),
     "a note in a list": ("- [ ] a\n  acceptance:\n  - `x` is slow,\n    so wait\n  - `y`\n", BOTH),
     "a second, qualified label": (f"{OPEN}  - acceptance (e2e): `npm test`\n", CHECKED | UNRUN),
     "a second check by another name": (f"{OPEN}  - test: `pytest -q`\n", CHECKED | UNRUN),

@@ -66,6 +66,8 @@ class Fields:
         text = line.lstrip(SPACES + BULLETS).lstrip(DIGITS + ".)" if "`" in line else "").strip(SPACES)
         if not self._last or not text:
             return
+        if self._last == "evidence" and self.get("acceptance").endswith(_OPEN_ENDS) and only_commands(text):
+            self._last = "acceptance"  # the evidence was typed in the middle of it
         values, margin = self.values[self._last], line[: line.index(text)].translate(_NO_DIGITS)
         listed = margin == self._list_margin and (margin.strip(SPACES) or only_commands(text))
         wrapped = values[-1].endswith(_OPEN_ENDS) or text.startswith(("and ", "then "))

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+import signal
 import sys
+import threading
 import unittest
 from pathlib import Path
 
 from runner_support import Gate, RunnerCase, meet
-from support import card, needs_codex, posix_only
+from support import card, needs_codex, posix_only, wait_until
 
 from fable_runner.lab.model import add_files, say, shell
 
@@ -55,9 +57,14 @@ class Isolate(RunnerCase):
 
         def person_edits(request):
             self.write("shared", self.read("shared").replace("\n10\n", "\nmine\n"))
+            edited.set()
             return shell(changes)(request)
 
-        self.together(a=[edit("shared", 1, "A"), person_edits], b=[edit("shared", 18, "B")])
+        edited = threading.Event()  # or `b` could land between the person's read and write
+        self.together(
+            a=[edit("shared", 1, "A"), person_edits],
+            b=[edit("shared", 18, "B"), lambda r: (edited.wait(60), DONE(r))[1]],
+        )
         self.fable("run", "--isolate")
         self.assertEqual(self.read("shared"), LINES.replace("\n1\n", "\nA\n").replace("18", "B").replace("10", "mine"))
         self.assertEqual(
@@ -136,6 +143,29 @@ class Isolate(RunnerCase):
         self.assertIn("made build/, which Git ignores", self.fable("run", "--isolate"))
         self.assertEqual((self.read("data/new.csv"), (self.project / "build").exists()), ("1\n", False))
 
+    def test_a_file_moved_into_an_ignored_folder_is_not_lost(self):
+        self.write(".gitignore", "archive/\n")
+        self.write("notes", "the only copy")
+        self.ledger(card("a", "true"))
+        self.cards(a=[shell("mkdir archive; mv notes archive")])
+        self.assertNotIn("flagged", self.fable("run", "--isolate"))
+        self.assertEqual((self.read("archive/notes"), (self.project / "notes").exists()), ("the only copy", False))
+
+    def test_what_an_interrupted_check_wrote_does_not_land(self):
+        self.write(".gitignore", "*.log\n")
+        for number in (signal.SIGINT, signal.SIGKILL):
+            self.ledger(card("a", f"test -f {self.lab.root}/go || (echo x | tee -a README out out.log; sleep 60)"))
+            self.cards(a=[add_files({number.name: "work"})])
+            runner = self.start("run", "--isolate")
+            wait_until(lambda: list(self.lab.home.glob("fable-mode/worktrees/*/*/out.log")))
+            runner.send_signal(number)
+            runner.wait(30)
+            (self.lab.root / "go").touch()
+            self.fable("resume")
+            (self.lab.root / "go").unlink()
+            self.assertEqual((self.read(number.name), self.read("README")), ("work\n", "start\n"))
+            self.assertEqual(list(self.project.glob("out*")), [])
+
     def test_what_git_does_not_store_of_a_file_survives(self):
         self.git("config", "filter.strip.clean", "grep -v OUTPUT")
         self.write(".gitattributes", "shared filter=strip\ncrlf text=auto\n")
@@ -198,12 +228,14 @@ class Isolate(RunnerCase):
         self.ledger(
             card("a", "test -f one && test -f two && ! test -f README"), card("b", "test -f two", more=" -- after: a")
         )
-        self.cards(a=[shell("echo 1 > one; mv README two")])
+        self.write(".gitignore", "*.csv\n")
+        self.cards(a=[shell("echo 1 | tee one ignored.csv; mv README two")])
         self.killed_at(r"os.rename .*/two\b", "run", "--isolate")
         self.assertEqual([(self.project / name).exists() for name in ("one", "two")], [True, False])
         self.assertIn("resume or cancel it first", self.fable("run", code=2))
         self.fable("resume")
         self.assertEqual((self.standings(), len(self.asked["a"])), (["verified"] * 2, 2))
+        self.assertEqual(self.read("ignored.csv"), "1\n")
         self.assert_tidy()
 
     def test_setup_has_the_network_and_what_it_makes_does_not_land(self):

@@ -14,6 +14,7 @@ from support import card, needs_codex, posix_only, wait_until
 from fable_runner.commands.cancel import PATIENCE_SECONDS
 from fable_runner.lab.model import add_files, say, shell
 from fable_runner.system.lock import is_held
+from fable_runner.workflow.store import RunFolder
 
 # Ignores polite signals, and holds a lock for as long as it lives.
 STUBBORN = code(
@@ -59,13 +60,13 @@ class Recovery(RunnerCase):
         self.fable("resume")
         self.assertFalse(self.is_alive())
 
-    def kill_in_mid_turn(self):
-        self.manifest(task("a", check=has("a")), task("b", after=["a"]))
+    def kill_in_mid_turn(self, **more):
+        self.manifest(task("a", check=has("a"), **more), task("b", after=["a"]))
         self.cards(a=[shell("true"), gate := Gate(), add_files({"a": "x"})])
         self.addCleanup(gate.opened.set)
         runner = self.start("run", "--manifest", MANIFEST)
         gate.wait()
-        wait_until(lambda: self.column("thread_id")["a"])
+        wait_until(lambda: RunFolder(self.run_folder()).load().tasks["a"].worked)
         runner.kill()
         runner.wait()
 
@@ -126,7 +127,7 @@ class Recovery(RunnerCase):
             self.ledger(card(verb, "true"))
             self.killed_at(REMOVING_A_WORKTREE, "run", "--isolate")
             self.assertEqual(self.latest()["status"], "interrupted")
-            self.fable(verb)
+            self.assertNotRegex(self.fable(verb), r"resume --run-id \S+\n", "that would do nothing")
             self.assertEqual((self.latest()["status"], len(self.asked[verb])), (status, 1))
             self.assert_tidy()
 
@@ -136,6 +137,8 @@ class Recovery(RunnerCase):
             self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
             [pointer] = self.project.glob(".git/worktrees/*/commondir")
             pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
+            if name == "b":
+                pointer.with_name("gitdir").unlink()  # and now it does not say whose it is
             self.fable(*command)
             self.assert_tidy()
 
@@ -148,6 +151,39 @@ class Recovery(RunnerCase):
         self.fable("cancel")
         self.assertEqual(self.latest()["status"], "cancelled")
         self.assert_tidy()
+
+    def test_a_cancel_that_comes_while_a_stopped_run_tidies_is_not_lost(self):
+        self.ledger(card("a", "true"), card("b", "true", more=" -- after: a"))
+        ask = "import glob; open(glob.glob('.fable/runs/*')[0] + '/cancel', 'w').close()"
+        self.lab.run(*self.intercepted(REMOVING_A_WORKTREE, ask, "run", "--isolate", "--max-tokens", "1"))
+        self.assertEqual(self.column(), {"a": "completed", "b": "cancelled"})
+
+    def test_a_worktree_that_cannot_be_removed_is_named_and_stops_nothing(self):
+        self.ledger(card("a", "true"))
+        refuse = "raise OSError(16, 'Busy')"
+        for command, exit_code in ((("run", "--isolate"), 0), (("clean",), 1)):
+            done = self.lab.run(*self.intercepted(REMOVING_A_WORKTREE, refuse, *command))
+            self.assertRegex(
+                f"{done.returncode} {done.stdout}", rf"(?s)^{exit_code} .*Could not remove \S+fable-\w+: Busy"
+            )
+            self.assertEqual(self.latest()["status"], "completed")
+        self.fable("clean")
+        self.assert_tidy()
+
+    def test_a_protected_file_edited_around_a_kill_is_neither_undone_nor_accepted(self):
+        self.kill_in_mid_turn(protect=["README"])
+        self.write("README", "the person's edit")
+        self.assertIn("README, by the card before its runner died or by you", self.fable("resume", code=1))
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.read("README"), "the person's edit")
+        self.assertNotIn("put them back", self.asked["a"][-1].text)
+
+    def test_a_finished_card_s_workspace_may_be_gone(self):
+        self.write("sub/x", "")
+        self.manifest(task("a", workspace="sub"), task("b", after=["a"]))
+        self.run_manifest("--max-tokens", "1", code=1)
+        shutil.rmtree(self.project / "sub")
+        self.fable("resume")
 
     def test_kills_at_random_moments(self):
         def work(name):  # from what the thread shows, as a model would
@@ -169,7 +205,7 @@ class Recovery(RunnerCase):
             runner, finished, threads = self.start("run", *flags), {}, {}
             wait_until(lambda names=names: names[0] in (self.latest() or {"tasks": {}})["tasks"])
             for kills in range(12):
-                time.sleep(chance.uniform(0.1, 1.0))
+                time.sleep(chance.uniform(0.1, 1.0 if kills else 0.3))  # the first comes before any machine is done
                 if runner.poll() is not None:
                     self.assertGreater(kills, 0)
                     break

@@ -150,14 +150,19 @@ class ServiceFailures(RunnerCase):
         self.assertEqual((self.column("attempts"), len(self.threads("a"))), ({"a": 1}, 1))
 
     def test_causes_are_named(self):
-        self.manifest(*(task(name, "explorer") for name in ("busy", "model", "slow")), timeout_seconds=5)
-        gate = Gate()
-        self.addCleanup(gate.opened.set)
+        self.manifest(task("busy", "explorer"), task("model", "explorer"))
         missing = refusal(404, message="The model does not exist or you do not have access to it.")
-        self.cards(busy=[refusal(500, message="x")] * 9, model=[missing], slow=[gate])
+        self.cards(busy=[refusal(500, message="x")] * 9, model=[missing])
         self.run_manifest(code=1)
-        self.assertRegex("|".join(self.column("error").values()), r"overloaded\|model unavailable: gpt-6-sol\|timeout")
-        self.assertEqual([len(each) for each in map(self.asked.get, ("busy", "model", "slow"))], [3, 1, 1])
+        self.assertRegex("|".join(self.column("error").values()), r"overloaded\|model unavailable: gpt-6-sol")
+        self.assertEqual([len(self.asked[name]) for name in ("busy", "model")], [3, 1])
+
+    def test_a_timeout_is_named_and_not_tried_again(self):
+        self.manifest(task("a"), timeout_seconds=2)
+        self.cards(a=[gate := Gate()])
+        self.addCleanup(gate.opened.set)
+        self.assertRegex(self.run_manifest(code=1), "a failed: timeout.* after 2 s")
+        self.assertEqual(self.column("attempts"), {"a": 1})
 
     def test_no_card_starts_after_a_usage_limit_or_a_failed_sign_in(self):
         self.manifest(task("a"), task("b", after=["a"]), task("c"))
@@ -244,6 +249,35 @@ class FromTheLedger(RunnerCase):
         self.fable("verify", "b")
         self.fable("resume")
         self.assertEqual(list(self.asked), ["a"])
+
+    def test_a_card_that_was_set_aside_is_not_worked_on_or_ticked(self):
+        aside = card("b", mark="~", more=" -- deferred: not now"), card("c", more=" -- after: b")
+        self.ledger(card("a"), card("b", more=" -- after: a"), aside[1])
+        self.cards(a=[add_files({LEDGER: "".join([card("a", mark="?", more=" -- blocked: who?"), *aside])})])
+        self.assertIn("marked blocked during the run", self.fable("run", "--max-tokens", "1", code=1))
+        self.fable("resume", code=1)
+        self.assertEqual((self.standings(), list(self.asked)), (["blocked", "deferred", "open"], ["a"]))
+        self.ledger(card("a"), card("b"), aside[1])
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.standings(), ["verified"] * 3)
+
+    def test_a_worker_s_own_tick_does_not_override_its_failure(self):
+        self.ledger(card("a", more=" -- protect: `README`"))
+        self.cards(a=[shell("echo x >> README; " + " ".join(self.lab.fable_argv("verify", "a")))])
+        self.fable("run", code=1)
+        self.assertEqual(("PASSED" in self.asked["a"][1].text, self.standings()), (True, ["open"]))
+        self.fable("verify", "a")
+        self.assertIn("protected files changed", self.fable("resume", "--retry-failed", code=1))
+
+    def test_edits_to_protected_files_after_a_card_completed_are_not_its_own(self):
+        self.ledger(card("a", exists("a"), more=" -- protect: `README`"), card("b", more=" -- after: a"))
+        self.cards(a=[add_files({"a": "x"})], b=[shell("rm a")])
+        self.fable("run", code=1)
+        self.write("a", "")
+        self.write("README", "the person's edit")
+        self.asked.clear()
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.asked, {})
 
     def test_a_worker_cannot_rewrite_its_card(self):
         self.ledger(card("a"))

@@ -16,6 +16,7 @@ from fable_runner.workflow.state import FINISHED, RUNNING, Run
 from fable_runner.workflow.store import Recorder, RunFolder
 
 PATIENCE_SECONDS = 6
+TIDYING_SECONDS = 30  # more, for a runner that has stopped its cards and is removing their worktrees
 
 
 def main(args: Namespace) -> int:
@@ -26,10 +27,9 @@ def main(args: Namespace) -> int:
         say(f"{headline(run)}. It had already finished, and is left as it is.")
         return 0
     write_atomic(str(folder.cancel_request), b"", durable=False)
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    # A runner that has answered may need longer, to remove its worktrees.
-    while folder.is_alive() and (time.monotonic() < deadline or folder.load().status != RUNNING):
-        time.sleep(0.05)
+    _wait_for_exit(folder, PATIENCE_SECONDS)
+    if not folder.load().with_status(RUNNING):
+        _wait_for_exit(folder, TIDYING_SECONDS)
     run = folder.load()
     unstopped = []
     if run.status not in FINISHED:
@@ -47,10 +47,16 @@ def main(args: Namespace) -> int:
     return 1 if unstopped else 0
 
 
+def _wait_for_exit(folder: RunFolder, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while folder.is_alive() and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
 def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
     with folder.locked(), Recorder(folder, run) as recorder:
         with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
             repository, plan = Repository(root), folder.load_plan()
             recovery.settle(recorder, repository, plan)
-            recovery.tidy(repository, folder, plan, run)
+            say(*recovery.tidy(repository, folder, plan, run))
         recovery.cancel_unfinished(recorder)

@@ -32,15 +32,19 @@ def main(args: Namespace) -> int:
         say("Nothing was removed.")
         return 0
     repository = Repository(root)
+    removed = 0
     for folder in doomed:
         with folder.locked():
             if args.all and _can_be_resumed(folder):
                 end_started_by(folder.process_token)
-            remove_worktrees(repository, folder, keep=set())
+            if problems := remove_worktrees(repository, folder, keep=set()):
+                say(*problems)
+                continue
             remove(str(folder.digest))
         remove_tree(str(folder.path))
-    say(f"Removed {count(len(doomed), 'run')}.")
-    return 0
+        removed += 1
+    say(f"Removed {count(removed, 'run')}.")
+    return 0 if removed == len(doomed) else 1
 
 
 def _can_be_resumed(folder: RunFolder) -> bool:

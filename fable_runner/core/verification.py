@@ -94,11 +94,11 @@ class Verification:
         return [each for each in exit_codes if each not in present]
 
 
-def tick_without_command(root: str, keys: set[str]) -> None:
-    """For cards with no command of their own, whose manifest task passed its acceptance."""
+def mark_cards(root: str, chosen: Callable[[Card], bool], passed: bool) -> None:
+    """Ticks or reopens cards on the runner's word, with no receipt."""
     with ledger_lock(root):
         ledger = read_ledger(root)
-        _mark(root, ledger, {card: True for card in ledger.cards if card.key in keys and not card.command})
+        _mark(root, ledger, dict.fromkeys(filter(chosen, ledger.cards), passed))
 
 
 def _mark(root: str, ledger: Ledger, passed: dict[Card, bool]) -> None:

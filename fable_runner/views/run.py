@@ -80,7 +80,8 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
         return [*lines, f"To stop it: {tool} cancel --run-id {run.run_id}"]
     if len(run.with_status(COMPLETED)) == len(run.tasks) and run.error:
         lines.append(f"To have what was reopened worked on: {tool} run")
-    flags = " --retry-failed" * bool(run.with_status(FAILED, CANCELLED)) + " --unsandboxed-acceptance" * unsandboxed
+    needs_retry = run.status == CANCELLED or bool(run.with_status(FAILED, CANCELLED))
+    flags = " --retry-failed" * needs_retry + " --unsandboxed-acceptance" * unsandboxed
     return [*lines, f"Next: {tool} resume --run-id {run.run_id}{flags}"]
 
 

@@ -9,30 +9,49 @@ from fable_runner.workflow.trees import Trees
 
 
 class ByProducts:
-    """The list of setup's files is kept beside the worktree, so that it survives a kill."""
+    """What it knows is kept beside the worktree, so that it survives a kill."""
 
     def __init__(self, trees: Trees, fresh: bool) -> None:
-        self.trees, self.notes = trees, Path(trees.folder + ".setup")
+        self.trees = trees
+        self._stamps_file, self._checking_file = Path(trees.folder + ".stamps"), Path(trees.folder + ".checking")
         if fresh:
-            self.notes.unlink(missing_ok=True)
-        self.stamps: dict[str, list[int]] = json.loads(self.notes.read_bytes()) if self.notes.exists() else {}
+            self._stamps_file.unlink(missing_ok=True)
+            self._checking_file.unlink(missing_ok=True)
+        self.stamps: dict[str, list[int]] = (
+            json.loads(self._stamps_file.read_bytes()) if self._stamps_file.exists() else {}
+        )
 
     def _stamp(self, path: str) -> list[int]:
         return [] if path.endswith("/") else stamp(os.path.join(self.trees.folder, path))
 
-    def note_setup(self) -> None:
-        trees = self.trees
-        self.stamps = {path: self._stamp(path) for path in trees.changed() + trees.untracked() + trees.ignored()}
-        write_atomic(str(self.notes), json.dumps(self.stamps).encode(), durable=False)
+    def _note(self, paths: list[str]) -> None:
+        if paths:
+            self.stamps |= {path: self._stamp(path) for path in paths}
+            write_atomic(str(self._stamps_file), json.dumps(self.stamps).encode(), durable=False)
 
-    def of_setup(self) -> set[str]:
+    def note_setup(self) -> None:
+        self._note(self.trees.changed() + self.trees.untracked() + self.trees.ignored())
+
+    def paths(self) -> set[str]:
         """A file that the model has written since is its work."""
         return {path for path, then in self.stamps.items() if self._stamp(path) == then}
 
+    def begin_checks(self, ignored_work: set[str]) -> None:
+        """Until `undo_checks`, whatever differs from the last snapshot and `ignored_work` is a check's doing."""
+        write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
+
+    def ignored_work(self) -> set[str]:
+        """As it was when the checks began."""
+        return set(json.loads(self._checking_file.read_bytes()) if self._checking_file.exists() else ())
+
     def undo_checks(self) -> None:
         """Returns to the last snapshot, so that the next check sees what would land."""
-        kept = self.of_setup()
+        if not self._checking_file.exists():
+            return
+        kept, ignored_work = self.paths(), self.ignored_work()
         for path in self.trees.untracked():
             if path not in kept and not path.endswith("/"):
                 remove(os.path.join(self.trees.folder, path))
         self.trees.restore([path for path in self.trees.changed() if path not in kept])
+        self._note([path for path in self.trees.ignored() if path not in ignored_work and not path.endswith("/")])
+        self._checking_file.unlink()

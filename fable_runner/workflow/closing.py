@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 
-from fable_runner.core.box import DONE
+from fable_runner.core.box import BLOCKED, DEFERRED, DONE
 from fable_runner.core.card import Card
 from fable_runner.core.ledger import read_ledger
 from fable_runner.core.round import VERIFIED, Round
-from fable_runner.core.verification import Identity, Verification, identity, tick_without_command
+from fable_runner.core.verification import Identity, Verification, identity, mark_cards
 from fable_runner.text import some
 from fable_runner.workflow.acceptance import run_check
 from fable_runner.workflow.context import Context, Failure, Job
+from fable_runner.workflow.plan import Task
 from fable_runner.workflow.state import COMPLETED
 
 
-def close_cards(context: Context) -> None:
+def close_cards(context: Context, failed: list[Task]) -> None:
     root, run = context.repository.root, context.recorder.run
+    if keys := {task.card_key for task in failed} - {None}:  # a worker may have ticked its own card
+        mark_cards(root, lambda card: card.key in keys, passed=False)
     finished = [Job(context, task) for task in context.plan.tasks if run.tasks[task.id].status == COMPLETED]
     jobs: dict[Identity, Job] = {
         (j.task.card_key, j.task.card_command): j for j in finished if j.task.card_key is not None
@@ -32,6 +35,9 @@ def close_cards(context: Context) -> None:
         return code
 
     now = Round(root, read_ledger(root))
+    for card in now.ledger.cards:
+        if card.state in (DEFERRED, BLOCKED) and (job := jobs.pop(identity(card), None)):
+            job.note(f"its card was marked {card.state} during the run, and is left so")
     cards = [card for card in now.ledger.cards if identity(card) in jobs]
     by_argv = [card for card in cards if not card.command and card.state != DONE]
     for card in by_argv:
@@ -43,7 +49,8 @@ def close_cards(context: Context) -> None:
     verification.run_stale(now.ledger, lambda card: identity(card) in earlier or identity(card) in jobs)
     verification.recheck()
     gone = {*verification.record(), *jobs.keys() - map(identity, cards)}
-    tick_without_command(root, {card.key for card in by_argv if identity(card) not in failures})
+    if passed := set(map(identity, by_argv)) - failures.keys():
+        mark_cards(root, lambda card: identity(card) in passed, passed=True)
 
     for name, job in jobs.items():
         if name in gone:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from fable_runner.system.files import stamp
 from fable_runner.text import plain, some
-from fable_runner.workflow import protect, submodules
+from fable_runner.workflow import ignored, protect, submodules
 from fable_runner.workflow.acceptance import run_setup
-from fable_runner.workflow.apply import InTheWay, add_if_absent, apply
+from fable_runner.workflow.apply import InTheWay, apply
 from fable_runner.workflow.by_products import ByProducts
 from fable_runner.workflow.context import Failure, Job
-from fable_runner.workflow.worktrees import Project
+from fable_runner.workflow.trees import differences
+from fable_runner.workflow.worktrees import Project, unlock
 
 _MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
 _TRIES = 3
@@ -41,7 +42,8 @@ class Isolated:
         job.worktree, job.folder = self.trees.folder, os.path.normpath(os.path.join(self.trees.folder, within))
         os.makedirs(job.folder, exist_ok=True)
         if not fresh:
-            project.unlock(self.name)
+            unlock(self.trees)
+            self.by_products.undo_checks()
             if state.checking_out:
                 self._check_out()
             return
@@ -58,9 +60,13 @@ class Isolated:
 
     def capture(self) -> Failure | None:
         """Notes the card's work before its acceptance runs, so that what a check writes does not land."""
-        not_its_work = self.by_products.of_setup()
+        not_its_work = self.by_products.paths()
         self.work = self.trees.snapshot(not_its_work)
         self.ignored_work = set(self.trees.ignored()) - not_its_work
+        if any(path.endswith("/") for path in self.ignored_work):
+            changes = differences(self.trees.git, self.job.state.base or self.work, self.work)
+            deleted = [Path(self.project.trees.folder, each.path) for each in changes if not each.new]
+            self.ignored_work = ignored.with_moved_files(Path(self.trees.folder), self.ignored_work, deleted)
         edited = [
             path for path, then in self.job.state.submodules.items() if submodules.digest(self.trees, path) != then
         ]
@@ -100,7 +106,6 @@ class Isolated:
             job.doing("landing")
             theirs, brought_in = self.merge_project()
             if job.state.conflicts:
-                self.by_products.undo_checks()
                 return _conflict(list(job.state.conflicts))
             if brought_in and (failure := check()):
                 cause = f"after the merge with what landed meanwhile, {failure.cause}"
@@ -110,18 +115,13 @@ class Isolated:
                     job.context.supervisor.check()
                     job.record(landing=[theirs, self.work])
                     apply(project.trees.git, theirs, self.work)
-                    self._land_ignored()
+                    for note in ignored.land(Path(self.trees.folder), Path(project.trees.folder), self.ignored_work):
+                        job.note(note)
                 return None
             except InTheWay as error:
                 job.record(landing=[])
                 obstacle = plain(str(error))
         return Failure(f"cannot land: {obstacle} keeps changing, or has content that Git does not see")
-
-    def _land_ignored(self) -> None:
-        """These cannot be merged, and a build folder or a virtual environment would not work in another place."""
-        here, there = Path(self.trees.folder), Path(self.project.trees.folder)
-        if left := sorted(p for p in self.ignored_work if p.endswith("/") or not add_if_absent(here, there, p)):
-            self.job.note(f"made {some(left, 200)}, which Git ignores, so it was discarded with the worktree")
 
     def _check_out(self) -> None:
         job, state = self.job, self.job.state

@@ -122,7 +122,7 @@ class Manifest:
             self._problem(f"{place}.protect", problem)
         for key, text, check in (
             ("prompt_file", prompt, self._load_prompt),
-            ("workspace", workspace, self.repository.locate),
+            ("workspace", workspace, lambda name: self.repository.locate(name, must_exist=True)),
         ):
             try:
                 if text:

@@ -13,6 +13,10 @@ from fable_runner.text import plain, some
 from fable_runner.workflow.context import Failure, Job
 from fable_runner.workflow.trees import SKIP_CACHES, Change, differences, index_entries
 
+_WHOSE_EDIT = (
+    "by the card before its runner died or by you since; put back what is not yours, as a retry keeps the rest"
+)
+
 
 def baseline(job: Job) -> dict[str, Any]:
     """The state to record before the model starts."""
@@ -31,10 +35,14 @@ def put_down(job: Job) -> None:
 def pick_up(job: Job) -> None:
     """What the person or other cards did to protected files meanwhile joins the baseline. Its own edits do not."""
     before, left = job.state.protected_tree, job.state.protected_as_left
-    if not (before and left):
+    if not before or (job.state.worktree and not left):  # in a worktree of ours, every edit is the card's
         return
-    git = Git(job.worktree, job.context.supervisor.env)
-    changes = differences(git, left, _protected_tree(job))
+    git, now = Git(job.worktree, job.context.supervisor.env), _protected_tree(job)
+    changes = differences(git, left or before, now)
+    if not left and (unsure := [c for c in changes if c.old or _local(job, c.path) not in job.state.check_outputs]):
+        job.record(protected_tree=now, protected_as_left=now)
+        violation = _violation(git, {_local(job, each.path): each for each in unsure}, before, now)
+        raise Failure(f"{violation.cause}, {_WHOSE_EDIT}", violation.detail)
     with tempfile.TemporaryDirectory() as scratch:
         index = os.path.join(scratch, "index")
         git("read-tree", before, index=index)

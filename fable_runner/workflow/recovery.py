@@ -1,17 +1,22 @@
 """Putting a run in order after its runner stopped, whether it was asked to or killed."""
 
-from fable_runner.core.box import DONE
+from contextlib import suppress
+from pathlib import Path
+
+from fable_runner.core.box import BLOCKED, DEFERRED, DONE
 from fable_runner.core.round import Round
 from fable_runner.core.verification import identity
-from fable_runner.system.git import Git
+from fable_runner.system.git import Git, GitError, clean_environment
 from fable_runner.system.process import end_started_by
-from fable_runner.workflow import placeholders
+from fable_runner.workflow import ignored, placeholders
 from fable_runner.workflow.apply import InTheWay, apply
+from fable_runner.workflow.by_products import ByProducts
 from fable_runner.workflow.plan import Plan
 from fable_runner.workflow.repository import Repository
 from fable_runner.workflow.state import CANCELLED, CHECKING, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
 from fable_runner.workflow.store import Recorder, RunFolder
-from fable_runner.workflow.worktrees import remove_worktrees
+from fable_runner.workflow.trees import Trees
+from fable_runner.workflow.worktrees import remove_worktrees, unlock
 
 
 def end_processes(folder: RunFolder, run: Run) -> list[int]:
@@ -21,24 +26,37 @@ def end_processes(folder: RunFolder, run: Run) -> list[int]:
 
 
 def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:
-    """Finishes a landing that was cut short, and returns running cards to the queue."""
+    """Finishes a landing that was cut short, undoes what a check wrote, and returns running cards to the queue."""
     run = recorder.run
     died_at = run.updated
     for task in plan.tasks:
         state = run.tasks[task.id]
         status = PENDING if state.status == RUNNING else state.status
+        worktree = recorder.folder.worktrees / (state.worktree or "none")
         if state.landing and plan.isolate:
             try:
-                apply(Git(repository.locate(task.workspace)[1]), *state.landing)
+                top = repository.locate(task.workspace)[1]
+                apply(Git(top), *state.landing)
+                notes = ignored.land(worktree, Path(top), _by_products(worktree).ignored_work())
+                recorder.record(task.id, notes=list(dict.fromkeys(state.notes + notes)))
                 status = COMPLETED
             except InTheWay as error:  # the card merges again, as with any other edit
                 note = f"was killed while landing, and {error} changed since; part of it may be in the project"
                 recorder.record(task.id, notes=[*state.notes, note])
+        if status != COMPLETED and state.worktree and (worktree / ".git").exists():
+            by_products = _by_products(worktree)
+            with suppress(GitError):  # the card then fails of the same cause, and the others go on
+                unlock(by_products.trees)
+                by_products.undo_checks()
         if status != state.status or state.landing:
-            worktree = None if status == COMPLETED else state.worktree
+            kept = None if status == COMPLETED else state.worktree
             recorder.record(
-                task.id, status=status, spans=state.spans_ended(died_at), process=None, landing=[], worktree=worktree
+                task.id, status=status, spans=state.spans_ended(died_at), process=None, landing=[], worktree=kept
             )
+
+
+def _by_products(worktree: Path) -> ByProducts:
+    return ByProducts(Trees(str(worktree.resolve()), clean_environment()), fresh=False)
 
 
 def reopen(recorder: Recorder, retry_failed: bool) -> None:
@@ -61,19 +79,28 @@ def reopen(recorder: Recorder, retry_failed: bool) -> None:
             recorder.record(name, status=PENDING, error=None)
 
 
-def skip_closed(recorder: Recorder, plan: Plan, now: Round) -> None:
-    """A card that was verified some other way while the run lay still is not done again."""
+def follow_ledger(recorder: Recorder, plan: Plan, now: Round) -> None:
+    """A card that was set aside or verified while the run lay still is not worked on."""
     closed = {identity(card) for card in now.ledger.cards if card.state == DONE and now.has_passed(card)}
+    set_aside = {card.key: card.state for card in now.ledger.cards if card.state in (DEFERRED, BLOCKED)}
     for task in plan.tasks:
         state = recorder.run.tasks[task.id]
-        if state.status == PENDING and not state.worktree and (task.card_key, task.card_command) in closed:
+        if state.status != PENDING:
+            continue
+        if task.card_key in set_aside:
+            recorder.record(task.id, status=CANCELLED, error=f"its card is {set_aside[task.card_key]}")
+        elif not state.attempts and (task.card_key, task.card_command) in closed:  # a worker can run `verify` too
             recorder.record(task.id, status=COMPLETED)
 
 
-def tidy(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> None:
+def remove_spare_worktrees(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> list[str]:
+    """Says what it could not remove."""
+    return remove_worktrees(repository, folder, {task.worktree for task in run.tasks.values()}) if plan.isolate else []
+
+
+def tidy(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> list[str]:
     placeholders.remove(repository, plan)
-    if plan.isolate:
-        remove_worktrees(repository, folder, keep={task.worktree for task in run.tasks.values()})
+    return remove_spare_worktrees(repository, folder, plan, run)
 
 
 def cancel_unfinished(recorder: Recorder) -> None:

@@ -27,11 +27,11 @@ class Repository:
     def worktree_records(self) -> str:
         return os.path.join(self.top, Git(self.top).line("rev-parse", "--git-common-dir"), "worktrees")
 
-    def locate(self, workspace: str) -> tuple[str, str]:
-        """A workspace's real path, and the top of its worktree."""
+    def locate(self, workspace: str, must_exist: bool = False) -> tuple[str, str]:
+        """A workspace's real path, and the top of its worktree. A later card may have removed it."""
         if workspace not in self._located:
             folder = self._resolve(workspace)
-            if not os.path.isdir(folder):
+            if must_exist and not os.path.isdir(folder):
                 raise FableError(f'"{workspace}" is not a folder; give one that exists, relative to the Git root')
             top = places.find_git_root(folder)
             if (

@@ -57,9 +57,10 @@ class Runner:
             plan, run = folder.load_plan(), folder.load()
             if list(run.tasks) != [task.id for task in plan.tasks]:
                 raise FableError(f"{folder.path / 'run.json'} no longer matches its plan; start a new run")
+            if survivors := recovery.end_processes(folder, run):
+                raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
+            recovery.remove_spare_worktrees(self.repository, folder, plan, run)  # Git trips over a half-made one
             with self._worktrees_locked(plan):
-                if survivors := recovery.end_processes(folder, run):
-                    raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
                 remove(str(folder.cancel_request))
                 return self._drive(folder, plan, run, retry_failed)
 
@@ -95,19 +96,19 @@ class Runner:
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
             try:
                 recovery.settle(recorder, self.repository, plan)
-                recovery.tidy(self.repository, folder, plan, run)  # Git refuses to work beside a half-made worktree
                 recovery.reopen(recorder, retry_failed)
-                recovery.skip_closed(recorder, plan, Round(self.repository.root, read_ledger(self.repository.root)))
+                recovery.follow_ledger(recorder, plan, Round(self.repository.root, read_ledger(self.repository.root)))
                 recorder.record(None, status=RUNNING, error=None)
                 with supervisor:
                     scheduler = Scheduler(
                         Context(self.repository, plan, self.options, self.codex, recorder, supervisor, display)
                     )
                     scheduler.drive()
-                recovery.settle(recorder, self.repository, plan)
                 if supervisor.stopping:
                     recorder.record(None, status=INTERRUPTED)
-                recovery.tidy(self.repository, folder, plan, run)
+                recovery.settle(recorder, self.repository, plan)
+                for problem in recovery.tidy(self.repository, folder, plan, run):
+                    display.tell(problem)
                 _conclude(recorder, scheduler.halted)
             finally:
                 display.refresh(final=True)
@@ -117,9 +118,10 @@ class Runner:
 def _conclude(recorder: Recorder, halted: str | None) -> None:
     """Nothing may follow this: `resume` and `cancel` leave a finished run as it is."""
     run = recorder.run
-    if run.status == INTERRUPTED:
-        if recorder.folder.cancel_request.exists():
-            recovery.cancel_unfinished(recorder)
+    if (run.status == INTERRUPTED or run.with_status(PENDING)) and recorder.folder.cancel_request.exists():
+        recovery.cancel_unfinished(recorder)
+    elif run.status == INTERRUPTED:
+        return
     elif halted and run.with_status(PENDING):
         recorder.record(None, status=STOPPED, error=halted)
     elif len(run.with_status(COMPLETED)) == len(run.tasks) and not run.error:

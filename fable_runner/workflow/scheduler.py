@@ -16,7 +16,7 @@ from fable_runner.workflow.conversation import Conversation
 from fable_runner.workflow.handoff import Handoffs
 from fable_runner.workflow.plan import Task
 from fable_runner.workflow.ready import Lane, ReadyQueue
-from fable_runner.workflow.state import COMPLETED, FAILED, PENDING, RUNNING, SKIPPED
+from fable_runner.workflow.state import CANCELLED, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED
 from fable_runner.workflow.store import CannotSave
 from fable_runner.workflow.worker import Worker
 from fable_runner.workflow.worktrees import Project
@@ -40,6 +40,7 @@ class Scheduler:
             write_atomic(self.schema_file, prompts.VERDICT_SCHEMA.encode(), durable=False)
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
         self._next_tick = 0.0
+        self._failed: list[Task] = []
 
     def _worktree(self, task: Task) -> str:
         return self.context.repository.locate(task.workspace)[1]
@@ -48,7 +49,7 @@ class Scheduler:
         return None if self.plan.isolate else self._worktree(task)
 
     def drive(self) -> None:
-        for name in self.run.with_status(FAILED):
+        for name in self.run.with_status(FAILED, CANCELLED):
             self._skip_downstream(name)
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
@@ -100,7 +101,7 @@ class Scheduler:
 
     def _skip_downstream(self, name: str) -> None:
         for each in self.queue.drop_downstream(name):
-            self.context.recorder.record(each, status=SKIPPED, error=f"card {name} failed")
+            self.context.recorder.record(each, status=SKIPPED, error=f"card {name} {self.run.tasks[name].status}")
 
     def _work(self, job: Job) -> Task:
         conversation = Conversation(job, self.handoffs, self.schema_file)
@@ -123,10 +124,11 @@ class Scheduler:
         if failure.halts:
             self.halted = failure.cause
         job.fail(failure)
+        self._failed.append(job.task)
 
     def _close(self) -> None:
         try:
-            close_cards(self.context)
+            close_cards(self.context, self._failed)
         except (Stopped, FableError):
             if not self.context.supervisor.stopping:
                 raise

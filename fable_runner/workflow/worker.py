@@ -67,6 +67,7 @@ class Worker:
 
     def _land(self, isolated: Isolated) -> None:
         while failure := isolated.land(self._accept):
+            isolated.by_products.undo_checks()
             if not failure.repairable or self.state.sent_back:
                 raise failure
             self._attempt(self.state.attempts + 1, self._model(), self._announce(failure), sent_back=True)
@@ -104,6 +105,8 @@ class Worker:
     def _accept(self) -> Failure | None:
         job = self.job
         job.doing(f"checking: {describe(job.task)}")
+        if self.isolated:
+            self.isolated.by_products.begin_checks(self.isolated.ignored_work)
         code, failure = run_check(job, job.task.command)
         job.record(spans=job.spans_with(acceptance_exit=code))
         failure = protect.check(job, after_acceptance=True) or failure  # the check ran the model's code
@@ -112,7 +115,9 @@ class Worker:
         return failure
 
     def _complete(self) -> None:
-        self.job.record(status=COMPLETED, spans=self.job.closed_spans(), process=None, worktree=None, landing=[])
+        # If the final check reopens it, what is protected then is the baseline.
+        forgotten = dict.fromkeys(("process", "worktree", "protected_tree", "named_files"))
+        self.job.record(status=COMPLETED, spans=self.job.closed_spans(), landing=[], **forgotten)
 
 
 def _read_verdict(answer: str) -> tuple[str | None, str]:

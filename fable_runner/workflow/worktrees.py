@@ -63,6 +63,7 @@ class Project:
             reused = bool(self._spare)
             name = self._spare.pop() if reused else f"fable-{os.urandom(4).hex()}"
             if not reused:
+                (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
                 self.trees.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
         trees = self.trees_of(name)
         trees.check_out(tree, base)
@@ -73,28 +74,34 @@ class Project:
     def trees_of(self, name: str) -> Trees:
         return Trees(os.path.realpath(self.home / name), self.env)
 
-    def unlock(self, name: str) -> None:
-        """A Git that was killed leaves its locks behind."""
-        for lock in Path(git_folder(str(self.home / name))).glob("*.lock"):
-            remove(str(lock))
-
     def give_back(self, name: str) -> None:
         self._spare.append(name)
 
 
-def remove_worktrees(repository: Repository, folder: RunFolder, keep: set[str | None]) -> None:
-    """Not by `git worktree prune`, which would also drop the person's worktrees on unmounted disks."""
+def unlock(trees: Trees) -> None:
+    """A Git that was killed leaves its locks behind."""
+    for lock in Path(git_folder(trees.folder)).glob("*.lock"):
+        remove(str(lock))
+
+
+def remove_worktrees(repository: Repository, folder: RunFolder, keep: set[str | None]) -> list[str]:
+    """Says what it could not remove. `git worktree prune` would also drop the person's worktrees on unmounted disks."""
+    problems = []
     records = Path(repository.worktree_records)
     pointers = records.glob("fable-*/gitdir")  # they outlive a worktree that was deleted by hand
     registered = {each.parent.name for each in pointers if folder.run_id.encode() in each.read_bytes()}
     for name in registered | {path.name for path in folder.worktrees.glob("*")}:
         if name.partition(".")[0] in keep:
             continue
-        if WORKTREE_NAME.fullmatch(name):
-            remove_tree(str(records / name))
-            remove_tree(str(folder.worktrees / name))
-        else:
-            remove(str(folder.worktrees / name))
+        try:
+            if WORKTREE_NAME.fullmatch(name):
+                remove_tree(str(records / name))
+                remove_tree(str(folder.worktrees / name))
+            else:
+                remove(str(folder.worktrees / name))
+        except OSError as error:
+            problems.append(f"Could not remove {folder.worktrees / name}: {error.strerror}. Fix that, then clean.")
     for empty in (records, folder.worktrees):
         with suppress(OSError):
             empty.rmdir()
+    return problems

@@ -255,7 +255,7 @@ class FromTheLedger(RunnerCase):
         self.ledger(card("a"), card("b", more=" -- after: a"), aside[1])
         self.cards(a=[add_files({LEDGER: "".join([card("a", mark="?", more=" -- blocked: who?"), *aside])})])
         self.assertIn("marked blocked during the run", self.fable("run", "--max-tokens", "1", code=1))
-        self.fable("resume", code=1)
+        self.assertIn("  b cancelled: its card is deferred; reopen it first", self.fable("resume", code=1))
         self.assertEqual((self.standings(), list(self.asked)), (["blocked", "deferred", "open"], ["a"]))
         self.ledger(card("a"), card("b"), aside[1])
         self.fable("resume", "--retry-failed")

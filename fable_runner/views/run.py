@@ -68,8 +68,8 @@ def worktree_path(run: Run, task: TaskState) -> str | None:
 def _advice(run: Run, unsandboxed: bool) -> list[str]:
     lines = [f"  {plain(run.error)}"] if run.error else []
     for name, task in run.tasks.items():
-        if task.status == FAILED:
-            lines.append(f"  {name} failed: {plain(task.error or '')}")
+        if task.error and task.status in (FAILED, CANCELLED):
+            lines.append(f"  {name} {task.status}: {plain(task.error)}")
         if task.worktree and task.status in (FAILED, CANCELLED):
             lines.append(f"  {name} did not land; its worktree is kept: {worktree_path(run, task)}")
         lines += [f"  {name} flagged: {plain(note)}" for note in task.notes]

@@ -16,7 +16,7 @@ class ByProducts:
         self._stamps_file, self._checking_file = Path(trees.folder + ".stamps"), Path(trees.folder + ".checking")
         if fresh:
             self._stamps_file.unlink(missing_ok=True)
-            self._checking_file.unlink(missing_ok=True)
+            self.end_checks()
         self.stamps: dict[str, list[int]] = (
             json.loads(self._stamps_file.read_bytes()) if self._stamps_file.exists() else {}
         )
@@ -50,8 +50,11 @@ class ByProducts:
             return
         kept, ignored_work = self.paths(), self.ignored_work()
         for path in self.trees.untracked():
-            if path not in kept and not path.endswith("/"):
+            if path not in kept and path not in ignored_work and not path.endswith("/"):
                 remove(os.path.join(self.trees.folder, path))
         self.trees.restore([path for path in self.trees.changed() if path not in kept])
         self._note([path for path in self.trees.ignored() if path not in ignored_work and not path.endswith("/")])
-        self._checking_file.unlink()
+        self.end_checks()
+
+    def end_checks(self) -> None:
+        self._checking_file.unlink(missing_ok=True)

@@ -10,14 +10,11 @@ from fable_runner.core.verification import Identity, Verification, identity, mar
 from fable_runner.text import some
 from fable_runner.workflow.acceptance import run_check
 from fable_runner.workflow.context import Context, Failure, Job
-from fable_runner.workflow.plan import Task
 from fable_runner.workflow.state import COMPLETED
 
 
-def close_cards(context: Context, failed: list[Task]) -> None:
+def close_cards(context: Context) -> None:
     root, run = context.repository.root, context.recorder.run
-    if keys := {task.card_key for task in failed} - {None}:  # a worker may have ticked its own card
-        mark_cards(root, lambda card: card.key in keys, passed=False)
     finished = [Job(context, task) for task in context.plan.tasks if run.tasks[task.id].status == COMPLETED]
     jobs: dict[Identity, Job] = {
         (j.task.card_key, j.task.card_command): j for j in finished if j.task.card_key is not None

@@ -43,7 +43,6 @@ class Isolated:
         os.makedirs(job.folder, exist_ok=True)
         if not fresh:
             unlock(self.trees)
-            self.by_products.undo_checks()
             if state.checking_out:
                 self._check_out()
             return

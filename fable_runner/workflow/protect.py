@@ -39,7 +39,8 @@ def pick_up(job: Job) -> None:
         return
     git, now = Git(job.worktree, job.context.supervisor.env), _protected_tree(job)
     changes = differences(git, left or before, now)
-    if not left and (unsure := [c for c in changes if c.old or _local(job, c.path) not in job.state.check_outputs]):
+    unsure = [c for c in changes if c.old or _local(job, c.path) not in job.state.check_outputs]
+    if unsure and not left and job.task.writes:
         job.record(protected_tree=now, protected_as_left=now)
         violation = _violation(git, {_local(job, each.path): each for each in unsure}, before, now)
         raise Failure(f"{violation.cause}, {_WHOSE_EDIT}", violation.detail)

@@ -45,9 +45,10 @@ def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:
                 recorder.record(task.id, notes=[*state.notes, note])
         if status != COMPLETED and state.worktree and (worktree / ".git").exists():
             by_products = _by_products(worktree)
-            with suppress(GitError):  # the card then fails of the same cause, and the others go on
+            with suppress(GitError, OSError):  # one card's worktree must not stop the run
                 unlock(by_products.trees)
                 by_products.undo_checks()
+            by_products.end_checks()  # from here on, an edit may be the person's
         if status != state.status or state.landing:
             kept = None if status == COMPLETED else state.worktree
             recorder.record(
@@ -88,7 +89,7 @@ def follow_ledger(recorder: Recorder, plan: Plan, now: Round) -> None:
         if state.status != PENDING:
             continue
         if task.card_key in set_aside:
-            recorder.record(task.id, status=CANCELLED, error=f"its card is {set_aside[task.card_key]}")
+            recorder.record(task.id, status=CANCELLED, error=f"its card is {set_aside[task.card_key]}; reopen it first")
         elif not state.attempts and (task.card_key, task.card_command) in closed:  # a worker can run `verify` too
             recorder.record(task.id, status=COMPLETED)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from fable_runner.core.verification import mark_cards
 from fable_runner.errors import FableError
 from fable_runner.system.files import write_atomic
 from fable_runner.system.process import Stopped
@@ -40,7 +41,6 @@ class Scheduler:
             write_atomic(self.schema_file, prompts.VERDICT_SCHEMA.encode(), durable=False)
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
         self._next_tick = 0.0
-        self._failed: list[Task] = []
 
     def _worktree(self, task: Task) -> str:
         return self.context.repository.locate(task.workspace)[1]
@@ -123,12 +123,14 @@ class Scheduler:
     def _fail(self, job: Job, failure: Failure) -> None:
         if failure.halts:
             self.halted = failure.cause
+        if key := job.task.card_key:  # a worker may have ticked its own card
+            with suppress(FableError, OSError):  # the final check reports a ledger that cannot be read
+                mark_cards(self.context.repository.root, lambda card: card.key == key, passed=False)
         job.fail(failure)
-        self._failed.append(job.task)
 
     def _close(self) -> None:
         try:
-            close_cards(self.context, self._failed)
+            close_cards(self.context)
         except (Stopped, FableError):
             if not self.context.supervisor.stopping:
                 raise

@@ -301,18 +301,20 @@ class FinishedRound(HookCase):
         self.write("a", "")
         self.assertEqual(self.stop(), {})
 
-    def test_a_problem_in_its_ledger_is_raised_once(self):
+    def test_a_small_fix_may_be_written_down(self):
         self.finish()
-        self.ledger(self.read(), "\nAcceptance: `adrift`\n")
-        self.prompt()
-        self.assert_holds("belongs to none")
-        self.assert_lets_go("1 unreadable")
         self.prompt()
         self.write("a", "")
-        self.assertEqual(self.stop(), {})
-        self.prompt()
-        self.ledger(self.read(), "\nAcceptance: `another`\n")
-        self.assert_holds("belongs to none")
+        self.ledger(self.read(), "- [x] 2. Typo -- evidence: saw it gone\n")
+        self.assertNotIn("decision", self.stop())
+
+    def test_hidden_cards_below_it_hold_each_turn_once(self):
+        self.finish()
+        self.ledger(self.read(), "```\n", card(2))
+        for _ in range(2):
+            self.prompt()
+            self.assert_holds("never closed")
+            self.assert_lets_go("1 unreadable")
 
     def test_it_needs_its_receipts(self):
         self.finish()

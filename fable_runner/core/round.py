@@ -50,8 +50,8 @@ class Round:
         return VERIFIED if fresh else STALE
 
     @property
-    def ticks(self) -> int:
-        return sum(card.state == DONE for card in self.ledger.cards)
+    def unticked(self) -> int:
+        return sum(card.state != DONE for card in self.ledger.cards)
 
     def stale(self) -> list[Card]:
         return [card for card in self.checked if self.standing(card) == STALE]

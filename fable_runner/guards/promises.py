@@ -67,7 +67,8 @@ class _Successors:
 def _was_proved(now: Round, turn: Turn, command: str) -> bool:
     """Later work may have made the receipt stale, but not one that Stop has already found so."""
     receipt = now.receipts.get(command, {})
-    return receipt.get("exit_code") == 0 and receipt.get("fingerprint") != turn.stale_receipts.get(command)
+    files = receipt.get("fingerprint")
+    return receipt.get("exit_code") == 0 and (files != turn.stale_receipts.get(command) or files == now.files)
 
 
 def broken(now: Round, turn: Turn) -> tuple[list[str], list[str]]:

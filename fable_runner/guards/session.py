@@ -25,7 +25,7 @@ class Turn:
         self.was_paused = False
         self.was_sealed = False
         self.first_ledger = ""
-        self.first_ticks = 0
+        self.first_unticked = 0
         self.baseline: Mark | None = None
         # What it did.
         self.patched_at = 0.0

@@ -4,7 +4,6 @@ import time
 
 from fable_runner.core.box import OPEN
 from fable_runner.core.ledger import read_ledger
-from fable_runner.core.memory import Memory
 from fable_runner.core.round import Round, live_run
 from fable_runner.errors import FableError
 from fable_runner.guards import promises
@@ -64,26 +63,19 @@ def _judge(session: Session) -> Reply:
 
 def _inspect(now: Round, turn: Turn) -> tuple[Findings, bool]:
     """What is wrong, and whether the round had ended verified and this turn left it alone."""
-    left_alone = not turn.prompted or (turn.was_sealed and now.ticks <= turn.first_ticks)
+    left_alone = not turn.prompted or (turn.was_sealed and now.unticked >= turn.first_unticked)
     sealed = left_alone and not turn.saw_open_card and now.is_sealed()
     vanished, changed = promises.broken(now, turn)
     promises.note_cards(now.root, turn, now.ledger)
     now.accept_old_receipts = sealed
     if not sealed:
         now.update_seal()
-    findings = Findings(now, vanished, changed, turn.told + (_told_before(now) if sealed else []))
+    findings = Findings(now, vanished, changed, turn.told)
     turn.stale_receipts |= {
         c.command: now.receipts[c.command].get("fingerprint") for c in findings.stale if c.command in now.receipts
     }
-    if findings.hidden and not findings:
-        Memory(now.root).save("told", {digest_of(now.ledger): [problem.message for problem in findings.hidden]})
     worked_on_it = turn.blocks or (now.ledger.cards and turn.prompted and turn.first_ledger != digest_of(now.ledger))
     return findings, sealed and not worked_on_it
-
-
-def _told_before(now: Round) -> list[str]:
-    """A finished round's problems are not raised again until its ledger changes."""
-    return list(Memory(now.root).load("told").get(digest_of(now.ledger), ())) if now.ledger.problems else []
 
 
 def _say_paused(now: Round, turn: Turn) -> Reply:

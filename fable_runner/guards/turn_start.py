@@ -26,7 +26,7 @@ def begin(event: Event, root: str, question: bool) -> None:
         turn.ledger_stamp = stamp(os.path.join(root, LEDGER))
         try:
             now = Round(root, read_ledger(root))
-            turn.first_ledger, turn.first_ticks = digest_of(now.ledger), now.ticks
+            turn.first_ledger, turn.first_unticked = digest_of(now.ledger), now.unticked
             turn.was_paused = bool(now.ledger.paused)
             # The person may have mended a title. Sealing again also keeps the seal from expiring.
             now.accept_old_receipts = now.is_sealed(reworded=True)

@@ -48,8 +48,16 @@ class Readings(unittest.TestCase):
             self.assertRegex(str(*Ledger(f"- [x] a -- acceptance: {command}").problems), "backticks", command)
 
     def test_lint_names_an_acceptance_that_hides_its_failure(self):
-        hiding = ["x 2>&1 | tail -5", "x | tee log", "x || true", "x &"]
-        for command in [*hiding, "x | grep -q ok", "x | head -1 | grep a", "set -o pipefail; x | tail", "y 'a | cat'"]:
+        hiding = ["x 2>&1 | tail -5", "x | tee log", "x || true", "x &", "x | tail` and `y"]
+        for command in [
+            *hiding,
+            "x | grep -q ok",
+            "x | head -1 | grep a",
+            "set -o pipefail; x | tail",
+            "y 'a | cat'",
+            "x || cat log",
+            "test $(x | head -1)",
+        ]:
             found = lint_ledger(Ledger(f"- [ ] a -- acceptance: `{command}`"))
             self.assertEqual(["hides its failure" in each for each in found], [True] * (command in hiding), command)
 

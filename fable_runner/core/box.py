@@ -42,7 +42,7 @@ def has_misplaced_box(line: str) -> bool:
     rest = line.lstrip(SPACES + BULLETS + ">")
     lead, box, _ = rest[:24].partition(" [ ] ")
     numbered = (lead.endswith((".", ")")) and lead[:-1].isalnum()) or (lead.endswith(":") and lead[-2:-1].isdigit())
-    return rest.startswith("☐") or (bool(box) and numbered and "[x]" not in rest)
+    return (rest.startswith("☐") and "☑" not in rest) or (bool(box) and numbered and "[x]" not in rest)
 
 
 def split_id(text: str) -> tuple[str, str]:

@@ -2,14 +2,12 @@
 
 from fable_runner.core.markdown import SPACES, mask_code
 
-_JOINING_WORDS = ("", "and", "then", "also", "and then", "and also", "&&", "+", "和", "且")
+_JOINING_WORDS = ("", "and", "then", "and then", "and also", "&&", "+", "和", "且")
 _PROGRAMS = frozenset(
-    {"python", "python3", "py", "pytest", "uv", "poetry", "tox", "ruff", "mypy", "ruby", "rake", "rspec", "php"}
-    | {"npm", "npx", "pnpm", "yarn", "bun", "deno", "node", "tsc", "jest", "vitest", "eslint"}
-    | {"cargo", "mvn", "gradle", "dotnet", "cmake", "ctest", "git", "grep", "curl", "sh", "bash", "pwsh", "cd"}
+    {"python", "python3", "py", "pytest", "uv", "tox", "ruff", "mypy"}
+    | {"npm", "npx", "pnpm", "yarn", "bun", "node", "tsc"}
+    | {"cargo", "mvn", "gradle", "dotnet", "ctest", "git", "grep", "curl", "sh", "bash"}
 )
-_ALSO_WORDS = ("make", "go", "test", "just", "bundle", "docker", "swift", "true", "false")
-_SCRIPTS = (".sh", ".bat", ".cmd", ".ps1")
 
 
 def only_commands(text: str) -> bool:
@@ -19,19 +17,19 @@ def only_commands(text: str) -> bool:
 
 
 def looks_like_command(value: str) -> bool:
-    first, *rest = value.removeprefix("run ").removeprefix("运行").strip("'\"“‘").split() or [""]
+    first, *rest = value.strip("'\"“‘").split() or [""]
     if len(rest) > 3 and all(word.strip(".,").isalpha() for word in rest):
         return False  # a sentence
     second = rest[0] if rest else ""
     has_option = second.startswith("./") or (second[:1] == "-" and second.lstrip("-")[:1].isalpha())
-    name, equals, _ = first.partition("=")
-    return (
-        first in _PROGRAMS
-        or "&&" in rest
-        or first.startswith("./")
-        or first.endswith(_SCRIPTS)
-        or "/bin/" in first
-        or bool(equals and name.isupper() and second in _PROGRAMS)
-        or (first in _ALSO_WORDS and (len(rest) < 3 or second == "exec" or rest[1].startswith(("./", "-"))))
-        or (has_option and first not in ("the", "a"))
-    )
+    is_verb_too = first in ("make", "go", "test", "just") and (len(rest) < 3 or rest[1].startswith(("./", "-")))
+    is_program = first in _PROGRAMS or first.startswith("./") or "/bin/" in first
+    is_script = not rest and first.isascii() and first.endswith((".sh", ".bat", ".cmd", ".ps1"))
+    is_wrapped = second == "exec" or (second in _PROGRAMS and (first in ("run", "运行") or "=" in first))
+    has_syntax = "&&" in rest or (has_option and first not in ("the", "a"))
+    return is_program or is_verb_too or is_script or is_wrapped or has_syntax
+
+
+def is_call(code: str) -> bool:
+    """A code span with a lone path in it names a file."""
+    return looks_like_command(code) and (" " in code or code.isalpha())

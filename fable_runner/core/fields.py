@@ -1,19 +1,11 @@
 """The `label: value` fields of a card, and the command that its acceptance gives."""
 
-from fable_runner.core.command_shape import looks_like_command, only_commands
+from fable_runner.core.command_shape import is_call, looks_like_command, only_commands
 from fable_runner.core.markdown import BULLETS, DIGITS, LETTERS, SPACES, code_in, code_spans, indent_of, mask_code
 from fable_runner.text import closest
 
 _SPELLINGS = {
-    "acceptance": (
-        "acceptance",
-        "acceptance criteria",
-        "acceptance command",
-        "验收",
-        "验收标准",
-        "验收命令",
-        "验收方式",
-    ),
+    "acceptance": ("acceptance", "acceptance criteria", "acceptance command", "验收", "验收标准", "验收命令"),
     "evidence": ("evidence", "verified", "证据"),
     "reason": ("deferred", "blocked", "blocked on", "blocked by", "reason", "推迟", "搁置", "阻塞", "原因"),
     "after": ("after", "depends on", "依赖"),
@@ -23,9 +15,8 @@ _SPELLINGS = {
 _LABELS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
 _SEPARATORS = "-–—―－|,;(，；（。•+"
 _LABEL_BREAKS = str.maketrans(dict.fromkeys(_SEPARATORS + ".>`:)", "\0"))
-_CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "验证")
-_OPEN_ENDS = (" and", " then", "&&", ",", ";", "，", "；", "、", "和", "且")
-_STRAY_REACH = 400  # keeps a line of many labels linear
+_CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "acceptance test", "验证", "验收方式")
+_JOINERS, _PAUSES = (" and", " then", "&&", "和", "且"), (",", ";", "，", "；", "、")
 _NO_DIGITS = str.maketrans("", "", DIGITS)
 _CANNOT_RUN = "has an acceptance that cannot be run; put the command between two backticks"
 _meant_by: dict[str, str | None] = {"project": None, "alter": None}
@@ -39,7 +30,8 @@ class Fields:
         self.faults: dict[str, None] = {}  # each could make `verify` run less than the writer meant
         self._last = ""  # the field that ended the line above
         self._list_margin: str | None = None
-        self._strays: list[str] = []  # code that is introduced as a check, or stands where one would
+        self._names_a_check = False
+        self._strays: set[str] = set()  # commands that stand where an acceptance would, but are not read as one
 
     def get(self, name: str) -> str:
         return "; ".join(filter(None, self.values.get(name, ())))
@@ -47,12 +39,13 @@ class Fields:
     def read(self, text: str) -> str:
         """Returns the text before the first field."""
         masked = mask_code(text).replace("：", ":")
-        found = self._find_labels(text, masked)
+        found = self._find_labels(masked)
         ends = [start for start, _, _ in found] + [len(text)]
         lead = _trim(text[: ends[0]]) if found else text.strip(SPACES)
         if promises_a_check(masked[: ends[0]]):
-            self._strays += code_in(text[: ends[0]])
-        if text.count("`") % 2 and _names_acceptance(text) and not _names_acceptance(masked):
+            self._names_a_check = True
+            self._strays.update(filter(is_call, code_in(text[: ends[0]])))
+        if text.count("`") % 2 and _has_acceptance_label(text) and not _has_acceptance_label(masked):
             self.faults["has a lone backtick that hides its acceptance; remove it, or write it as `` ` ``"] = None
         self._continue_last(_trim(text[: ends[0]]) if found else text)
         for (_, field, start), end in zip(found, ends[1:], strict=True):
@@ -66,28 +59,32 @@ class Fields:
         text = line.lstrip(SPACES + BULLETS).lstrip(DIGITS + ".)" if "`" in line else "").strip(SPACES)
         if not self._last or not text:
             return
-        if self._last == "evidence" and self.get("acceptance").endswith(_OPEN_ENDS) and only_commands(text):
-            self._last = "acceptance"  # the evidence was typed in the middle of it
         values, margin = self.values[self._last], line[: line.index(text)].translate(_NO_DIGITS)
-        listed = margin == self._list_margin and (margin.strip(SPACES) or only_commands(text))
-        wrapped = values[-1].endswith(_OPEN_ENDS) or text.startswith(("and ", "then "))
         if not values[-1]:
             values[-1], self._list_margin = text, margin
-        elif self._last != "acceptance":
-            self._last = ""
-        elif listed or (wrapped and only_commands(text)):
-            values.append(text)
+        elif self._last == "acceptance" or self.values.get("acceptance", [""])[-1].endswith(_JOINERS):
+            self._continue_acceptance(text, margin)
         else:
-            if text[0] == "`" and (only_commands(text) or "`" not in values[-1]):
-                self._strays += filter(looks_like_command, code_in(text))
-            if self._list_margin is None or indent_of(line) <= indent_of(self._list_margin):
-                self._last = ""  # otherwise it is a note on a listed command
+            self._last = ""
+
+    def _continue_acceptance(self, text: str, margin: str) -> None:
+        values, bulleted, bare = self.values["acceptance"], bool(margin.strip(SPACES)), only_commands(text)
+        listed = margin == self._list_margin and (bulleted or bare)
+        wrapped = values[-1].endswith(_JOINERS + _PAUSES * (not bulleted)) or text.startswith(("and ", "then "))
+        if (wrapped and bare) or (listed and ("`" not in text or text.lower().removeprefix("run ")[0] == "`")):
+            values.append(text)
+            return
+        if listed or (text[0] == "`" and (bare or "`" not in values[-1])):
+            self._strays.update(filter(is_call, code_in(text)))
+        is_a_note = self._list_margin is not None and indent_of(margin) > indent_of(self._list_margin)
+        if not listed and not is_a_note:
+            self._last = ""
 
     def read_fence(self) -> None:
         if self._last == "acceptance" and "`" not in self.get("acceptance"):
             self.faults[_CANNOT_RUN] = None
 
-    def _find_labels(self, text: str, masked: str) -> list[tuple[int, str, int]]:
+    def _find_labels(self, masked: str) -> list[tuple[int, str, int]]:
         """For each field: where its label starts, its name, and where its value starts."""
         found = []
         colon = masked.find(":")
@@ -105,10 +102,8 @@ class Fields:
             set_off = before.endswith(("--", "—", "–")) or not before.strip(SPACES + BULLETS)
             if label in _LABELS and not hyphenated:
                 found.append((colon - len(written), _LABELS[label], start))
-            elif code_follows and (
-                (set_off and (label in _CHECK_WORDS or _names_acceptance(label))) or _meant(label) == "acceptance"
-            ):
-                self._strays += code_in(text[start : start + _STRAY_REACH])[:1] or [""]
+            elif code_follows and ((set_off and label in _CHECK_WORDS) or _meant(label) == "acceptance"):
+                self._names_a_check = True
             elif set_off and (meant := _meant(label)):
                 self.faults[f'has the unknown field "{label}"; write "{meant}:"'] = None
             colon = masked.find(":", colon + 1)
@@ -126,13 +121,14 @@ class Fields:
                 self.faults[_CANNOT_RUN] = None
         if any(each.split()[0] in ("cd", "export", "source", ".") and "&&" not in each for each in list(commands)[:-1]):
             self.faults["has commands that build on each other; join them with && between one pair of backticks"] = None
-        if any(not commands or (each not in commands and looks_like_command(each)) for each in self._strays):
+        run = " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), "")
+        if (self._names_a_check and not commands) or any(each not in run for each in self._strays - commands.keys()):
             self.faults['seems to have a check that would not be run; write "acceptance:" before it'] = None
-        return " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), None)
+        return run or None
 
 
-def _names_acceptance(text: str) -> bool:
-    return "acceptance" in text.lower() or "验收" in text
+def _has_acceptance_label(text: str) -> bool:
+    return any(label in text.lower().replace("*", "") for label in ("acceptance:", "验收:", "验收："))
 
 
 def promises_a_check(masked: str, with_colon: bool = False) -> bool:

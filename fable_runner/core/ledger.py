@@ -62,11 +62,11 @@ class Ledger:
             if box := find_box(line):
                 self.cards.append(Card(number, line, box, indent))
                 parents.append(self.cards[-1])
-            elif has_misplaced_box(line):
-                self.problems.append(Problem(number, 'this looks like a card; start it with "- [ ]"', hides_work=True))
             elif parents:
                 parents[-1].details.append(raw)
                 parents[-1].fields.read(line)
+            elif has_misplaced_box(line):
+                self.problems.append(Problem(number, 'this looks like a card; start it with "- [ ]"', hides_work=True))
             elif self._read_directive(number, line):
                 continue
             elif last_card_line != number - 1 or line.startswith(("#", "|", "\x1b")) or "[" in line[:6]:

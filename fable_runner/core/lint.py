@@ -14,7 +14,8 @@ from fable_runner.text import clip, plain
 
 _TAG = re.compile(r"\[(measured|inferred|not-shown)[]:]", re.IGNORECASE)
 _TAGS = "[measured], [inferred] or [not-shown]"
-_HIDES_FAILURE = re.compile(r"(?:\|\s*(?:tail|head|tee|cat)\b[^|&;'\")]*|\|\|\s*true|\s&)$")
+# At the end of the command, or of one of several.
+_HIDES_FAILURE = re.compile(r"((?<![|\\])\|\s*(?:tail|head|tee|cat)\b[^|&;'\")]*|\|\|\s*true|\s&)(?: \) && \( | \)$|$)")
 
 
 def lint_ledger(ledger: Ledger) -> list[str]:
@@ -28,7 +29,7 @@ def lint_ledger(ledger: Ledger) -> list[str]:
         ):
             problems.append(Problem(card.line, f'card {card.id} has no acceptance; add "-- acceptance: `command`"'))
         if card.command and "pipefail" not in card.command and (ending := _HIDES_FAILURE.search(card.command)):
-            fix = f"remove `{clip(plain(ending[0].strip()), 40)}`"
+            fix = f"remove `{clip(plain(ending[1].strip()), 40)}`"
             problems.append(Problem(card.line, f"card {card.id} has an acceptance that hides its failure; {fix}"))
         if card.state == DONE and not card.has_evidence:
             fix = f"run verify {card.id}" if card.command else 'add "-- evidence: what you saw"'

@@ -15,7 +15,7 @@ _STRING = (
     r"|'[^']*+'"
 )
 _TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
-_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})", re.DOTALL)
+_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})|[\"'].*", re.DOTALL)
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 

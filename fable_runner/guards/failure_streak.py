@@ -6,7 +6,6 @@ from fable_runner.guards.session import session_of
 from fable_runner.guards.transcript import command_result
 
 EVERY = 3
-_WRITES = ("tee ", "xargs ", " -delete", " -exec")  # Codex takes a command with these for a read or a search too
 QUESTIONS = (
     "fable-mode: {} commands in a row have failed. Before the next try, ask in this order: "
     "1. Is the check wrong? 2. Is the new code really running? 3. Is the product wrong? "
@@ -18,7 +17,7 @@ def decide(event: Event, root: str) -> Reply:
     exit_code, only_read = command_result(event.get("transcript_path"), event.get("tool_use_id"))
     with session_of(event, root) as session:
         turn = session.follow(event)
-        turn.ran_command = turn.ran_command or not only_read or any(map(event.get("command").__contains__, _WRITES))
+        turn.ran_command |= not only_read or _may_write(event.get("command"))
         session.watch_ledger()
         if exit_code is None:
             return None
@@ -26,6 +25,11 @@ def decide(event: Event, root: str) -> Reply:
     if streak == 0 or streak % EVERY or _is_paused(root):
         return None
     return tell_model("PostToolUse", QUESTIONS.format(streak))
+
+
+def _may_write(command: str) -> bool:
+    """Codex takes a command with these for a read or a search too."""
+    return any(word in command for word in ("tee ", "xargs ", " -delete", " -exec"))
 
 
 def _is_paused(root: str) -> bool:

@@ -41,7 +41,7 @@ def _judge(session: Session) -> Reply:
             return _say_paused(now, turn)
         findings, finished_earlier = _inspect(now, turn)
     except FableError as error:
-        return _hold_once(session, str(error))
+        return _hold_once(turn, str(error))
     if finished_earlier and not findings:
         return None
     mark = mark_of(now)
@@ -88,8 +88,8 @@ def _say_paused(now: Round, turn: Turn) -> Reply:
     return tell_person(f"paused with {count(len(ledger.open_cards), 'open card')}{also}: {reason}")
 
 
-def _hold_once(session: Session, cause: str) -> Reply:
-    turn, cause = session.turn, clip(plain(cause), 400)
+def _hold_once(turn: Turn, cause: str) -> Reply:
+    cause = clip(plain(cause), 400)
     only_looked = (turn.question or turn.read_only) and not (turn.patched_at or turn.ran_command)
     if "unreadable" in turn.told or only_looked:
         return tell_person(f"letting go, but the round cannot be checked: {cause}")

@@ -9,7 +9,7 @@ from fable_runner.workflow.apply import add_if_absent
 
 
 def with_moved_files(worktree: Path, paths: set[str], deleted: list[Path]) -> set[str]:
-    """Adds what was moved into an ignored folder, since there may be no other copy. A folder of only such is done."""
+    """Adds what was moved into an ignored folder, since there may be no other copy."""
     originals = [path for path in deleted if path.is_file()]
     sizes, digests = {path.stat().st_size for path in originals} - {0}, set(map(_digest, originals))
     found = set(paths)
@@ -17,7 +17,7 @@ def with_moved_files(worktree: Path, paths: set[str], deleted: list[Path]) -> se
         files = [path for path in (worktree / folder).rglob("*") if path.is_file()]
         moved = [path for path in files if path.stat().st_size in sizes and _digest(path) in digests]
         found |= {path.relative_to(worktree).as_posix() for path in moved}
-        if moved == files:
+        if moved == files:  # nothing of it is discarded
             found.remove(folder)
     return found
 

@@ -42,6 +42,7 @@ class Verify(ProjectCase):
         self.assertRegex(evidence, r"^-- evidence: exit 0 at \S+ \(fable verify\)$")
         self.assertEqual(self.read(), before.replace("[]", "[x]").replace(" <!--", f" {evidence} <!--"))
         self.assertEqual(self.read(".fable/.gitignore"), "*\n")
+        self.assertEqual(self.status()["cards"][0]["evidence"], evidence.removeprefix("-- evidence: "))
 
     def test_failure_leaves_open_or_reopens(self):
         self.write("a", "")

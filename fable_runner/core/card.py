@@ -44,9 +44,11 @@ class Card:
         self.own_id, text = split_id(line[box.end + 1 :].lstrip(SPACES + "*_|").replace("\ufeff", ""))
         self.id = self.own_id
         # What `verify` appended must not end an acceptance that goes on below.
-        written, stamped, when = text.rpartition(STAMP_START)
-        self.stamped = bool(stamped) and when.rstrip(SPACES).partition("Z")[2] == STAMP_END
-        self.title = self.fields.read(written if self.stamped else text)
+        written, start, rest = text.rstrip(SPACES).rpartition(STAMP_START)
+        stamped = start and rest.partition("Z")[2] == STAMP_END
+        self.title = self.fields.read(written if stamped else text)
+        if stamped:
+            self.fields.values.setdefault("evidence", []).append(start.partition(": ")[2] + rest)
 
     def finish(self) -> None:
         """Call it once all of the card's lines are in."""
@@ -64,7 +66,7 @@ class Card:
 
     @property
     def has_evidence(self) -> bool:
-        return self.stamped or any(_is_evidence(value) for value in self.fields.values.get("evidence", ()))
+        return any(_is_evidence(value) for value in self.fields.values.get("evidence", ()))
 
     @property
     def lacks_reason(self) -> bool:

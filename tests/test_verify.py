@@ -61,6 +61,7 @@ class Verify(ProjectCase):
         self.fable("verify", code=1)
         self.assertEqual(self.standings(), ["open"])
 
+    @posix_only
     @unittest.skipUnless(os.path.exists("/bin/bash"), "needs Bash")
     def test_a_command_means_what_it_does_in_bash(self):
         self.write("env.sh", "A=1\n")

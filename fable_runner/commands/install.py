@@ -10,8 +10,7 @@ from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.install import config, profile, skill
 from fable_runner.install.config_file import ConfigFile
-from fable_runner.install.document import Document
-from fable_runner.install.hook_commands import HOOKS, choose_python, handler, is_ours, parse
+from fable_runner.install.hook_commands import HOOKS, choose_python, handler, parse
 from fable_runner.system.codex import Codex, list_hooks
 from fable_runner.system.shell import tool_command
 from fable_runner.views.console import say
@@ -25,10 +24,10 @@ def main(args: Namespace) -> int:
 
 def _install(args: Namespace) -> int:
     file, strict = ConfigFile(), ConfigFile(profile.FILE_NAME)
-    data = Document(file.text or "", file.path).data
+    data = file.values()
     codex = Codex.find() if args.trust and not args.dry_run else None
     folder = skill.choose_folder()
-    before = [(event, each) for event, _, _, each in config.registered(data) if is_ours(each)]
+    before = [(event, each) for event, _, _, each in config.our_hooks(data)]
     python = choose_python(parse(before[0][1])[0] if before else None)
     handlers = {hook.event: handler(hook, python, str(folder)) for hook in HOOKS}
     for event, each in before:
@@ -64,12 +63,7 @@ def _install(args: Namespace) -> int:
 
 
 def _trust(codex: Codex, file: ConfigFile) -> None:
-    wanted = {
-        each[key]
-        for *_, each in config.registered(Document(file.text or "", file.path).data)
-        if is_ours(each)
-        for key in ("command", "command_windows")
-    }
+    wanted = {each[key] for *_, each in config.our_hooks(file.values()) for key in ("command", "command_windows")}
     with codex.app_server() as ask:
         listed = list_hooks(ask, places.codex_home())
     ours = [hook for hook in listed if hook.get("command") in wanted and file.is_named_by(hook["sourcePath"])]

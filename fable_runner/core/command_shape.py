@@ -1,4 +1,4 @@
-"""Guesses whether text is a command. A guess only ever raises a problem: it never decides what runs."""
+"""Tells commands from prose. What merely looks like a command raises a problem, and is never run."""
 
 from fable_runner.core.markdown import SPACES, mask_code
 

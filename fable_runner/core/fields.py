@@ -41,18 +41,18 @@ class Fields:
         masked = mask_code(text).replace("：", ":")
         found = self._find_labels(masked)
         ends = [start for start, _, _ in found] + [len(text)]
-        lead = _trim(text[: ends[0]]) if found else text.strip(SPACES)
+        lead = _trim(text[: ends[0]]) if found else text
         if promises_a_check(masked[: ends[0]]):
             self._names_a_check = True
             self._strays.update(filter(is_call, code_in(text[: ends[0]])))
         if text.count("`") % 2 and _has_acceptance_label(text) and not _has_acceptance_label(masked):
             self.faults["has a lone backtick that hides its acceptance; remove it, or write it as `` ` ``"] = None
-        self._continue_last(_trim(text[: ends[0]]) if found else text)
+        self._continue_last(lead)
         for (_, field, start), end in zip(found, ends[1:], strict=True):
             value = _trim(text[start:end]) if end < len(text) else text[start:]
             self.values.setdefault(field, []).append(value.strip(SPACES))
             self._last, self._list_margin = field, None
-        return lead
+        return lead if found else lead.strip(SPACES)
 
     def _continue_last(self, line: str) -> None:
         """A value may start on the next line, and an acceptance may wrap or be a list."""

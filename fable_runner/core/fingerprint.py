@@ -73,6 +73,7 @@ class _Files:
         self.root = root
         self.base = os.fsencode(os.path.join(root, ""))
         self.trust_executable_bit = sys.platform != "win32"
+        self.algorithm = "sha1"
 
     def describe(self, modes: dict[bytes, bytes]) -> dict[bytes, bytes | None]:
         """`modes` has the mode that Git gives each path, where it gives one."""
@@ -106,7 +107,7 @@ class _Files:
         return described | {path: b"%s %s" % (described[path], hashes.get(path, b"unreadable")) for path in files}
 
     def hash_link(self, target: bytes) -> bytes:
-        return hashlib.sha1(b"blob %d\0%s" % (len(target), target)).hexdigest().encode()
+        return hashlib.new(self.algorithm, b"blob %d\0%s" % (len(target), target)).hexdigest().encode()
 
     def hash_files(self, paths: list[bytes]) -> list[bytes]:
         hashes = []
@@ -154,9 +155,6 @@ class _Repository(_Files):
         ours = listing[bisect_left(listing, b".fable/", key=_path_of) : bisect_left(listing, b".fable0", key=_path_of)]
         left_out = dict.fromkeys(map(_path_of, ours + _caches(staged)))
         return _merge(listing, dict.fromkeys(new_modes) | self.describe(modes) | left_out)
-
-    def hash_link(self, target: bytes) -> bytes:
-        return hashlib.new(self.algorithm, b"blob %d\0%s" % (len(target), target)).hexdigest().encode()
 
     def hash_files(self, paths: list[bytes]) -> list[bytes]:
         """Git converts line ends as it would on commit."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-# What running a check leaves behind. These never count unless Git tracks them.
+# What running a check leaves behind.
 CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
 _SKIPPED = {*CACHES, ".git", ".hg", ".svn", ".fable", "node_modules", ".venv"}
 _WILDCARDS = {"**/": "(?:.*/)?", "/**": "/.*", "*": "[^/]*", "?": "[^/]"}

@@ -89,7 +89,7 @@ def _skill() -> Check:
 def _hooks(codex: Codex | None) -> Iterator[Check]:
     file = ConfigFile()
     data = file.values()
-    found = [each for each in config.registered(data) if is_ours(each[3])]
+    found = config.our_hooks(data)
     ours = [(event, each) for event, _, _, each in found]
     matchers = {event: data["hooks"][event][group].get("matcher") for event, group, _, _ in found}
     if off := next((key for key in config.SWITCHES if lookup(data, ("features", key)) is False), None):

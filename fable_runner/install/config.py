@@ -37,12 +37,16 @@ def registered(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
     return found
 
 
+def our_hooks(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
+    return [each for each in registered(data) if is_ours(each[3])]
+
+
 def install(text: str | None, name: str, handlers: Handlers) -> str:
     document = Document(text or "", name)
     notes = [NEW_FILE] * (text is None) + [NO_FINAL_NEWLINE] * document.lacks_final_newline()
     switched = [_off_note(document, key) for key in SWITCHES if _switch_hooks(document, key, on=True)]
     missing = [hook for hook in HOOKS if not _update_in_place(document, hook, handlers[hook.event])]
-    for event in {event for event, _, _, handler in registered(document.data) if is_ours(handler)} - set(handlers):
+    for event in {event for event, *_ in our_hooks(document.data)} - set(handlers):
         _remove_ours(document, event)
     for hook in missing:
         document.refuse_inline(("hooks", hook.event))
@@ -56,7 +60,7 @@ def install(text: str | None, name: str, handlers: Handlers) -> str:
         gap = document.newline * bool(document.statements)
         document.append(gap + document.lines(" ".join([BEGIN, "v1", *notes, *switched])) + added + document.lines(END))
     result = _checked(document, lambda key: False)
-    ours = [(event, handler) for event, _, _, handler in registered(result.data) if is_ours(handler)]
+    ours = [(event, handler) for event, _, _, handler in our_hooks(result.data)]
     if len(ours) != len(handlers) or any(handler != handlers[event] for event, handler in ours):
         raise _cannot_edit(name)
     return result.render()
@@ -65,7 +69,7 @@ def install(text: str | None, name: str, handlers: Handlers) -> str:
 def uninstall(text: str, name: str, is_this_file: Callable[[str], bool]) -> Removal:
     """`is_this_file` says whether a path in a trust record means this config."""
     document = Document(text, name)
-    ours = [(e, f"{state_name(e)}:{g}:{h}") for e, g, h, handler in registered(document.data) if is_ours(handler)]
+    ours = [(e, f"{state_name(e)}:{g}:{h}") for e, g, h, _ in our_hooks(document.data)]
     if not ours and not _marker(document, BEGIN):
         return Removal(text)
 
@@ -81,7 +85,7 @@ def uninstall(text: str, name: str, is_this_file: Callable[[str], bool]) -> Remo
         key for key in SWITCHES if _off_note(document, key) in notes and _switch_hooks(document, key, on=False)
     ]
     result = _checked(document, is_our_record)
-    if any(is_ours(handler) for *_, handler in registered(result.data)):
+    if our_hooks(result.data):
         raise _cannot_edit(name)
     after = result.render()
     if NO_FINAL_NEWLINE in notes and ends_the_file:
@@ -135,7 +139,7 @@ def _update_in_place(document: Document, hook: Hook, handler: dict[str, Any]) ->
     """Trust goes by position, so nothing may move. Says whether the hook was there."""
     places = _places(document, hook.event)
     if not places:
-        return any(e == hook.event and is_ours(each) for e, _, _, each in registered(document.data))
+        return any(event == hook.event for event, *_ in our_hooks(document.data))
     (statements, value, is_group), *copies = places
     group = {"hooks": [handler]} | ({"matcher": hook.matcher} if hook.matcher else {})
     if value != (group if is_group else handler):
@@ -221,12 +225,11 @@ def _theirs(data: dict[str, Any], is_our_record: IsOurRecord) -> list[tuple[str,
     for key in SWITCHES:
         if isinstance(lookup(data, ("features", key)), bool):
             del data["features"][key]
-    for event, group_index, index, handler in reversed(registered(data)):
-        if is_ours(handler):
-            groups = data["hooks"][event]
-            del groups[group_index]["hooks"][index]
-            if not groups[group_index]["hooks"]:
-                del groups[group_index]
+    for event, group_index, index, _ in reversed(our_hooks(data)):
+        groups = data["hooks"][event]
+        del groups[group_index]["hooks"][index]
+        if not groups[group_index]["hooks"]:
+            del groups[group_index]
     if isinstance(data.get("hooks"), dict):
         hooks = data["hooks"]
         if isinstance(hooks.get("state"), dict):

@@ -38,10 +38,6 @@ class Statement:
     def is_content(self) -> bool:
         return self.is_header or bool(self.key)
 
-    @property
-    def value(self) -> Any:
-        return parse("v = " + self.text[slice(*self.value_span)])["v"]
-
 
 def parse(text: str) -> dict[str, Any]:
     """Codex lets an inline table span lines and end in a comma, as TOML 1.1 does, and `tomllib` does not."""

@@ -102,6 +102,16 @@ def remove_tree(folder: str) -> None:
         _patiently(lambda: shutil.rmtree(folder))
 
 
+def content_digest(path: "str | os.PathLike[str]") -> str:
+    """Empty if there is no file."""
+    import hashlib
+
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def stamp(path: str | bytes) -> list[int]:
     """Changes whenever the file is written. Empty if there is no file."""
     try:

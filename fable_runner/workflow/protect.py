@@ -1,12 +1,12 @@
 """Checks that cannot be edited away: protected files, and files that an acceptance names."""
 
-import hashlib
 import os
 import re
 import tempfile
 from contextlib import suppress
 from typing import Any
 
+from fable_runner.system.files import content_digest
 from fable_runner.system.git import Git, GitError, join, split
 from fable_runner.system.shell import redirected, word
 from fable_runner.text import plain, some
@@ -20,7 +20,9 @@ _WHOSE_EDIT = (
 
 def baseline(job: Job) -> dict[str, Any]:
     """The state to record before the model starts."""
-    named = {name: _digest(job, name) for name in _named_files(job)} if job.task.writes else {}
+    named = (
+        {name: content_digest(os.path.join(job.folder, name)) for name in _named_files(job)} if job.task.writes else {}
+    )
     tree = _protected_tree(job) if job.task.protect else None
     return {"protected_tree": tree, "protected_as_left": None, "named_files": named}
 
@@ -69,7 +71,7 @@ def check(job: Job, after_acceptance: bool = False) -> Failure | None:
         if changes := {name: each for name, each in changes.items() if each.old or name not in state.check_outputs}:
             return _violation(git, changes, state.protected_tree, now)
     named = {} if after_acceptance else state.named_files or {}
-    if edited := [name for name, digest in named.items() if _digest(job, name) != digest]:
+    if edited := [name for name, then in named.items() if content_digest(os.path.join(job.folder, name)) != then]:
         job.note(f"changed {some(edited, 200)}, which its own acceptance names; review that, or protect it")
     return None
 
@@ -122,11 +124,3 @@ def _named_files(job: Job) -> list[str]:
         for name in dict.fromkeys(words)
         if not os.path.isabs(name) and os.path.isfile(os.path.join(job.folder, name))
     ]
-
-
-def _digest(job: Job, name: str) -> str:
-    path = os.path.join(job.folder, name)
-    if not os.path.isfile(path):
-        return ""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

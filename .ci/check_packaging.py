@@ -10,8 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from fable_runner.codex.client import Codex  # noqa: E402
 from fable_runner.lab.scratch import Scratch  # noqa: E402
-from fable_runner.system.codex import Codex  # noqa: E402
 
 
 def tool(*argv: str, **env: str) -> None:

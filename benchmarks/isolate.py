@@ -5,10 +5,10 @@ import re
 import time
 
 from benchmarks.measure import cards, header, launcher, repository, row, timed
+from fable_runner.codex.client import Codex
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch
 from fable_runner.places import LEDGER
-from fable_runner.system.codex import Codex
 
 
 def worker(seconds: float) -> model.Model:

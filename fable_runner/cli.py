@@ -145,7 +145,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _explain(error: OSError) -> str:
-    from fable_runner.system import sandbox
+    from fable_runner.codex import sandbox
 
     cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
     if error.errno == errno.EROFS or (isinstance(error, PermissionError) and sandbox.is_inside()):

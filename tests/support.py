@@ -14,9 +14,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from fable_runner.codex.client import Codex  # noqa: E402
 from fable_runner.errors import FableError  # noqa: E402
 from fable_runner.lab.scratch import Scratch  # noqa: E402
-from fable_runner.system.codex import Codex  # noqa: E402
 from fable_runner.system.shell import python_word  # noqa: E402
 
 WINDOWS = sys.platform == "win32"

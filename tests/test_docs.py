@@ -10,9 +10,9 @@ import unittest
 from runner_support import MANIFEST, RunnerCase, task
 from support import ROOT, needs_codex, posix_only
 
-from fable_runner.core.ledger import Ledger
-from fable_runner.core.lint import lint_ledger
 from fable_runner.lab.model import script
+from fable_runner.ledger.lint import lint_ledger
+from fable_runner.ledger.parse import Ledger
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "hooks/README.md"])
 # These would run this suite again, take minutes, or need the network. `.ci/run` covers pipx.

@@ -4,7 +4,7 @@ from unittest import mock
 
 from support import ProjectCase, needs_git, posix_only
 
-from fable_runner.core.fingerprint import fingerprint
+from fable_runner.proof.fingerprint import fingerprint
 
 
 class WithoutGit(ProjectCase):
@@ -34,7 +34,7 @@ class WithoutGit(ProjectCase):
     def test_a_large_file_rewritten_with_its_old_size_and_time(self):
         path = self.write("big", "a" * 5_000_000)
         os.utime(path, (1, 1))
-        with mock.patch("fable_runner.core.fingerprint._SETTLED_NS", 0):
+        with mock.patch("fable_runner.proof.fingerprint._SETTLED_NS", 0):
             self.assertTrue(
                 self.changes(
                     lambda: (path.write_text("b" * 5_000_000), os.utime(path, (1, 1) if os.name == "posix" else None))

@@ -9,8 +9,8 @@ import unittest
 
 from support import CODEX, PYTHON, ROOT, WINDOWS, ProjectCase, card, needs_codex, posix_only
 
+from fable_runner.codex.client import Codex, list_hooks
 from fable_runner.lab import model
-from fable_runner.system.codex import Codex, list_hooks
 
 THEIRS = '\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "echo"\n'
 

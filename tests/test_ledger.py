@@ -5,10 +5,10 @@ from collections import Counter
 from ledger_cases import CASES
 from support import LEDGER, ROOT, ProjectCase
 
-from fable_runner.core.card import STAMP_END, STAMP_START
-from fable_runner.core.ledger import Ledger, has_open_card
-from fable_runner.core.lint import lint_ledger
-from fable_runner.core.markdown import split_lines
+from fable_runner.ledger.lint import lint_ledger
+from fable_runner.ledger.markdown import split_lines
+from fable_runner.ledger.model import STAMP_END, STAMP_START
+from fable_runner.ledger.parse import Ledger, has_open_card
 
 
 class Readings(unittest.TestCase):

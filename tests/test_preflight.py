@@ -6,7 +6,7 @@ import unittest
 from runner_support import MANIFEST, MODELS, RunnerCase, task
 from support import CODEX, ROOT, card, needs_codex, posix_only
 
-from fable_runner.system.codex import Codex
+from fable_runner.codex.client import Codex
 
 
 @needs_codex

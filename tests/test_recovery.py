@@ -13,8 +13,8 @@ from support import card, needs_codex, posix_only, wait_until
 
 from fable_runner.commands.cancel import PATIENCE_SECONDS
 from fable_runner.lab.model import add_files, say, shell
+from fable_runner.run.store import RunFolder
 from fable_runner.system.lock import is_held
-from fable_runner.workflow.store import RunFolder
 
 # Ignores polite signals, and holds a lock for as long as it lives.
 STUBBORN = code(

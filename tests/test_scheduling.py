@@ -7,10 +7,10 @@ from unittest import mock
 import support  # noqa: F401
 
 from fable_runner.errors import FableError
-from fable_runner.workflow.plan import Task, jobs_for
-from fable_runner.workflow.ready import ReadyQueue
-from fable_runner.workflow.state import Run, TaskState
-from fable_runner.workflow.store import Recorder, RunFolder
+from fable_runner.plan.ready import ReadyQueue
+from fable_runner.plan.tasks import Task, jobs_for
+from fable_runner.run.state import Run, TaskState
+from fable_runner.run.store import Recorder, RunFolder
 
 
 def task(name, role="explorer", after=(), tree="."):

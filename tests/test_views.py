@@ -8,10 +8,10 @@ from unittest import mock
 
 import support  # noqa: F401
 
+from fable_runner.run.state import Run, TaskState
 from fable_runner.views import live
 from fable_runner.views.report import render
 from fable_runner.views.timeline import critical_path
-from fable_runner.workflow.state import Run, TaskState
 
 HOSTILE = '<script>alert(1)</script>"><img src=x>\x1b]0;t\x07'
 

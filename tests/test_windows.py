@@ -19,10 +19,10 @@ from runner_support import Gate, RunnerCase
 from support import LEDGER, PYTHON, ROOT, WINDOWS, ProjectCase, card, exists, needs_codex, python, wait_until
 from test_verify import DAEMON
 
+from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
 from fable_runner.lab.model import add_files, say
 from fable_runner.system import files
-from fable_runner.system.codex import Codex
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.system.process import Stopped, Supervisor, Tail
 from fable_runner.system.shell import redirected, tool_command, windows_program, word

@@ -4,16 +4,16 @@ import time
 from argparse import Namespace
 from contextlib import suppress
 
-from fable_runner.core.project import require_project
+from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
-from fable_runner.system import sandbox
+from fable_runner.project import require_project
+from fable_runner.run import recovery
+from fable_runner.run.state import FINISHED, RUNNING, Run
+from fable_runner.run.store import Recorder, RunFolder
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
-from fable_runner.workflow import recovery
-from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.state import FINISHED, RUNNING, Run
-from fable_runner.workflow.store import Recorder, RunFolder
+from fable_runner.workspace.repository import Repository
 
 PATIENCE_SECONDS = 6
 TIDYING_SECONDS = 30  # more, for a runner that has stopped its cards and is removing their worktrees

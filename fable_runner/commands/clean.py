@@ -5,15 +5,15 @@ from argparse import Namespace
 from pathlib import Path
 
 from fable_runner import places
-from fable_runner.core.project import require_project
 from fable_runner.errors import FableError
+from fable_runner.project import require_project
+from fable_runner.run.store import RunFolder, run_ids
 from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
-from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.store import RunFolder, run_ids
-from fable_runner.workflow.worktrees import remove_worktrees
+from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.worktrees import remove_worktrees
 
 
 def main(args: Namespace) -> int:

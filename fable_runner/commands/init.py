@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from fable_runner import places
-from fable_runner.core.project import create, hide_from_git
+from fable_runner.project import create, hide_from_git
 from fable_runner.system.shell import tool_command
 from fable_runner.views.console import say
 

@@ -7,11 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from fable_runner import places
+from fable_runner.codex.client import Codex, list_hooks
 from fable_runner.errors import FableError
 from fable_runner.install import config, profile, skill
 from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.hook_commands import HOOKS, choose_python, handler, parse
-from fable_runner.system.codex import Codex, list_hooks
 from fable_runner.system.shell import tool_command
 from fable_runner.views.console import say
 

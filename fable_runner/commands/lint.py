@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.lint import lint_ledger, lint_spec
-from fable_runner.core.project import require_project
 from fable_runner.errors import FableError
+from fable_runner.ledger.lint import lint_ledger, lint_spec
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.project import require_project
 from fable_runner.text import count
 from fable_runner.views.console import say
 

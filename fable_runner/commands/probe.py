@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fable_runner.errors import FableError
 from fable_runner.health.capabilities import Capabilities
+from fable_runner.run.store import RunFolder
 from fable_runner.views.console import say_json
-from fable_runner.workflow.store import RunFolder
 
 
 def main(args: Namespace) -> int:

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from fable_runner.core.project import require_project
+from fable_runner.project import require_project
+from fable_runner.run.store import RunFolder
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.report import render
-from fable_runner.workflow.store import RunFolder
 
 
 def main(args: Namespace) -> int:

@@ -3,14 +3,14 @@
 from argparse import Namespace
 
 from fable_runner.commands.run import conclude, runner_for
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.project import require_project
 from fable_runner.errors import FableError
-from fable_runner.workflow.preflight import pause_problems
-from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.runner import refuse_inside_sandbox
-from fable_runner.workflow.state import CANCELLED, COMPLETED
-from fable_runner.workflow.store import RunFolder
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.plan.preflight import pause_problems
+from fable_runner.project import require_project
+from fable_runner.run.runner import refuse_inside_sandbox
+from fable_runner.run.state import CANCELLED, COMPLETED
+from fable_runner.run.store import RunFolder
+from fable_runner.workspace.repository import Repository
 
 
 def main(args: Namespace) -> int:

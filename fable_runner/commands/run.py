@@ -3,16 +3,16 @@
 from argparse import Namespace
 from dataclasses import fields
 
-from fable_runner.core.project import require_project
+from fable_runner.plan.preflight import make_plan
+from fable_runner.project import require_project
+from fable_runner.run.context import Options
+from fable_runner.run.runner import Runner, refuse_inside_sandbox
+from fable_runner.run.state import COMPLETED, Run
 from fable_runner.views.console import say
 from fable_runner.views.live import make_display
 from fable_runner.views.plan import plan_header, plan_lines
 from fable_runner.views.run import closing_lines
-from fable_runner.workflow.context import Options
-from fable_runner.workflow.preflight import make_plan
-from fable_runner.workflow.repository import Repository
-from fable_runner.workflow.runner import Runner, refuse_inside_sandbox
-from fable_runner.workflow.state import COMPLETED, Run
+from fable_runner.workspace.repository import Repository
 
 
 def main(args: Namespace) -> int:

@@ -4,9 +4,9 @@ import os
 from argparse import Namespace
 
 from fable_runner import places
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.project import require_project
-from fable_runner.core.round import Round
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.project import require_project
+from fable_runner.proof.standing import Round
 from fable_runner.views.console import say, say_json
 from fable_runner.views.round import round_json, round_lines
 
@@ -16,8 +16,8 @@ def main(args: Namespace) -> int:
     now = None if args.run_id else Round(root, read_ledger(root))
     run_as_json, run_as_lines = None, []
     if args.run_id or os.path.isdir(os.path.join(root, places.RUNS)):
+        from fable_runner.run.store import RunFolder, run_ids
         from fable_runner.views.run import run_json, run_lines
-        from fable_runner.workflow.store import RunFolder, run_ids
 
         if args.run_id or run_ids(root):
             run = RunFolder.find(root, args.run_id).view()

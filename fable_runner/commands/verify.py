@@ -3,14 +3,14 @@
 from argparse import Namespace
 from functools import partial
 
-from fable_runner.core.card import Card
-from fable_runner.core.ledger import Ledger, read_ledger
-from fable_runner.core.project import require_project
-from fable_runner.core.round import Round
-from fable_runner.core.verification import Verification
+from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
+from fable_runner.ledger.model import Card
+from fable_runner.ledger.parse import Ledger, read_ledger
 from fable_runner.places import LEDGER
-from fable_runner.system import sandbox
+from fable_runner.project import require_project
+from fable_runner.proof.prove import Verification
+from fable_runner.proof.standing import Round
 from fable_runner.system.process import TIMED_OUT, Stopped, Supervisor
 from fable_runner.system.shell import shell_argv, tool_command
 from fable_runner.text import count, plain, some

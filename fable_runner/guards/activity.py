@@ -3,10 +3,10 @@
 import time
 import zlib
 
-from fable_runner.core.ledger import Ledger
-from fable_runner.core.round import Round
 from fable_runner.errors import FableError
 from fable_runner.guards.session import Mark, Session
+from fable_runner.ledger.parse import Ledger
+from fable_runner.proof.standing import Round
 
 RECENT_SECONDS = 600
 

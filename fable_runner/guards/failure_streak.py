@@ -1,9 +1,9 @@
 """PostToolUse for Bash: at every third failure in a row, asks the model to step back."""
 
+from fable_runner.codex.transcript import command_result
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, tell_model
 from fable_runner.guards.session import session_of
-from fable_runner.guards.transcript import command_result
 
 EVERY = 3
 QUESTIONS = (
@@ -33,7 +33,7 @@ def _may_write(command: str) -> bool:
 
 
 def _is_paused(root: str) -> bool:
-    from fable_runner.core.ledger import read_ledger
+    from fable_runner.ledger.parse import read_ledger
 
     try:
         return bool(read_ledger(root).paused)

@@ -4,10 +4,10 @@ import os
 import time
 
 from fable_runner import places
-from fable_runner.core.ledger import Ledger, has_open_card, read_ledger_text
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, deny
 from fable_runner.guards.session import Turn, session_of
+from fable_runner.ledger.parse import Ledger, has_open_card, read_ledger_text
 from fable_runner.system.files import stamp
 
 MOST_FILES, MOST_LINES, MOST_SPAWNS = 5, 300, 1

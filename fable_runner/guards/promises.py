@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from fable_runner.core.box import DONE, OPEN
-from fable_runner.core.card import Card
-from fable_runner.core.ledger import Ledger, read_ledger
 from fable_runner.errors import FableError
+from fable_runner.ledger.box import DONE, OPEN
+from fable_runner.ledger.model import Card
+from fable_runner.ledger.parse import Ledger, read_ledger
 from fable_runner.text import clip, plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fable_runner.core.round import Round
     from fable_runner.guards.session import Turn
+    from fable_runner.proof.standing import Round
 
 
 def note_cards(root: str, turn: Turn, ledger: Ledger | None = None) -> None:

@@ -4,11 +4,11 @@ import marshal
 import os
 import time
 
-from fable_runner.core.memory import Memory, safe_name
 from fable_runner.guards.event import Event
 from fable_runner.places import LEDGER
 from fable_runner.system.files import stamp
 from fable_runner.system.lock import Lock
+from fable_runner.system.memory import Memory, safe_name
 
 Mark = tuple[str, str]  # digests of the ledger and of the files
 

@@ -3,12 +3,12 @@
 import os
 
 from fable_runner import places
-from fable_runner.core.box import BLOCKED, DEFERRED, DONE, OPEN
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.memory import expire
-from fable_runner.core.round import Round
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, tell_model
+from fable_runner.ledger.box import BLOCKED, DEFERRED, DONE, OPEN
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.proof.standing import Round
+from fable_runner.system.memory import expire
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, plain, size, some
 

@@ -2,9 +2,6 @@
 
 import time
 
-from fable_runner.core.box import OPEN
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.round import Round, live_run
 from fable_runner.errors import FableError
 from fable_runner.guards import promises
 from fable_runner.guards.activity import Activity, digest_of, mark_of
@@ -12,6 +9,9 @@ from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.guards.session import Mark, Session, Turn, session_of
 from fable_runner.guards.stop_reason import Findings
 from fable_runner.guards.turn_start import read_modes
+from fable_runner.ledger.box import OPEN
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.proof.standing import Round, live_run
 from fable_runner.text import clip, count, plain
 
 MOST_WITHOUT_CHANGE, MOST_WITHOUT_CLOSE, MOST_IN_A_TURN = 2, 5, 50

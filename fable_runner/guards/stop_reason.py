@@ -1,8 +1,8 @@
 """What the Stop guard found, in words for the model and for the person."""
 
-from fable_runner.core.box import DONE
-from fable_runner.core.round import Round
+from fable_runner.ledger.box import DONE
 from fable_runner.places import LEDGER
+from fable_runner.proof.standing import Round
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, count, size, some
 

@@ -1,8 +1,8 @@
 """SubagentStart: work that has no card belongs with the lead."""
 
-from fable_runner.core.ledger import read_ledger
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, tell_model
+from fable_runner.ledger.parse import read_ledger
 
 HAND_BACK = (
     "fable-mode: the ledger has no open card. Reading, reviewing and small fixes are fine; "

@@ -2,15 +2,15 @@
 
 import os
 
-from fable_runner.core.ledger import read_ledger
-from fable_runner.core.round import Round
+from fable_runner.codex import transcript
 from fable_runner.errors import FableError
-from fable_runner.guards import transcript
 from fable_runner.guards.activity import digest_of, mark_of
 from fable_runner.guards.event import Event
 from fable_runner.guards.promises import note_cards
 from fable_runner.guards.session import Turn, session_of
+from fable_runner.ledger.parse import read_ledger
 from fable_runner.places import LEDGER
+from fable_runner.proof.standing import Round
 from fable_runner.system.files import stamp
 
 

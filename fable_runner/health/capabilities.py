@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from fable_runner.codex.client import Codex, read_thread
 from fable_runner.errors import FableError
-from fable_runner.system.codex import Codex, read_thread
-from fable_runner.workflow.state import Run
+from fable_runner.run.state import Run
 
 
 class Capabilities:

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fable_runner import places
+from fable_runner.codex.client import Codex
 from fable_runner.health.checks import NOTE, OK, PROBLEM, Check
 from fable_runner.install import skill
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch
-from fable_runner.system.codex import Codex
 from fable_runner.system.shell import find_program, python_word, word
 from fable_runner.text import clip, plain
 

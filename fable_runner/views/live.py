@@ -8,11 +8,11 @@ import unicodedata
 from collections import deque
 from typing import Any
 
+from fable_runner.run.context import Display
+from fable_runner.run.state import CANCELLED, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
 from fable_runner.text import clip, count, plain, plain_lines, some
 from fable_runner.views.console import write
 from fable_runner.views.run import cells, duration, headline, table
-from fable_runner.workflow.context import Display
-from fable_runner.workflow.state import CANCELLED, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
 
 HEARTBEAT_SECONDS = 30
 FRAME_SECONDS = 0.25

@@ -1,9 +1,9 @@
 """A plan, before it runs."""
 
+from fable_runner.plan.ready import ReadyQueue
+from fable_runner.plan.tasks import Plan
+from fable_runner.proof.check import describe
 from fable_runner.text import count, plain
-from fable_runner.workflow.acceptance import describe
-from fable_runner.workflow.plan import Plan
-from fable_runner.workflow.ready import ReadyQueue
 
 
 def plan_header(plan: Plan, configured: bool) -> list[str]:

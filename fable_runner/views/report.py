@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 
+from fable_runner.run.state import Run
 from fable_runner.text import plain, some
 from fable_runner.views.run import clock, duration
 from fable_runner.views.timeline import Timeline, critical_path
-from fable_runner.workflow.state import Run
 
 _STYLE = """
 :root{color-scheme:light dark;--ink:#1c2330;--dim:#667085;--line:#e2e6ec;--paper:#fff;--ok:#3d9a6b;--bad:#d64545;

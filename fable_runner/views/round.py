@@ -1,8 +1,8 @@
 """The round, as text and as JSON."""
 
-from fable_runner.core.box import DONE, OPEN
-from fable_runner.core.card import Card
-from fable_runner.core.round import STALE, Round
+from fable_runner.ledger.box import DONE, OPEN
+from fable_runner.ledger.model import Card
+from fable_runner.proof.standing import STALE, Round
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, plain
 

@@ -4,9 +4,9 @@ import time
 from typing import Any
 
 from fable_runner import places
+from fable_runner.run.state import CANCELLED, COMPLETED, FAILED, RUNNING, Run, TaskState
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, plain
-from fable_runner.workflow.state import CANCELLED, COMPLETED, FAILED, RUNNING, Run, TaskState
 
 _PUBLIC = (
     "title",

@@ -4,10 +4,10 @@ import math
 from html import escape
 from typing import Any
 
+from fable_runner.plan.tasks import in_order
+from fable_runner.run.state import Run, TaskState
 from fable_runner.text import clip, plain
 from fable_runner.views.run import clock, duration
-from fable_runner.workflow.plan import in_order
-from fable_runner.workflow.state import Run, TaskState
 
 WIDTH, LABELS, MARGIN, TOP = 1040, 300, 24, 26
 _STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)

@@ -1,0 +1,27 @@
+"""A new worktree has its submodules empty. Workers get a copy to read; an edit there could not land."""
+
+import os
+import shutil
+import zlib
+from pathlib import Path
+
+from fable_runner.system.files import remove_tree, stamp
+from fable_runner.system.git import split
+from fable_runner.system.trees import Trees
+from fable_runner.system.walk import walk
+
+
+def copy(project: str, trees: Trees) -> list[str]:
+    if not os.path.exists(os.path.join(trees.folder, ".gitmodules")):
+        return []
+    links = (entry for entry in split(trees.git("ls-files", "-z", "--stage")) if entry.startswith(b"160000"))
+    paths = [path for link in links if Path(project, path := os.fsdecode(link.partition(b"\t")[2])).is_dir()]
+    for path in paths:
+        remove_tree(os.path.join(trees.folder, path))
+        shutil.copytree(Path(project, path), Path(trees.folder, path), symlinks=True, ignore=lambda *_: [".git"])
+    return paths
+
+
+def digest(trees: Trees, submodule: str) -> int:
+    folder = os.path.join(trees.folder, submodule)
+    return zlib.crc32(repr([(path, stamp(os.path.join(folder, path))) for path in sorted(walk(folder))]).encode())

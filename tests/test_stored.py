@@ -1,9 +1,15 @@
 """What a release stored must open whole in every later one. Never edit the samples; add a folder for a new version."""
 
+import json
+import os
 import shutil
 import unittest
+from pathlib import Path
 
-from support import ROOT, ProjectCase, needs_codex, needs_git, posix_only
+from runner_support import RunnerCase
+from support import ROOT, HookCase, ProjectCase, card, needs_codex, needs_git, posix_only
+
+from fable_runner.lab.model import say, shell
 
 STORED = ROOT / "tests" / "stored" / "v1"
 
@@ -34,6 +40,167 @@ class VersionOne(ProjectCase):
         self.assertNotIn(b"/opt/fable-mode", self.lab.config.read_bytes())
         self.fable("install", "--uninstall")
         self.assertEqual(self.lab.config.read_bytes(), b"features.hooks = false")
+
+
+class FinishedRound(HookCase):
+    """Stop saw this round finished, and kept a `seal` under CODEX_HOME."""
+
+    def setUp(self):
+        super().setUp()
+        self.write("a.txt", "one\n")
+        shutil.copytree(STORED / "finished" / "fable", self.project / ".fable")
+        # Version 1 names a project's folder by this remainder of its path.
+        path = os.path.normcase(os.path.realpath(self.project))
+        name = f"{int.from_bytes(path.encode() + b'.') % (10**24 + 7):x}"
+        folder = self.lab.home / "fable-mode" / "projects" / name
+        folder.mkdir(parents=True)
+        shutil.copy(STORED / "finished" / "seal", folder)
+
+    def test_its_receipts_are_fresh_until_a_file_changes(self):
+        self.assertEqual(self.standings(), ["verified", "verified", "deferred"])
+        self.assertIn("No ticked card needs checking", self.fable("verify"))
+        self.write("a.txt", "two\n")
+        self.assertEqual(self.standings(), ["stale", "stale", "deferred"])
+
+    @needs_git
+    def test_its_receipts_are_fresh_in_a_repository(self):
+        self.lab.init_git()
+        self.git("add", "a.txt")
+        self.assertEqual(self.standings(), ["verified", "verified", "deferred"])
+
+    def test_its_receipts_survive_the_writing_of_a_new_one(self):
+        self.ledger(self.read(), card(4))
+        self.fable("verify", "4")
+        self.assertEqual(self.standings(), ["verified", "verified", "deferred", "verified"])
+
+    def test_it_stays_finished_after_later_edits(self):
+        self.write("a.txt", "edited before the upgrade\n")
+        self.assertIn("is finished", self.context("session_start"))
+        for text in ("edited in one turn\n", "and in the next\n"):
+            self.prompt()
+            self.write("a.txt", text)
+            self.assertNotIn("decision", self.stop())
+
+    def test_a_new_card_has_the_old_ones_checked_again(self):
+        self.prompt()
+        self.write("a.txt", "two\n")
+        self.ledger(self.read(), card(4))
+        self.fable("verify", "4")
+        self.assert_holds("1. First")
+
+
+class KilledRunCase(RunnerCase):
+    """Restores a run that was killed with `--isolate`, after card `early` was ticked and card `done` had landed.
+
+    A sample has the project's files, its `.fable/` and our part of CODEX_HOME. `git.json` has the repository as
+    text: every object, and the HEAD and the index of each worktree.
+    """
+
+    def restore(self, name):
+        sample, home = STORED / name, self.lab.home / "fable-mode"
+        repository = json.loads((sample / "git.json").read_text())
+        for kind, text in repository["objects"]:
+            command = ["mktree", "--missing"] if kind == "tree" else ["hash-object", "-w", "--stdin", "-t", kind]
+            self.git(*command, input=text)
+        self.restore_git_state(self.project, repository["project"])
+        for path, state in repository["worktrees"].items():
+            self.git("worktree", "add", "-q", "--detach", "--no-checkout", str(home / path), state["head"])
+            self.restore_git_state(home / path, state)
+        for part, target in (("project", self.project), ("fable", self.project / ".fable"), ("home", home)):
+            shutil.copytree(sample / part, target, dirs_exist_ok=True)
+        self.write(".fable/.gitignore", "*\n")
+        for folder in (self.project, *(home / path for path in repository["worktrees"])):
+            self.git("update-index", "-q", "--refresh", cwd=folder)
+        Path(self.lab.env["TMPDIR"], "go").touch()  # without it, tests/checking.sh litters and hangs
+        self.make_threads()
+
+    def restore_git_state(self, folder, state):
+        self.git("update-ref", "HEAD", state["head"], cwd=folder)
+        self.git("read-tree", "--empty", cwd=folder)
+        self.git("update-index", "--index-info", input=state["index"], cwd=folder)
+
+    def make_threads(self):
+        """Codex's threads are not in the sample, so new ones are made, and their ids replace the stored ones."""
+        [folder] = self.project.glob(".fable/runs/*")
+        stored = {name: thread for name, thread in self.column("thread_id").items() if thread}
+        self.own_threads = {}
+        for name, thread in stored.items():
+            [request] = self.lab.turn(f"Card {name}: do it", say(f"{name} said this before the kill"))
+            self.own_threads[name] = request.metadata["thread_id"]
+            for path in (folder / "run.json", folder / "journal.jsonl"):
+                path.write_text(path.read_text().replace(thread, self.own_threads[name]))
+
+
+@needs_codex
+@posix_only
+class KilledAtWork(KilledRunCase):
+    """Card `asking` was in mid-turn with half of its work done, and card `checking` was in its check."""
+
+    def setUp(self):
+        super().setUp()
+        self.restore("killed-at-work")
+
+    def resume(self, asking="touch second-half", **options):
+        self.cards(asking=[shell(asking)], waiting=[shell("touch waited")])
+        return self.fable("resume", **options)
+
+    def test_status_and_report_replay_the_journal(self):
+        self.assertEqual(self.latest()["status"], "interrupted")
+        expected = {"done": "completed", "asking": "running", "checking": "running", "waiting": "pending"}
+        self.assertEqual(self.column(), expected)
+        self.assertEqual(self.column("tokens"), {"done": 220, "asking": 0, "checking": 220, "waiting": 0})
+        self.fable("report")
+
+    def test_resume_finishes_it_on_the_cards_own_threads(self):
+        self.resume()
+        self.assertEqual(self.standings(), ["verified"] * 5)
+        self.assertEqual(list(self.asked), ["asking", "waiting"])
+        self.assertEqual(self.threads("asking"), {self.own_threads["asking"]})
+        self.assertEqual(set(self.column("attempts").values()), {1})
+        self.assertIn("done said this before the kill", self.asked["waiting"][0].text)
+        self.assertEqual(self.read("first-half"), "x\n")
+        self.assertEqual(self.read("README"), "start\n")
+        self.assertFalse((self.project / "litter").exists())
+        self.assert_tidy()
+
+    def test_a_file_that_was_edited_before_the_kill_is_still_protected(self):
+        [half] = self.lab.home.glob("fable-mode/worktrees/*/*/first-half")
+        (half.parent / "tests/asking.sh").write_text("exit 0\n")
+        self.assertIn("protected files changed: tests/asking.sh", self.resume(code=1))
+        self.assertFalse((self.project / "first-half").exists())
+
+    def test_the_card_that_was_ticked_before_the_run_is_checked_at_the_end(self):
+        self.assertIn("early", self.resume("touch second-half; rm README", code=1))
+        self.assertEqual(self.standings(), ["open"] + ["verified"] * 4)
+
+    def test_cancel_and_clean_remove_it(self):
+        self.fable("cancel")
+        self.assertEqual(self.latest()["status"], "cancelled")
+        self.fable("clean")
+        self.assert_tidy()
+
+
+@needs_codex
+@posix_only
+class KilledLanding(KilledRunCase):
+    """Card `landing` had written `one` to the project, and had not yet moved `old-name` to `two`."""
+
+    def setUp(self):
+        super().setUp()
+        self.restore("killed-landing")
+        self.cards(waiting=[shell("touch waited")])
+
+    def test_resume_finishes_the_landing_without_asking_again(self):
+        self.fable("resume")
+        self.assertEqual(self.standings(), ["verified"] * 4)
+        self.assertEqual(list(self.asked), ["waiting"])
+        self.assertEqual(self.read("two"), "moved\n")
+        self.assertFalse((self.project / "old-name").exists())
+        self.assertEqual(list(self.project.glob("*.tmp")), [])
+        self.assert_tidy()
+
+    def test_a_new_run_is_refused_until_then(self):
+        self.assertIn("resume or cancel it first", self.fable("run", code=2))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+test -f first-half && test -f second-half

@@ -6,8 +6,9 @@ import shlex
 import tomllib
 from collections.abc import Callable
 from functools import partial
+from statistics import mean
 
-from benchmarks.measure import cards, header, launcher, medians, ms, repository, row
+from benchmarks.measure import cards, header, launcher, medians, ms, repository, row, timed
 from fable_runner.lab.scratch import Scratch
 from fable_runner.places import LEDGER
 
@@ -55,9 +56,33 @@ class Hooks:
     def new_turn(self, event: str) -> bytes:
         return self.call(event, turn_id=str(next(self.turns)))
 
+    def begin_turn(self) -> None:
+        """The turn that `call` belongs to, afresh."""
+        self.new_turn("UserPromptSubmit")
+        self.call("UserPromptSubmit")
+
+    def command(self) -> bytes:
+        return self.call("PostToolUse", tool_use_id="exit0")
+
+    def patch(self) -> bytes:
+        return self.call("PreToolUse", tool_name="apply_patch", tool_input=PATCH)
+
     def compare(self, case: str, action: Callable[[], object]) -> None:
-        ours, bare = medians(ROUNDS, action, self.bare)
-        row(case, ms(ours), ms(bare), f"{ours / bare:.2f}x")
+        ratio_row(case, *medians(ROUNDS, action, self.bare))
+
+    def compare_after(self, case: str, ledgers: list[str], action: Callable[[], object]) -> None:
+        self.lab.write(LEDGER, ledgers[-1])
+        self.begin_turn()
+        ours, bare = [], []
+        for text in ledgers:
+            self.lab.write(LEDGER, text)
+            ours.append(timed(action))
+            bare.append(timed(self.bare))
+        ratio_row(case, mean(ours), mean(bare))
+
+
+def ratio_row(case: str, ours: float, bare: float) -> None:
+    row(case, ms(ours), ms(bare), f"{ours / bare:.2f}x")
 
 
 def start_up(hooks: Hooks) -> None:
@@ -67,17 +92,29 @@ def start_up(hooks: Hooks) -> None:
     for count, megabytes in ((10, 1), (1000, 200)):
         hooks.lab.write(LEDGER, cards(count))
         hooks.write_transcript(megabytes)
-        hooks.call("UserPromptSubmit", turn_id=f"before {count}")
+        hooks.begin_turn()
         size = f"{count:,} cards, {megabytes} MB transcript"
         for code, outcome in enumerate(("passed", "failed")):
             hooks.compare(f"command {outcome}, {size}", partial(hooks.call, "PostToolUse", tool_use_id=f"exit{code}"))
-        hooks.compare(f"patch, {size}", partial(hooks.call, "PreToolUse", tool_name="apply_patch", tool_input=PATCH))
-        hooks.compare(f"SessionStart, {count:,} cards", partial(hooks.call, "SessionStart"))
+        hooks.compare(f"patch, {size}", hooks.patch)
+        hooks.compare(f"SessionStart, {count:,} cards", partial(hooks.call, "SessionStart", source="startup"))
+        hooks.compare(f"UserPromptSubmit, {count:,} cards", partial(hooks.new_turn, "UserPromptSubmit"))
+        hooks.compare(f"Stop, {count:,} cards", partial(hooks.new_turn, "Stop"))
         hooks.lab.write(LEDGER, cards(count, mark="x"))
-        hooks.compare(
-            f"patch, none of {count:,} cards open",
-            partial(hooks.call, "PreToolUse", tool_name="apply_patch", tool_input=PATCH),
-        )
+        hooks.begin_turn()
+        hooks.compare(f"command passed, none of {count:,} cards open", hooks.command)
+        hooks.compare(f"patch, none of {count:,} cards open", hooks.patch)
+
+
+def after_a_change(hooks: Hooks) -> None:
+    """Means, since some of these hooks parse the versions that the others only logged."""
+    header("First hook after the ledger changed", "Mean", "Bare Python", "Ratio")
+    for count in (10, 1000):
+        for name, action in (("command", hooks.command), ("patch", hooks.patch)):
+            versions = [cards(count) + f"Note {n}\n" for n in range(ROUNDS)]
+            hooks.compare_after(f"{name}, a line edited, {count:,} cards", versions, action)
+        versions = [cards(count, mark="x").replace("parser", f"parser {n}") for n in range(ROUNDS // 5)]
+        hooks.compare_after(f"command, all {count:,} ticked cards reworded", versions, hooks.command)
 
 
 def large_repository(hooks: Hooks) -> None:
@@ -102,6 +139,6 @@ def large_repository(hooks: Hooks) -> None:
 
 
 if __name__ == "__main__":
-    for part in (start_up, large_repository):
+    for part in (start_up, after_a_change, large_repository):
         with Scratch() as scratch:
             part(Hooks(scratch))

@@ -7,7 +7,7 @@ import support  # noqa: F401
 from fable_runner.errors import FableError
 from fable_runner.install import config
 from fable_runner.install.hook_commands import HOOKS, handler, is_ours
-from fable_runner.install.statements import parse, split
+from fable_runner.system.toml import parse, split
 
 THEIRS = '[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "true"\n'
 SHAPES = {

@@ -90,7 +90,7 @@ class WithCodex(DoctorCase):
         guards |= {"failure_streak": "PostToolUse", "plan_gate": "PreToolUse", "subagent_start": "SubagentStart"}
         for name in guards:
             (self.skill / "hooks" / f"{name}.py").write_text("")
-        (self.skill / "fable_runner/run/closing.py").write_text("def close_cards(*_): pass")
+        (self.skill / "fable_runner/run/closing.py").write_text("def FinalCheck(*_): return lambda: None")
         broken = {problem.partition(":")[0] for problem in self.problems("--live")}
         self.assertEqual(broken, {*guards.values(), "verify", *["runner"] * bool(shutil.which("git"))})
         self.assertEqual(self.lab.server.requests, [])

@@ -4,9 +4,12 @@ import random
 import sys
 import unittest
 
-from support import ROOT, HookCase, card
+from support import LEDGER, PASS, ROOT, HookCase, card, posix_only
 
-from fable_runner.guards.event import peek
+from fable_runner.guards.wire import to_json
+from fable_runner.ledger.model import CardKey
+from fable_runner.proof.store import Ground, Objection, Receipt, write_proofs
+from fable_runner.system.peek import peek
 
 SCRIPTS = sorted(path.stem for path in (ROOT / "hooks").glob("*.py"))
 MANY = [f"- [ ] {n}. {'很长的标题' * 40} -- acceptance: `{'x' * 300}`\n" for n in range(400)]
@@ -33,12 +36,13 @@ class Wire(HookCase):
         self.ledger(card(1, mark="x"))
         self.prompt()
         request = {"command": "*** Add File: 严\n+x\n"}
-        for script, tool in (("failure_streak", "Bash"), ("plan_gate", "apply_patch")):
+        for script, tool in [("failure_streak", "Bash"), ("plan_gate", "apply_patch")] * 2:
             payload = json.dumps({"session_id": "one", "turn_id": "turn-1", "tool_name": tool, "tool_input": request})
             done = self.lab.run(sys.executable, "-ISX", "importtime", str(ROOT / f"hooks/{script}.py"), input=payload)
             imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-            self.assertIn("fable_runner.guards.session", imported)
+            self.assertIn("fable_runner.guards.log", imported)
             self.assertEqual(imported & {"re", "json", "typing", "subprocess", "collections"}, set())
+            self.ledger(self.read(), "A note, which is logged and not parsed.\n")
 
     def test_peek_agrees_with_json(self):
         for seed in range(500):
@@ -49,6 +53,11 @@ class Wire(HookCase):
             record = json.dumps({"a": noise, "b": "key", "key": value}, ensure_ascii=seed % 2, indent=seed % 3 or None)
             record = record.replace("/", "\\/") if seed % 5 else record
             self.assertEqual(peek(record.encode(), b"key"), value, record)
+
+    def test_replies_are_written_as_json_would_write_them(self):
+        for text in ("", "plain: 1. Is it?", 'a "b"', "a\\b", "a\nb", "\x7f", "严😀", "\udc80"):
+            reply = {"outer": {"text": text, "flag": True}, "text": text}
+            self.assertEqual(to_json(reply), json.dumps(reply))
 
     def test_old_state_expires(self):
         self.ledger(card(1))
@@ -78,6 +87,41 @@ class SessionStart(HookCase):
     def test_a_tick_with_no_receipt_is_not_finished(self):
         self.ledger(card(1, mark="x"))
         self.assertIn("lack proof", self.context("session_start"))
+
+    def test_a_stale_round_that_was_never_sealed_is_not_finished(self):
+        self.ledger(card(1, mark="x"))
+        write_proofs(str(self.project), [Receipt(PASS, 0, "then", 0, "other files")], [])
+        self.assertIn("lack proof", self.context("session_start"))
+
+    def finish(self):
+        self.ledger(card(1))
+        self.prompt()
+        self.fable("verify", "1")
+        self.stop()
+        self.write("a", "a later fix")
+
+    def test_a_title_may_be_mended_between_turns_but_not_in_one(self):
+        self.finish()
+        self.ledger(self.read().replace("Card 1", "Cards 1"))
+        self.assertIn("round is finished", self.context("session_start", source="resume"))
+        self.prompt()
+        self.assertIn("round is finished", self.context("session_start", source="compact"))
+        self.ledger(self.read().replace("Cards 1", "Cards 1s"))
+        self.assertIn("lack proof", self.context("session_start", source="compact"))
+        self.assert_holds("no check has passed")
+
+    def test_after_compaction_it_names_a_card_that_the_turn_dropped(self):
+        self.ledger(card(1), "- [x] 2. Notes -- evidence: saw 4\n")
+        self.prompt()
+        self.ledger("- [x] 2. Notes -- evidence: saw 4\n")
+        self.assertIn("1. Card 1 vanished", self.context("session_start", source="compact"))
+
+    def test_it_and_stop_name_an_objection(self):
+        self.ledger(card(1))
+        write_proofs(str(self.project), [], [Objection(Ground.VERDICT, CardKey("1", "Card 1"), PASS)])
+        said = r"card 1 was refused: the verifier's verdict is fail.\n.*look again.*\n.*\[~\].*\[\?\]"
+        self.assertRegex(self.context("session_start"), said)
+        self.assert_holds(said)
 
 
 class Naming(HookCase):
@@ -166,6 +210,22 @@ class PlanGate(HookCase):
             self.assertEqual(
                 self.patch(*"abcdef") + self.denial("spawn_agent", {}) + self.denial("spawn_agent", {}), ""
             )
+
+    def test_patches_made_while_a_card_was_open_stay_free(self):
+        self.ledger(card(1))
+        self.assertEqual(self.patch(*"abcd"), "")
+        self.ledger(card(1, mark="x"))
+        self.assertEqual(self.patch(*"efghi"), "")
+        self.assertIn("6 files", self.patch("j"))
+
+    @posix_only
+    def test_it_sees_a_change_to_a_linked_ledger(self):
+        target = self.write("plan.md", "")
+        (self.project / LEDGER).unlink()
+        (self.project / LEDGER).symlink_to(target)
+        self.assertIn("6 files", self.patch(*"abcdef"))
+        target.write_text(card(1))
+        self.assertEqual(self.patch(*"abcdef"), "")
 
     def test_one_subagent(self):
         self.assertEqual(self.denial("spawn_agent", {}), "")

@@ -16,10 +16,10 @@ from fable_runner.lab.model import add_files, say, shell
 from fable_runner.run.store import RunFolder
 from fable_runner.system.lock import is_held
 
-# Ignores polite signals, and holds a lock for as long as it lives.
+# Ignores polite signals, and holds a lock for as long as it lives. With `fix`, it passes unless an earlier one lives.
 STUBBORN = code(
     "import fcntl, os, signal, time; signal.signal(15, signal.SIG_IGN); f = open('alive', 'w');"
-    "fcntl.flock(f, fcntl.LOCK_EX); os.path.exists('fix') or time.sleep(60)"
+    "fixed = os.path.exists('fix'); fcntl.flock(f, fcntl.LOCK_EX | fcntl.LOCK_NB * fixed); fixed or time.sleep(60)"
 )
 REMOVING_A_WORKTREE = "shutil.rmtree .*fable-[0-9a-f]{8}'"
 
@@ -102,6 +102,14 @@ class Recovery(RunnerCase):
             state = (self.run_folder() / "run.json").read_bytes()
             self.assertIn("already finished", self.fable("cancel"))
             self.assertEqual((self.run_folder() / "run.json").read_bytes(), state)
+
+    def test_a_run_id_that_does_not_exist_is_refused_with_those_that_do(self):
+        self.ledger(card("a"))
+        self.fable("run")
+        for verb in ("resume", "cancel"):
+            with self.subTest(verb):
+                printed = self.fable(verb, "--run-id", "mistyped", code=2)
+                self.assertRegex(printed, f"no run mistyped .*{self.latest()['run_id']}")
 
     def test_cancel_spares_a_process_that_took_over_the_id(self):
         self.kill_in_mid_turn()

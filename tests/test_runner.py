@@ -41,7 +41,7 @@ class OneCard(RunnerCase):
         state = self.run_folder() / "run.json"
         self.assertEqual(stat.S_IMODE(state.stat().st_mode), 0o600)
         stored = json.loads(state.read_text())
-        self.assertEqual((stored["version"], stored["tasks"]["w"]["event_types"]["turn.completed"]), (1, 1))
+        self.assertEqual((stored["version"], stored["tasks"]["w"]["event_types"]["turn.completed"]), (2, 1))
         self.assertEqual([each["to"] for each in stored["history"] if each["task"] == "w"], ["running", "completed"])
 
     def test_the_ladder_keeps_its_thread_and_its_sandbox(self):
@@ -263,10 +263,10 @@ class FromTheLedger(RunnerCase):
 
     def test_a_worker_s_own_tick_does_not_override_its_failure(self):
         self.ledger(card("a", more=" -- protect: `README`"))
-        self.cards(a=[shell("echo x >> README; " + " ".join(self.lab.fable_argv("verify", "a")))])
+        self.cards(a=[shell(" ".join(self.lab.fable_argv("verify", "a")) + "; echo x >> README")])
         self.fable("run", code=1)
-        self.assertEqual(("PASSED" in self.asked["a"][1].text, self.standings()), (True, ["open"]))
-        self.fable("verify", "a")
+        self.assertIn("PASSED", self.asked["a"][1].text)
+        self.assertEqual(self.standings(), ["open"])
         self.assertIn("protected files changed", self.fable("resume", "--retry-failed", code=1))
 
     def test_edits_to_protected_files_after_a_card_completed_are_not_its_own(self):

@@ -9,8 +9,11 @@ import support  # noqa: F401
 from fable_runner.errors import FableError
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Task, jobs_for
+from fable_runner.run.events import Noted, RoundBroken, ThreadStarted
+from fable_runner.run.recorder import Recorder
 from fable_runner.run.state import Run, TaskState
-from fable_runner.run.store import Recorder, RunFolder
+from fable_runner.run.store import RunFolder
+from fable_runner.workspace.checkout import WorktreeOpened
 
 
 def task(name, role="explorer", after=(), tree="."):
@@ -70,32 +73,42 @@ class Order(unittest.TestCase):
 class Journal(unittest.TestCase):
     def setUp(self):
         self.folder = RunFolder(Path(self.enterContext(tempfile.TemporaryDirectory())))
-        self.recorder = Recorder(self.folder, Run("r", {"a": TaskState("a", "worker", [], "m")}, 0, 0))
+
+    def recorder(self):
+        return Recorder(self.folder, Run("r", {"a": TaskState("a", "worker", [], "m")}, started=0))
 
     def test_cut_at_every_length(self):
-        path = self.folder.path / "journal.jsonl"
-        with self.recorder:
-            first = (self.folder.path / "run.json").read_bytes()
-            for attempts in (1, 2, 3):
-                self.recorder.record("a", attempts=attempts, tokens=attempts * 10)
-            journal = path.read_bytes()
-        path.write_bytes(journal)
-        self.assertEqual(self.folder.load().tokens, 30, "a journal that the snapshot already has is not applied twice")
-        (self.folder.path / "run.json").write_bytes(first)
+        with self.recorder() as recorder:
+            first = self.folder.snapshot.read_bytes()
+            for note in "abc":
+                recorder.emit("a", Noted(note))
+            journal = self.folder.journal.read_bytes()
+        self.folder.journal.write_bytes(journal)
+        self.assertEqual(len(self.folder.load().tasks["a"].notes), 3, "what the snapshot has is not applied twice")
+        self.folder.snapshot.write_bytes(first)
         for length in range(len(journal)):
-            path.write_bytes(journal[:length])
+            self.folder.journal.write_bytes(journal[:length])
+            self.assertEqual(len(self.folder.load().tasks["a"].notes), journal[:length].count(b"]"))
+
+    def test_an_event_of_the_whole_run_is_replayed_too(self):
+        with self.recorder() as recorder:
+            recorder.emit_for_run(RoundBroken("card 1 vanished"))
+            recorder.emit("a", Noted("later"))
             run = self.folder.load()
-            self.assertEqual((run.tasks["a"].attempts, run.tokens / 10), (journal[:length].count(b"]"),) * 2)
+        self.assertEqual(run.error, "card 1 vanished")
+        self.assertEqual(list(run.tasks["a"].notes), ["later"])
 
     def test_state_cannot_smuggle_an_option_or_a_path(self):
-        for change in (
-            {"thread_id": "--dangerously-bypass-approvals-and-sandbox"},
-            {"thread_id": None, "worktree": "../x"},
+        for event in (
+            ThreadStarted("--dangerously-bypass-approvals-and-sandbox"),
+            WorktreeOpened("../x", "0" * 40, {}),
+            WorktreeOpened("fable-00000000", "--output=x", {}),
         ):
-            with self.recorder:
-                self.recorder.record("a", **change)
-            with self.assertRaisesRegex(FableError, "damaged"):
-                self.folder.load()
+            with self.subTest(event), self.recorder() as recorder:
+                recorder.emit("a", event)
+                self.assertRaisesRegex(FableError, "damaged", self.folder.load)
+                recorder.snapshot()
+                self.assertRaisesRegex(FableError, "damaged", self.folder.load)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-import marshal
 import os
 import unittest
 
 from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix_only
 
+from fable_runner.guards.facts import Changed, Ended
+from fable_runner.guards.log import HEADER, decode, encode
 from fable_runner.system.lock import Lock
 
 
@@ -115,6 +116,115 @@ class Holds(HookCase):
             self.assert_lets_go("cannot be checked.*NUL")
 
 
+class ClearedCards(HookCase):
+    def setUp(self):
+        super().setUp()
+        self.ledger(card(1, exists("a")))
+        self.prompt()
+        self.write("a", "")
+        self.fable("verify", "1")
+        self.command()
+
+    def test_one_that_was_verified_broken_and_deleted_holds_once(self):
+        (self.project / "a").unlink()
+        self.ledger("")
+        self.command()
+        self.assert_holds("card 1. Card 1 vanished")
+        self.assert_lets_go("^fable: 1 removed$")
+
+    def test_a_finished_round_may_be_overwritten_and_the_work_go_on(self):
+        next_hooks = {"second": self.command, "third": lambda: self.hook("plan_gate", tool_name="apply_patch")}
+        for name, next_hook in next_hooks.items():
+            self.ledger(card(1, exists(name)).replace("Card 1", name))
+            next_hook()
+            self.write(name, "")
+            self.fable("verify", "1")
+            self.command()
+        self.assert_lets_go("^fable: 1 verified$")
+
+    def test_a_failed_receipt_and_a_hand_tick(self):
+        (self.project / "a").unlink()
+        self.fable("verify", code=1)
+        self.ledger(card(1, exists("a"), "x"))
+        self.assert_holds("no check has passed")
+        self.ledger("")
+        self.assert_holds("vanished")
+
+    def test_a_sealed_round_may_go_after_later_edits_and_its_titles_be_used_again(self):
+        self.stop()
+        self.prompt()
+        self.write("b", "")
+        self.ledger(card(1))
+        self.fable("verify", "1")
+        self.assert_lets_go("^fable: 1 verified$")
+
+    def test_a_sealed_round_may_go_in_a_turn_with_no_prompt(self):
+        self.stop()
+        self.turns += 1
+        self.write("b", "")
+        self.command()
+        self.ledger("")
+        self.assertEqual(self.stop(), {})
+
+    def test_a_sealed_card_that_was_reopened_is_promised_again(self):
+        self.stop()
+        self.prompt()
+        self.ledger(card(1, exists("a")))
+        self.command()
+        self.ledger("")
+        self.assert_holds("vanished")
+
+
+class ReusedNames(HookCase):
+    def setUp(self):
+        super().setUp()
+        self.needed = self.write("needed", "")
+        self.first = card(1, exists("needed"))
+        self.ledger(self.first)
+        self.prompt()
+
+    def edit(self, *lines):
+        self.ledger(*lines)
+        self.command()
+
+    def verify(self):
+        self.fable("verify", "1")
+        self.command()
+
+    def test_a_renamed_card_may_go_once_it_is_verified(self):
+        self.edit(self.first.replace("Card 1", "Better words"))
+        self.verify()
+        self.edit("")
+        self.assertNotIn("decision", self.stop())
+
+    def test_a_renamed_card_may_not_go_unproved(self):
+        self.edit(self.first.replace("Card 1", "Better words"))
+        self.edit("")
+        self.assert_holds("card 1. Better words vanished")
+
+    def test_a_rename_does_not_hide_a_weaker_check(self):
+        self.edit(card(1).replace("Card 1", "Better words"))
+        self.verify()
+        self.edit("")
+        self.assert_holds("vanished")
+
+    def test_a_new_round_may_reuse_the_title_of_a_proved_card(self):
+        self.verify()
+        self.edit(card(2).replace("Card 2", "Card 1"))
+        self.assert_holds("^fable-mode: 1 open card")
+
+    def test_it_may_not_reuse_the_title_of_a_stale_card(self):
+        self.verify()
+        self.needed.unlink()
+        self.edit(card(2).replace("Card 2", "Card 1"))
+        self.assert_holds("acceptance changed on 2")
+
+    def test_a_card_that_stays_ticked_is_no_new_round(self):
+        self.verify()
+        self.edit(card(2, mark="x").replace("Card 2", "Card 1"))
+        self.assert_holds("acceptance changed on 2")
+
+
 class Limits(HookCase):
     def blocks(self, work):
         self.prompt()
@@ -196,10 +306,10 @@ class LetsGo(HookCase):
         self.write("b", "the worker is still at it")
         self.assert_lets_go("another Codex session")
         self.assert_holds("open", session_id="worker", turn_id="turn-1")
-        for path in self.lab.home.glob("*/*/*/session-*[!k]"):
-            state = marshal.loads(path.read_bytes())
-            state["turn"]["ended"], state["changed_at"] = True, state["changed_at"] and state["changed_at"] - 601
-            path.write_bytes(marshal.dumps(state))
+        for path in self.lab.home.glob("*/*/*/session-*.log"):
+            facts, _ = decode(path.read_bytes())
+            aged = [Changed(fact.at - 601) if isinstance(fact, Changed) else fact for fact in facts]
+            path.write_bytes(HEADER + encode([*aged, Ended()]))
         self.prompt()
         self.assert_holds("open")
 
@@ -271,6 +381,18 @@ class FinishedRound(HookCase):
         self.command()
         self.write("a", "")
         self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
+        self.assert_holds("no check has passed")
+
+    def test_an_open_card_ends_it_even_in_a_turn_that_is_interrupted(self):
+        self.finish()
+        self.prompt()
+        done = self.read()
+        self.ledger(done, "- [ ] 2. Notes\n")
+        self.command()
+        self.write("a", "")
+        self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
+        self.assertIn("lack proof", self.context("session_start", source="compact"))
+        self.prompt()
         self.assert_holds("no check has passed")
 
     def test_finishing_a_blocked_card_brings_the_round_back(self):
@@ -346,6 +468,7 @@ class FinishedRound(HookCase):
         spy.write_text('#!/bin/sh\n: > "$0.called"\n')
         spy.chmod(0o755)
         self.lab.env["PATH"] = str(spy.parent)
+        self.assertIn("finished", self.context("session_start", source="startup"))
         self.prompt()
         self.assertEqual((self.stop(), spy.with_suffix(".called").exists()), ({}, False))
         self.ledger(card(2))

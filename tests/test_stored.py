@@ -10,8 +10,10 @@ from runner_support import RunnerCase
 from support import ROOT, HookCase, ProjectCase, card, needs_codex, needs_git, posix_only
 
 from fable_runner.lab.model import say, shell
+from fable_runner.proof.store import RECEIPTS, read_proofs, write_proofs
 
 STORED = ROOT / "tests" / "stored" / "v1"
+STORED_2 = STORED.with_name("v2")
 
 
 class VersionOne(ProjectCase):
@@ -90,14 +92,14 @@ class FinishedRound(HookCase):
 
 
 class KilledRunCase(RunnerCase):
-    """Restores a run that was killed with `--isolate`, after card `early` was ticked and card `done` had landed.
+    """Restores a killed run. Those of version 1 had `--isolate`, with card `early` ticked and card `done` landed.
 
     A sample has the project's files, its `.fable/` and our part of CODEX_HOME. `git.json` has the repository as
     text: every object, and the HEAD and the index of each worktree.
     """
 
-    def restore(self, name):
-        sample, home = STORED / name, self.lab.home / "fable-mode"
+    def restore(self, sample):
+        home = self.lab.home / "fable-mode"
         repository = json.loads((sample / "git.json").read_text())
         for kind, text in repository["objects"]:
             command = ["mktree", "--missing"] if kind == "tree" else ["hash-object", "-w", "--stdin", "-t", kind]
@@ -138,7 +140,7 @@ class KilledAtWork(KilledRunCase):
 
     def setUp(self):
         super().setUp()
-        self.restore("killed-at-work")
+        self.restore(STORED / "killed-at-work")
 
     def resume(self, asking="touch second-half", **options):
         self.cards(asking=[shell(asking)], waiting=[shell("touch waited")])
@@ -187,7 +189,7 @@ class KilledLanding(KilledRunCase):
 
     def setUp(self):
         super().setUp()
-        self.restore("killed-landing")
+        self.restore(STORED / "killed-landing")
         self.cards(waiting=[shell("touch waited")])
 
     def test_resume_finishes_the_landing_without_asking_again(self):
@@ -201,6 +203,60 @@ class KilledLanding(KilledRunCase):
 
     def test_a_new_run_is_refused_until_then(self):
         self.assertIn("resume or cancel it first", self.fable("run", code=2))
+
+
+class VersionTwoReceipts(ProjectCase):
+    def test_every_field_survives_reading_and_writing(self):
+        stored = (STORED_2 / "fable" / "receipts.json").read_text()
+        self.write(RECEIPTS, stored)
+        proofs = read_proofs(str(self.project))
+        write_proofs(str(self.project), proofs.receipts.values(), proofs.objections)
+        self.assertEqual(json.loads(self.read(RECEIPTS)), json.loads(stored))
+
+
+@needs_codex
+@posix_only
+class VersionTwo(KilledRunCase):
+    """Card `early` was ticked before the run, and `done` completed in it. Verifier `review` gave the verdict fail,
+    `weakened` changed its protected test, and `asking` was in mid-turn with half of its work done.
+    """
+
+    def setUp(self):
+        super().setUp()
+        self.restore(STORED_2)
+        passing = say(json.dumps({"verdict": "pass", "findings": ""}))
+        self.cards(asking=[shell("touch second-half")], review=[passing])
+
+    def test_status_and_report_replay_the_journal(self):
+        self.assertEqual(self.latest()["status"], "interrupted")
+        expected = {"done": "completed", "review": "failed", "weakened": "failed", "asking": "running"}
+        self.assertEqual(self.column(), expected)
+        self.assertEqual(self.column("tokens"), {"done": 220, "review": 110, "weakened": 330, "asking": 0})
+        self.fable("report")
+
+    def test_the_receipt_is_fresh_until_a_file_changes(self):
+        self.assertEqual(self.standings()[0], "verified")
+        self.write("README", "edited\n")
+        self.assertEqual(self.standings()[0], "stale")
+
+    def test_the_verdict_stands(self):
+        self.assertIn("verdict is fail", self.fable("verify", "review", code=1))
+
+    def test_the_changed_file_stands_until_it_is_put_back(self):
+        self.assertIn("protected files changed: tests/t.sh", self.fable("verify", "weakened", code=1))
+        self.git("checkout", "tests/t.sh")
+        self.fable("verify", "weakened")
+
+    def test_resume_goes_on_with_the_card_that_was_at_work_on_its_own_thread(self):
+        self.fable("resume", code=1)
+        self.assertEqual(list(self.asked), ["asking"])
+        self.assertEqual(self.threads("asking"), {self.own_threads["asking"]})
+        self.assertEqual(self.standings(), ["verified", "verified", "open", "open", "verified"])
+
+    def test_a_retry_answers_both_objections(self):
+        self.git("checkout", "tests/t.sh")
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.standings(), ["verified"] * 5)
 
 
 if __name__ == "__main__":

@@ -85,11 +85,17 @@ class Verify(ProjectCase):
         self.ledger(self.read().replace(PASS, PASS + " " + "x"))
         self.assertEqual(self.standings()[0], "stale")
 
+    def test_cards_that_share_a_command_share_one_run(self):
+        command = append("../runs")
+        self.ledger(card(1, command), card(2, command))
+        self.fable("verify", "1", "2")
+        self.assertEqual(self.read("../runs"), "x")
+
     def test_one_call_is_enough_when_checks_write_files(self):
         self.ledger(card(1, append("one")), card(2, append("two"), "x"), card(3, append("two"), "x"))
         self.fable("verify", "1")
         self.fable("verify")
-        self.assertEqual((self.standings(), self.read("two")), (["verified"] * 3, "x"))
+        self.assertEqual(self.standings(), ["verified"] * 3)
         self.assertIn("No ticked card needs checking", self.fable("verify"))
 
     @needs_git
@@ -97,7 +103,7 @@ class Verify(ProjectCase):
         self.lab.init_git()
         self.write("a", "")
         self.commit()
-        self.ledger(card(1, exists("a")), card(2, python("import os;os.remove('a')")))
+        self.ledger(card(1, exists("a")), card(2, python("import pathlib;pathlib.Path('a').unlink(True)")))
         self.fable("verify", "1", "2", code=1)
         self.assertEqual(self.standings(), ["open", "verified"])
 

@@ -8,7 +8,7 @@ from unittest import mock
 
 import support  # noqa: F401
 
-from fable_runner.run.state import Run, TaskState
+from fable_runner.run.state import Run, Span, Status, TaskState
 from fable_runner.views import live
 from fable_runner.views.report import render
 from fable_runner.views.timeline import critical_path
@@ -16,15 +16,23 @@ from fable_runner.views.timeline import critical_path
 HOSTILE = '<script>alert(1)</script>"><img src=x>\x1b]0;t\x07'
 
 
-def state(title, after, start, end, status="completed"):
-    span = {"attempt": 1, "model": title, "started": start, "ended": end, "tokens": 7, "acceptance_exit": 0}
-    return TaskState(title, "worker", after, title, status, 1, error=title, tokens=7, spans=[span], notes=[title])
+def state(title, after, start, end, status=Status.COMPLETED):
+    span = Span(1, title, start, end, tokens=7)
+    return TaskState(
+        title, "worker", after, title, status, attempts=1, error=title, tokens=7, spans=[span], notes=[title]
+    )
 
 
 def sample(more=0):
-    tasks = {"a": state(HOSTILE, [], 0, 1), "b": state("b", [], 0, 5), "c": state("c", ["a", "b"], 5, None, "running")}
+    tasks = {
+        "a": state(HOSTILE, [], 0, 1),
+        "b": state("b", [], 0, 5),
+        "c": state("c", ["a", "b"], 5, None, Status.RUNNING),
+    }
     tasks |= {f"p{n}": TaskState("等待" * 60, "worker", ["c"], "m") for n in range(more)}
-    return Run("r", tasks, 0, 9, status="interrupted", tokens=21)
+    run = Run("r", tasks, started=0)
+    run.updated, run.status = 9, Status.INTERRUPTED
+    return run
 
 
 def shown(display, columns="80", **env):

@@ -4,6 +4,7 @@ import os
 import re
 
 from fable_runner import places
+from fable_runner.errors import FableError
 
 ESCALATE = "Ask for escalation (sandbox_permissions: require_escalated) and run the same command again."
 _DENIAL = re.compile(
@@ -21,6 +22,11 @@ def is_inside() -> bool:
     except OSError:
         under_codex = "CODEX_THREAD_ID" in os.environ or "CODEX_SANDBOX" in os.environ
         return under_codex and not _can_write(places.codex_home())
+
+
+def refuse_inside() -> None:
+    if is_inside():
+        raise FableError(f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {ESCALATE}")
 
 
 def looks_denied(output: str) -> bool:

@@ -2,7 +2,7 @@
 
 import mmap
 
-from fable_runner.guards.event import peek
+from fable_runner.system.peek import peek
 
 _COMMAND_REACH = 2**21
 _TURN_REACH = 2**25

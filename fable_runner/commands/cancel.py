@@ -8,8 +8,9 @@ from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
 from fable_runner.project import require_project
 from fable_runner.run import recovery
-from fable_runner.run.state import FINISHED, RUNNING, Run
-from fable_runner.run.store import Recorder, RunFolder
+from fable_runner.run.recorder import Recorder
+from fable_runner.run.state import FINISHED, Run, Status
+from fable_runner.run.store import RunFolder
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
@@ -28,13 +29,13 @@ def main(args: Namespace) -> int:
         return 0
     write_atomic(str(folder.cancel_request), b"", durable=False)
     _wait_for_exit(folder, PATIENCE_SECONDS)
-    if not folder.load().with_status(RUNNING):
+    if not folder.load().with_status(Status.RUNNING):
         _wait_for_exit(folder, TIDYING_SECONDS)
     run = folder.load()
     unstopped = []
     if run.status not in FINISHED:
         unstopped = [f"process {pid}" for pid in recovery.end_processes(folder, run)]
-        if run.with_status(RUNNING) and sandbox.is_inside():
+        if run.with_status(Status.RUNNING) and sandbox.is_inside():
             say(f"Could not stop its processes from inside the sandbox, so nothing is cancelled. {sandbox.ESCALATE}")
             return 1
         if folder.is_alive():
@@ -56,7 +57,8 @@ def _wait_for_exit(folder: RunFolder, seconds: float) -> None:
 def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
     with folder.locked(), Recorder(folder, run) as recorder:
         with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
-            repository, plan = Repository(root), folder.load_plan()
+            repository = Repository(root)
+            plan = folder.load_plan()
             recovery.settle(recorder, repository, plan)
             say(*recovery.tidy(repository, folder, plan, run))
         recovery.cancel_unfinished(recorder)

@@ -37,7 +37,7 @@ def main(args: Namespace) -> int:
         with folder.locked():
             if args.all and _can_be_resumed(folder):
                 end_started_by(folder.process_token)
-            if problems := remove_worktrees(repository, folder, keep=set()):
+            if problems := remove_worktrees(repository, folder.worktrees, keep=set()):
                 say(*problems)
                 continue
             remove(str(folder.digest))

@@ -2,23 +2,23 @@
 
 from argparse import Namespace
 
-from fable_runner.commands.run import conclude, runner_for
+from fable_runner.codex.sandbox import refuse_inside
+from fable_runner.commands.running import conclude, runner_for
 from fable_runner.errors import FableError
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.preflight import pause_problems
 from fable_runner.project import require_project
-from fable_runner.run.runner import refuse_inside_sandbox
-from fable_runner.run.state import CANCELLED, COMPLETED
+from fable_runner.run.state import Status
 from fable_runner.run.store import RunFolder
 from fable_runner.workspace.repository import Repository
 
 
 def main(args: Namespace) -> int:
-    refuse_inside_sandbox()
+    refuse_inside()
     root = require_project()
     folder = RunFolder.find(root, args.run_id)
     run = folder.view()
-    if run.status == COMPLETED or (run.status == CANCELLED and not args.retry_failed):
+    if run.status is Status.COMPLETED or (run.status is Status.CANCELLED and not args.retry_failed):
         return conclude(run, args)
     if paused := pause_problems(read_ledger(root)):
         raise FableError(paused[0])

@@ -1,89 +1,114 @@
 """verify: a card is done when its command passes."""
 
 from argparse import Namespace
-from functools import partial
+from collections import defaultdict
 
 from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
-from fable_runner.ledger.model import Card
-from fable_runner.ledger.parse import Ledger, read_ledger
+from fable_runner.ledger.model import Card, Ledger, Problem
+from fable_runner.ledger.parse import read_ledger
 from fable_runner.places import LEDGER
 from fable_runner.project import require_project
-from fable_runner.proof.prove import Verification
-from fable_runner.proof.standing import Round
-from fable_runner.system.process import TIMED_OUT, Stopped, Supervisor
-from fable_runner.system.shell import shell_argv, tool_command
-from fable_runner.text import count, plain, some
+from fable_runner.proof.check import Launcher, Result, run_check
+from fable_runner.proof.current import ProjectFiles
+from fable_runner.proof.fingerprint import Lister, list_meanwhile
+from fable_runner.proof.record import Ending, ensure_writable, record
+from fable_runner.proof.standing import assess
+from fable_runner.proof.store import read_proofs
+from fable_runner.proof.sweep import sweep
+from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
+from fable_runner.text import plain, some
+from fable_runner.views import verify as view
 from fable_runner.views.check_output import CheckOutput
 from fable_runner.views.console import say
 
 
 def main(args: Namespace) -> int:
     root = require_project()
+    look = Lister(root)
+    first_look = list_meanwhile(look)
     ledger = read_ledger(root)
-    cards = _select(ledger, args.ids)
-    supervisor = Supervisor()
-    verification = Verification(root, partial(_check, supervisor, root, args.timeout))
+    named = _select(ledger, args.ids)
+    ensure_writable(root)
+    before = first_look()
+    current = assess(ledger, read_proofs(root), ProjectFiles(root, before.fingerprint))
+
+    asked = named or list(dict.fromkeys([*current.stale, *filter(_is_misread, current.checked)]))
+    held_back = {card: lines for card in asked if (lines := view.why_not_checked(root, card, current))}
+    due = [card for card in asked if card not in held_back]
+    # Checks that write files make fresh receipts stale, and a call with no id leaves none so.
+    also = [] if named else [card for card in current.checked if card not in asked]
+    checks = {card: card.command for card in [*due, *also] if card.command}
     try:
-        with supervisor, supervisor.stop_on_signals():
-            if cards:
-                verification.run(cards)
-            else:
-                verification.run_stale(ledger)
-            verification.recheck()
+        with Supervisor() as supervisor, supervisor.stop_on_signals():
+            run = _Checker(supervisor, root, args.timeout, checks)
+            commands = [checks[card] for card in due]
+            swept = sweep(commands, run, look, before, checks.values(), announce=view.say_files_changed)
     except Stopped:
         raise FableError("interrupted; nothing was recorded", 1) from None
-    gone = verification.record()
-    for key, _ in gone:
-        say(f"Card {plain(key)} changed while its check ran, so it was not ticked; verify it again.")
-    now = Round(root, read_ledger(root), verification.files)
-    still_open = now.ledger.open_cards
-    faulty = [] if cards else [card for card in now.checked if card.faults]
-    say(*(f"{LEDGER}:{card.line}: card {card.id} was not checked: it {card.faults[0]}" for card in faulty))
-    if not verification.receipts and not faulty:
-        say("No ticked card needs checking." + (" To close an open card, give its id." if still_open else ""))
-    if still_open:
-        say(f"{count(len(still_open), 'open card')}. Next: {still_open[0].label}")
-    elif verification.files and (stale := now.stale()):  # said here, it saves the model a hold
-        say(f"{count(len(stale), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
-    return 1 if gone or faulty or any(verification.exit_codes.values()) else 0
+    endings = record(root, ledger, checks, swept) if due else {}
+
+    current = assess(read_ledger(root), read_proofs(root), ProjectFiles(root, swept.fingerprint))
+    for lines in held_back.values():
+        say(*lines)
+    say(*view.ending_lines(endings, swept.unseen), *view.next_lines(current, nothing_asked=not asked))
+    return 1 if held_back or set(endings.values()) - {Ending.TICKED} else 0
+
+
+def _is_misread(card: Card) -> bool:
+    return bool(card.faults)
 
 
 def _select(ledger: Ledger, ids: list[str]) -> list[Card]:
-    by_id: dict[str, list[Card]] = {}
+    by_id = defaultdict(list)
     for card in ledger.cards:
-        by_id.setdefault(card.id, []).append(card)
+        by_id[card.id].append(card)
+    names = (name.rstrip(".") for given in ids for name in given.replace(",", " ").split())
     cards = []
-    for wanted in dict.fromkeys(name.rstrip(".") for given in ids for name in given.replace(",", " ").split()):
-        if wanted not in by_id:
-            raise FableError(f"{LEDGER} has no card {plain(wanted)}; its ids are: {some(list(by_id), 200) or 'none'}")
-        card, *twins = by_id[wanted]
-        place = f"{LEDGER}:{card.line}: card {card.id}"
-        if twins:
-            raise FableError(f"{place} shares its id with line {twins[0].line}; give each card its own")
-        if card.faults:
-            raise FableError(f"{place} {card.faults[0]}")
-        if not card.command:
-            raise FableError(
-                f'{place} has no command; add "-- acceptance: `command`", or tick it with "-- evidence: ..."'
-            )
+    for name in dict.fromkeys(names):
+        if name not in by_id:
+            raise FableError(f"{LEDGER} has no card {plain(name)}; its ids are: {some(list(by_id), 200) or 'none'}")
+        card, *twins = by_id[name]
+        if fault := _fault(card, twins):
+            raise FableError(str(Problem(card.line, f"card {card.id} {fault}")))
         cards.append(card)
     return cards
 
 
-def _check(supervisor: Supervisor, root: str, timeout: int, cards: list[Card]) -> int:
-    command = cards[0].command or ""
-    names = f"card{'s' * (len(cards) > 1)} {some([card.id for card in cards], 80)}"
-    say(f"$ {command}")
-    output = CheckOutput()
-    code, timed_out = supervisor.run(shell_argv(command), root, timeout, output)
-    output.finish()
-    if timed_out:
-        say(f"FAILED {names}: timed out after {timeout} s (see --timeout). It stays open.")
-        return TIMED_OUT
-    say(f"FAILED {names}: exit {code}. It stays open." if code else f"PASSED {names}")
-    if code and sandbox.looks_denied(output.tail.text()) and sandbox.is_inside():
-        say(
-            f"Codex's sandbox may be the cause: it blocks sockets, and writes outside the workspace. {sandbox.ESCALATE}"
-        )
-    return code
+def _fault(card: Card, twins: list[Card]) -> str | None:
+    if twins:
+        return f"shares its id with line {twins[0].line}; give each card its own"
+    if card.faults:
+        return card.faults[0]
+    if not card.command:
+        return 'has no command; add "-- acceptance: `command`", or tick it with "-- evidence: ..."'
+    return None
+
+
+class _Checker:
+    """Runs a command with our own rights, and shows it as it goes."""
+
+    def __init__(self, supervisor: Supervisor, root: str, timeout: int, checks: dict[Card, str]) -> None:
+        self.supervisor = supervisor
+        self.root = root
+        self.launcher = Launcher(self._launch, timeout, sandboxed=sandbox.is_inside())
+        self.cards_by_command = defaultdict(list)
+        for card, command in checks.items():
+            self.cards_by_command[command].append(card)
+
+    def __call__(self, command: str) -> Result:
+        say(f"$ {command}")
+        result = run_check(command, self.root, self.launcher)
+        say(*view.result_lines(self.cards_by_command[command], result))
+        return result
+
+    def _launch(self, argv: list[str], folder: str, sink: Sink) -> Exit:
+        shown = CheckOutput()
+
+        def both(chunk: bytes) -> None:
+            sink(chunk)
+            shown(chunk)
+
+        exit = self.supervisor.run(argv, folder, self.launcher.timeout, both)
+        shown.finish()
+        return exit

@@ -1,9 +1,10 @@
 """PostToolUse for Bash: at every third failure in a row, asks the model to step back."""
 
 from fable_runner.codex.transcript import command_result
-from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, tell_model
-from fable_runner.guards.session import session_of
+from fable_runner.guards.facts import Ran
+from fable_runner.guards.log import Log
+from fable_runner.guards.watch import outline, watch_ledger
 
 EVERY = 3
 QUESTIONS = (
@@ -14,28 +15,25 @@ QUESTIONS = (
 
 
 def decide(event: Event, root: str) -> Reply:
-    exit_code, only_read = command_result(event.get("transcript_path"), event.get("tool_use_id"))
-    with session_of(event, root) as session:
-        turn = session.follow(event)
-        turn.ran_command |= not only_read or _may_write(event.get("command"))
-        session.watch_ledger()
-        if exit_code is None:
+    command = _command(event)
+    with Log(root, event.session_id) as log:
+        log.follow(event)
+        log.append(command)
+        watch_ledger(log)
+        if not command.failed:
             return None
-        streak = session.streaks[event.agent_id] = session.streaks.get(event.agent_id, 0) + 1 if exit_code else 0
-    if streak == 0 or streak % EVERY or _is_paused(root):
-        return None
-    return tell_model("PostToolUse", QUESTIONS.format(streak))
+        failures = log.turn.failures[command.agent]
+        if failures % EVERY or outline(log).paused:
+            return None
+    return tell_model("PostToolUse", QUESTIONS.format(failures))
+
+
+def _command(event: Event) -> Ran:
+    exit_code, only_read = command_result(event.get("transcript_path"), event.get("tool_use_id"))
+    failed = None if exit_code is None else exit_code != 0
+    return Ran(event.agent_id, failed, may_write=not only_read or _may_write(event.get("command")))
 
 
 def _may_write(command: str) -> bool:
     """Codex takes a command with these for a read or a search too."""
     return any(word in command for word in ("tee ", "xargs ", " -delete", " -exec"))
-
-
-def _is_paused(root: str) -> bool:
-    from fable_runner.ledger.parse import read_ledger
-
-    try:
-        return bool(read_ledger(root).paused)
-    except FableError:
-        return False

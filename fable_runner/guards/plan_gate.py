@@ -4,18 +4,14 @@ import os
 import time
 
 from fable_runner import places
-from fable_runner.errors import FableError
+from fable_runner.guards.allowance import judge_patch, judge_spawn
 from fable_runner.guards.event import Event, Reply, deny
-from fable_runner.guards.session import Turn, session_of
-from fable_runner.ledger.parse import Ledger, has_open_card, read_ledger_text
+from fable_runner.guards.facts import Charged, Patched, Refunded, Spawned
+from fable_runner.guards.log import Log
+from fable_runner.guards.watch import outline, watch_ledger
 from fable_runner.system.files import stamp
 
-MOST_FILES, MOST_LINES, MOST_SPAWNS = 5, 300, 1
 _HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:")
-_ADD_A_CARD = (
-    f"Add an open card to {places.LEDGER} first, in a patch of its own, then try again:\n"
-    "- [ ] ID. What to do -- acceptance: `a command that can fail`"
-)
 
 
 def decide(event: Event, root: str) -> Reply:
@@ -23,59 +19,59 @@ def decide(event: Event, root: str) -> Reply:
     is_patch = tool == "apply_patch"
     if not is_patch and not tool.endswith("spawn_agent"):
         return None
-    try:
-        text = read_ledger_text(root)
-    except FableError:  # the Stop guard reports it
-        return None
-    with session_of(event, root) as session:
-        turn = session.follow(event)
-        session.watch_ledger()
-        reason = _judge_patch(event, root, text, turn) if is_patch else _judge_spawn(event, Ledger(text), turn)
-        if reason and not Ledger(text).paused:
-            from fable_runner.guards.turn_start import read_modes
-
-            read_modes(event, turn)
-            if not turn.plan_mode:
-                return deny(f"fable-mode: {reason}")
+    with Log(root, event.session_id) as log:
+        log.follow(event)
+        watch_ledger(log)
+        reason = _charge_patch(event, log) if is_patch else _charge_spawn(event, log)
+        if reason and not _is_plan_mode(event, log):
+            return deny(f"fable-mode: {reason}")
         if is_patch:
-            turn.patched_at = time.time()
+            log.append(Patched(time.time()))
     return None
 
 
-def _judge_spawn(event: Event, ledger: Ledger, turn: Turn) -> str | None:
+def _is_plan_mode(event: Event, log: Log) -> bool:
+    from fable_runner.guards.modes import note_modes
+
+    note_modes(log, event)
+    return log.turn.modes.plan
+
+
+def _charge_spawn(event: Event, log: Log) -> str | None:
     payload = event.parse()
-    if ledger.routing == "quality" and payload["tool_input"].get("model") not in (None, "", payload.get("model")):
-        return "the ledger says ROUTING: quality, so subagents use the lead model. Spawn it again without `model`."
-    if ledger.open_cards or ledger.paused:
+    on_another_model = payload["tool_input"].get("model") not in (None, "", payload.get("model"))
+    ledger = outline(log)
+    reason = judge_spawn(log.turn.spawns, ledger, on_another_model)
+    if ledger.is_gated and not reason:
+        log.append(Spawned())
+    return reason
+
+
+def _charge_patch(event: Event, log: Log) -> str | None:
+    known = log.turn.outline
+    if known and not known.is_gated:
         return None
-    if turn.spawns >= MOST_SPAWNS:
-        return f"with no open card, a turn may start one subagent. {_ADD_A_CARD}"
-    turn.spawns += 1
-    return None
-
-
-def _judge_patch(event: Event, root: str, ledger_text: str, turn: Turn) -> str | None:
-    if has_open_card(ledger_text):
+    lines = _lines_by_file(event.get("command"), event.get("workspace_cwd") or event.get("cwd"), log.root)
+    if not lines:
         return None
-    lines = _lines_by_file(event.get("command"), event.get("workspace_cwd") or event.get("cwd"), root)
-    return _allow_patch(turn, lines, stamp(event.get("transcript_path"))) if lines else None
+    files = {path: stamp(path) for path in lines}
+    patch = Charged(log.turn.version, files, sum(lines.values()), stamp(event.get("transcript_path")))
+    earlier = log.turn.charges
+    if earlier and _did_not_apply(earlier[-1], patch):
+        log.append(Refunded(earlier[-1].version))
+
+    # A patch that fits is let through whatever the ledger says, so only one that does not has it parsed.
+    if judge_patch(log.turn.charges, patch) and not outline(log).is_gated:
+        return None
+    reason = judge_patch(log.turn.charges, patch)
+    if not reason:
+        log.append(patch)
+    return reason
 
 
-def _allow_patch(turn: Turn, lines_by_file: dict[str, int], transcript: list[int]) -> str | None:
-    if turn.patches:
-        stamps, _, transcript_then = turn.patches[-1]
-        if transcript != transcript_then and all(stamp(path) == then for path, then in stamps.items()):
-            turn.patches.pop()  # Codex has moved on and no file was written: it did not apply
-    patches = [*turn.patches, ({path: stamp(path) for path in lines_by_file}, sum(lines_by_file.values()), transcript)]
-    files = len({path for stamps, _, _ in patches for path in stamps})
-    lines = sum(count for _, count, _ in patches)
-    if files > MOST_FILES or lines > MOST_LINES:
-        return (
-            f"with no open card, a turn may patch {MOST_FILES} files and {MOST_LINES} lines; "
-            f"this patch would bring it to {files} files, {lines} lines. {_ADD_A_CARD}"
-        )
-    turn.patches = patches
-    return None
+def _did_not_apply(earlier: Charged, patch: Charged) -> bool:
+    """Codex has moved on, and none of its files was written."""
+    return earlier.transcript != patch.transcript and all(stamp(path) == then for path, then in earlier.files.items())
 
 
 def _lines_by_file(patch: str, cwd: str, root: str) -> dict[str, int]:

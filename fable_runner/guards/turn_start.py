@@ -1,45 +1,55 @@
-"""Records the project as a turn finds it, so that Stop judges only what the turn did."""
+"""Logs the project as a turn finds it, so that Stop judges only what the turn did."""
 
-import os
+import time
 
-from fable_runner.codex import transcript
 from fable_runner.errors import FableError
-from fable_runner.guards.activity import digest_of, mark_of
 from fable_runner.guards.event import Event
-from fable_runner.guards.promises import note_cards
-from fable_runner.guards.session import Turn, session_of
+from fable_runner.guards.facts import Began, Found, Prompted
+from fable_runner.guards.findings import count_unticked, digest_of, snapshot_of
+from fable_runner.guards.log import Log
+from fable_runner.guards.modes import read_modes
+from fable_runner.guards.versions import note_ledger
+from fable_runner.guards.watch import ledger_stamp
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.places import LEDGER
-from fable_runner.proof.standing import Round
-from fable_runner.system.files import stamp
+from fable_runner.proof.current import ProjectFiles, update_seal
+from fable_runner.proof.standing import Round, assess, with_mended_titles
+from fable_runner.proof.store import read_proofs
 
 
 def begin(event: Event, root: str, question: bool) -> None:
-    with session_of(event, root) as session:
-        typed_mid_turn = event.turn_id and event.turn_id == session.turn.id
-        turn = session.turn = session.turn if typed_mid_turn else Turn(event.turn_id)
-        turn.question = question
-        if typed_mid_turn:
+    with Log(root, event.session_id) as log:
+        if event.turn_id and event.turn_id == log.turn.began.turn_id:  # typed while the model works
+            log.append(Prompted(question))
             return
-        read_modes(event, turn)
-        turn.prompted = True
-        turn.ledger_stamp = stamp(os.path.join(root, LEDGER))
+        log.append(Began(event.turn_id, time.time(), prompted=True), Prompted(question), read_modes(event))
+        stamp = ledger_stamp(root)
         try:
-            now = Round(root, read_ledger(root))
-            turn.first_ledger, turn.first_unticked = digest_of(now.ledger), now.unticked
-            turn.was_paused = bool(now.ledger.paused)
-            # The person may have mended a title. Sealing again also keeps the seal from expiring.
-            now.accept_old_receipts = now.is_sealed(reworded=True)
-            turn.was_sealed = (now.accept_old_receipts or not turn.was_paused) and now.update_seal()
+            current = round_between_turns(root)
+            # A pause leaves the seal as it is, except to keep it from expiring.
+            may_seal = current.was_finished or not current.ledger.paused
+            if may_seal:
+                update_seal(root, current)
+            found = _found(current, sealed=may_seal and current.checks_are_done)
         except FableError:  # the Stop guard reports it
             return
-        note_cards(root, turn, now.ledger)
-        if not turn.was_paused and (not turn.was_sealed or now.unexplained()):
-            turn.baseline = mark_of(now)
+        log.append(found)
+        note_ledger(log, stamp, current)
 
 
-def read_modes(event: Event, turn: Turn) -> None:
-    if not turn.prompted:
-        path = event.get("transcript_path")
-        turn.plan_mode = transcript.is_plan_mode(path, event.turn_id) or event.get("permission_mode") == "plan"
-        turn.read_only = transcript.is_read_only(path)
+def round_between_turns(root: str) -> Round:
+    """Only the person can have edited the ledger since the last turn, and may have mended a title."""
+    ledger = read_ledger(root)
+    return assess(ledger, with_mended_titles(read_proofs(root), ledger), ProjectFiles(root))
+
+
+def _found(current: Round, sealed: bool) -> Found:
+    ledger = current.ledger
+    is_at_rest = ledger.paused or (sealed and not current.unexplained)
+    return Found(
+        ledger=digest_of(ledger),
+        files=None if is_at_rest else snapshot_of(current)[1],
+        paused=bool(ledger.paused),
+        sealed=sealed,
+        checked=len(current.checked),
+        unticked=count_unticked(ledger),
+    )

@@ -16,11 +16,20 @@ def serve(guard: str) -> None:
 
         reply = {"systemMessage": f"fable: the {guard} hook failed and was skipped: {clip(plain(repr(error)), 200)}"}
     if reply:
-        import json
-
-        sys.stdout.write(json.dumps(reply))  # ASCII, so the locale does not matter
+        sys.stdout.write(to_json(reply))
         sys.stdout.flush()
     os._exit(0)  # tearing the interpreter down would add a tenth to the hook's time
+
+
+def to_json(value: object) -> str:
+    """In ASCII, so the locale does not matter. Importing `json` would double a hook's time, so plain text avoids it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_json(key)}: {to_json(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, str) and value.isascii() and value.isprintable() and not set(value) & {'"', "\\"}:
+        return f'"{value}"'
+    import json
+
+    return json.dumps(value)
 
 
 def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
@@ -30,8 +39,11 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     root = places.find_project(os.getcwd())
     if root is None and not (guard == "user_prompt" and _may_name_the_mode(payload)):
         return None
+    import gc
+
     from fable_runner.guards.event import Event
 
+    gc.disable()  # the process is about to end, and collecting slows the parsing of a long ledger
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
     reply: dict[str, object] | None = module.decide(Event(payload), root)
     return reply

@@ -65,6 +65,6 @@ class Capabilities:
 
         with self.codex.app_server() as ask:
             return {
-                name: self.observe(f"models_used.{name}", partial(model_of, task.thread_id))
+                name: self.observe(f"models_used.{name}", partial(model_of, task.thread.id))
                 for name, task in run.tasks.items()
             }

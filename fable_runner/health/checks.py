@@ -13,11 +13,11 @@ from fable_runner.health.capabilities import Capabilities
 from fable_runner.install import config, profile, skill
 from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
-from fable_runner.install.statements import lookup
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.preflight import MERGE_TREE_SINCE
 from fable_runner.system.git import Git
 from fable_runner.system.shell import tool_command
+from fable_runner.system.toml import lookup
 from fable_runner.text import count
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"

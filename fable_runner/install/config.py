@@ -9,7 +9,7 @@ from typing import Any
 from fable_runner.errors import FableError
 from fable_runner.install.document import Document
 from fable_runner.install.hook_commands import HOOKS, Hook, is_ours, state_name
-from fable_runner.install.statements import Statement, lookup, sections
+from fable_runner.system.toml import Statement, lookup, sections
 
 BEGIN, END = "# BEGIN fable-mode", "# END fable-mode"
 # Notes on the BEGIN line tell uninstall how to give the earlier bytes back.

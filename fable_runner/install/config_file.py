@@ -5,11 +5,9 @@ import stat
 from typing import Any
 
 from fable_runner import places
+from fable_runner.codex.config import config_values, read_config
 from fable_runner.errors import FableError
-from fable_runner.install.document import Document
-from fable_runner.system.files import read_text, remove, write_atomic
-
-MOST_BYTES = 16 * 2**20
+from fable_runner.system.files import remove, write_atomic
 
 
 class ConfigFile:
@@ -20,10 +18,10 @@ class ConfigFile:
         self._backed_up = False
 
     def _read(self) -> str | None:
-        return read_text(self.path, self.path, MOST_BYTES) if os.path.exists(self.path) else None
+        return read_config(self.path)
 
     def values(self) -> dict[str, Any]:
-        return Document(self.text or "", self.path).data
+        return config_values(self.text or "", self.path)
 
     def is_named_by(self, path: str) -> bool:
         return os.path.normcase(os.path.realpath(path.removeprefix("\\\\?\\"))) == os.path.normcase(

@@ -1,11 +1,10 @@
 """Edits to a TOML text that keep its comments, its layout and its line ends."""
 
-import re
-import tomllib
 from typing import Any
 
+from fable_runner.codex.config import config_values
 from fable_runner.errors import FableError
-from fable_runner.install.statements import Path, Statement, dotted, literal, parse, sections, split
+from fable_runner.system.toml import Path, Statement, dotted, literal, sections, split
 
 
 class Document:
@@ -15,12 +14,7 @@ class Document:
         self.name = name
         self.bom = "\ufeff" if text.startswith("\ufeff") else ""
         body = text.removeprefix("\ufeff")
-        try:
-            self.data: dict[str, Any] = parse(body)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            found = re.search(r"at line (\d+)", str(error))
-            line = found[1] if found else body.count("\n") + 1
-            raise FableError(f"{name}:{line}: not valid TOML: {error}. Fix that line; nothing was changed.") from None
+        self.data = config_values(text, name)
         self.newline = "\r\n" if body.partition("\n")[0].endswith("\r") else "\n"
         self.statements = split(body)
 

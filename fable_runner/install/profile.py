@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from fable_runner.install.document import Document
-from fable_runner.install.statements import Path, lookup
+from fable_runner.system.toml import Path, lookup
 
 FILE_NAME = "fable-strict.config.toml"
 HEADER = "# Written by fable-mode for `codex -p fable-strict`. Its --uninstall removes this file."

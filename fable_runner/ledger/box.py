@@ -1,61 +1,94 @@
 """The start of a card's line: its checkbox and its id."""
 
-from fable_runner.ledger.markdown import BULLETS, DIGITS, LETTERS, SPACES
+from typing import NamedTuple
 
-OPEN, DONE, DEFERRED, BLOCKED = "open", "done", "deferred", "blocked"
-MARKS = {"": OPEN, "x": DONE, "X": DONE, "~": DEFERRED, "～": DEFERRED, "?": BLOCKED, "？": BLOCKED}
+from fable_runner.ledger.markdown import BULLETS, DIGITS, LETTERS, MARGIN, SPACES, split_leading
+from fable_runner.ledger.model import Mark
+
+MARKS = {
+    "": Mark.OPEN,
+    "x": Mark.DONE,
+    "X": Mark.DONE,
+    "~": Mark.DEFERRED,
+    "～": Mark.DEFERRED,
+    "?": Mark.BLOCKED,
+    "？": Mark.BLOCKED,
+}
 # Other words in brackets, such as [measured], are tags and make no card.
 _WORD_MARKS = frozenset(
     {"xx", "ok", "done", "todo", "wip", "open", "skip", "skipped", "blocked", "deferred", "pending", "doing", "failed"}
     | {"in progress", "in-progress", "完成", "进行中", "待办", "✔️", "☑️"}
 )
 _BRACKETS = {"[": "]", "［": "］", "【": "】"}
+_BEFORE_BOX = MARGIN + BULLETS + "#|_"  # a list item, a heading, a table cell or emphasis
+_AFTER_LIST_NUMBER = DIGITS + ".)、" + SPACES + BULLETS
+_LONGEST_LIST_NUMBER = 9  # as in Markdown
+
+_ID_CHARACTERS = DIGITS + LETTERS + "._-"
+_ID_ENDINGS = (")", ":", "：", "、", "．", "）")
+_AFTER_ID = SPACES + "*"
+_LONGEST_ID = 64
 
 
-class Box:
-    """`start` and `end` are the columns inside the brackets."""
-
-    def __init__(self, mark: str, start: int, end: int, list_number: str) -> None:
-        self.mark, self.start, self.end, self.list_number = mark, start, end, list_number
-        self.state = MARKS.get(mark, OPEN)
+class Box(NamedTuple):
+    written: str  # what is between the brackets, without spaces
+    start: int  # the columns inside the brackets
+    end: int
+    list_number: str  # the 2 of "2. [ ] Title"
 
 
 def find_box(line: str) -> Box | None:
-    rest = line.lstrip(SPACES + BULLETS + ">#|_")
-    number = rest[: len(rest) - len(rest.lstrip(DIGITS))]
-    if number:
-        rest = rest[len(number) :].lstrip(DIGITS + ".)、" + SPACES + BULLETS)
-    rest = rest.removeprefix("\\")
-    inside, closed, after = rest[1:].partition(_BRACKETS[rest[0]]) if rest[:1] in _BRACKETS else ("", "", "")
+    """The checkbox that makes the line a card."""
+    list_number, rest = split_leading(line.lstrip(_BEFORE_BOX), DIGITS)
+    if list_number:
+        rest = rest.lstrip(_AFTER_LIST_NUMBER)
+    rest = rest.removeprefix("\\")  # some editors escape brackets
+    if rest[:1] not in _BRACKETS:
+        return None
+    inside, closed, after = rest[1:].partition(_BRACKETS[rest[0]])
     if not closed:
         return None
-    mark, start = inside.strip(SPACES + "\\"), len(line) - len(rest) + 1
-    if mark and after.startswith(("(", "[")):
-        return None  # a link
-    if mark in MARKS or (line[: start - 1].strip(SPACES + ">") and (len(mark) == 1 or mark.lower() in _WORD_MARKS)):
-        return Box(mark, start, start + len(inside), number[:9])
-    return None
+
+    written = inside.strip(SPACES + "\\")
+    is_link = written and after.startswith(("(", "["))
+    if is_link:
+        return None
+    before = line.removesuffix(rest)
+    if written not in MARKS and not _is_unknown_mark(written, before):
+        return None
+    start = len(before) + 1
+    return Box(written, start, start + len(inside), list_number[:_LONGEST_LIST_NUMBER])
 
 
-def has_misplaced_box(line: str) -> bool:
-    """`a. [ ] Title`, `- Card 3: [ ] Title` or `- ☐ Title`. A legend shows more than one box."""
-    rest = line.lstrip(SPACES + BULLETS + ">")
-    lead, box, _ = rest[:24].partition(" [ ] ")
-    numbered = (lead.endswith((".", ")")) and lead[:-1].isalnum()) or (lead.endswith(":") and lead[-2:-1].isdigit())
-    return (rest.startswith("☐") and "☑" not in rest) or (bool(box) and numbered and "[x]" not in rest)
+def _is_unknown_mark(written: str, before: str) -> bool:
+    """`- [/] Title` and `- [wip] Title` are cards. With no bullet, `[1] Title` is more likely a footnote."""
+    has_bullet = bool(before.strip(MARGIN))
+    return has_bullet and (len(written) == 1 or written.lower() in _WORD_MARKS)
 
 
 def split_id(text: str) -> tuple[str, str]:
-    """`1. Title`, `2.3 Title`, `T4: Title` and `api. Title` have ids. `Fix: title` and `3 tests fail` do not."""
-    text = text.removeprefix("#") if text[1:2].isdigit() else text
-    rest = text.lstrip(DIGITS + LETTERS + "._-")
-    word = text[: len(text) - len(rest)]
+    """The id that starts the text, which may be empty, and the rest.
+
+    `1. Title`, `2.3 Title`, `T4: Title` and `api. Title` have ids. `Fix: title` and `3 tests fail` do not.
+    """
+    if text[1:2].isdigit():
+        text = text.removeprefix("#")
+    word, rest = split_leading(text, _ID_CHARACTERS)
     name = word.rstrip(".")
-    if not name[:1].isalnum() or len(name) > 64:
+    if not name[:1].isalnum() or len(name) > _LONGEST_ID:
         return "", text
-    numbered = not name.strip(DIGITS + ".")
-    if rest[:1] in (")", ":", "：", "、", "．", "）") and any(c in DIGITS for c in name) and not rest[1:2].isdigit():
-        return name, rest[1:].lstrip(SPACES + "*")
-    if (word == name + "." and (numbered or rest[:1] in SPACES + "*")) or (numbered and "." in name):
-        return name, rest.lstrip(SPACES + "*")
+
+    if rest.startswith(_ID_ENDINGS):
+        has_digit = any(character in DIGITS for character in name)
+        number_goes_on = rest[1:2].isdigit()  # 10:30
+        if has_digit and not number_goes_on:
+            return name, rest[1:].lstrip(_AFTER_ID)
+
+    is_number = not name.strip(DIGITS + ".")
+    ends_with_dot = word == name + "."
+    stands_apart = not rest or rest[0] in _AFTER_ID
+    if is_number and (ends_with_dot or "." in name):
+        return name, rest.lstrip(_AFTER_ID)
+    if ends_with_dot and stands_apart:
+        return name, rest.lstrip(_AFTER_ID)
     return "", text

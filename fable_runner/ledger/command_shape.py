@@ -1,6 +1,6 @@
 """Tells commands from prose. What merely looks like a command raises a problem, and is never run."""
 
-from fable_runner.ledger.markdown import SPACES, mask_code
+from fable_runner.ledger.markdown import SPACES, code_in, mask_code
 
 _JOINING_WORDS = ("", "and", "then", "and then", "and also", "&&", "+", "和", "且")
 _PROGRAMS = frozenset(
@@ -8,6 +8,8 @@ _PROGRAMS = frozenset(
     | {"npm", "npx", "pnpm", "yarn", "bun", "node", "tsc"}
     | {"cargo", "mvn", "gradle", "dotnet", "ctest", "git", "grep", "curl", "sh", "bash"}
 )
+_PROGRAMS_THAT_ARE_WORDS = ("make", "go", "test", "just")
+_SCRIPT_ENDINGS = (".sh", ".bat", ".cmd", ".ps1")
 
 
 def only_commands(text: str) -> bool:
@@ -16,20 +18,42 @@ def only_commands(text: str) -> bool:
     return all(gap.strip(SPACES + ",，;；、.") in _JOINING_WORDS for gap in gaps)
 
 
-def looks_like_command(value: str) -> bool:
-    first, *rest = value.strip("'\"“‘").split() or [""]
-    if len(rest) > 3 and all(word.strip(".,").isalpha() for word in rest):
-        return False  # a sentence
-    second = rest[0] if rest else ""
-    has_option = second.startswith("./") or (second[:1] == "-" and second.lstrip("-")[:1].isalpha())
-    is_verb_too = first in ("make", "go", "test", "just") and (len(rest) < 3 or rest[1].startswith(("./", "-")))
-    is_program = first in _PROGRAMS or first.startswith("./") or "/bin/" in first
-    is_script = not rest and first.isascii() and first.endswith((".sh", ".bat", ".cmd", ".ps1"))
-    is_wrapped = second == "exec" or (second in _PROGRAMS and (first in ("run", "运行") or "=" in first))
-    has_syntax = "&&" in rest or (has_option and first not in ("the", "a"))
-    return is_program or is_verb_too or is_script or is_wrapped or has_syntax
+def calls_in(text: str) -> list[str]:
+    """The code spans that run something. One with a lone path in it names a file."""
+    commands = filter(looks_like_command, code_in(text))
+    return [command for command in commands if " " in command or command.isalpha()]
 
 
-def is_call(code: str) -> bool:
-    """A code span with a lone path in it names a file."""
-    return looks_like_command(code) and (" " in code or code.isalpha())
+def looks_like_command(text: str) -> bool:
+    words = text.strip("'\"“‘").split()
+    if not words:
+        return False
+    program, *arguments = words
+    if _is_sentence(arguments):
+        return False
+    if program in _PROGRAMS or program.startswith("./") or "/bin/" in program:
+        return True
+    if program in _PROGRAMS_THAT_ARE_WORDS and (len(arguments) < 3 or arguments[1].startswith(("./", "-"))):
+        return True
+    if not arguments:
+        return program.isascii() and program.endswith(_SCRIPT_ENDINGS)
+    if "&&" in arguments or _is_wrapper(program, arguments[0]):
+        return True
+    return _is_option_or_path(arguments[0]) and program not in ("the", "a")  # "the --fast flag"
+
+
+def _is_sentence(words: list[str]) -> bool:
+    return len(words) > 3 and all(word.strip(".,").isalpha() for word in words)
+
+
+def _is_wrapper(first: str, second: str) -> bool:
+    """`bundle exec rspec`, `run pytest` or `CI=1 pytest`."""
+    if second == "exec":
+        return True
+    return second in _PROGRAMS and (first in ("run", "运行") or "=" in first)
+
+
+def _is_option_or_path(word: str) -> bool:
+    if word.startswith("-"):
+        return word.lstrip("-")[:1].isalpha()
+    return word.startswith("./")

@@ -1,165 +1,136 @@
-"""The `label: value` fields of a card, and the command that its acceptance gives."""
+"""Gathers a card's fields from all of its lines. A value may start on the next line, and an acceptance may go on."""
 
-from fable_runner.ledger.command_shape import is_call, looks_like_command, only_commands
-from fable_runner.ledger.markdown import BULLETS, DIGITS, LETTERS, SPACES, code_in, code_spans, indent_of, mask_code
-from fable_runner.text import closest
+from fable_runner.ledger.acceptance import CANNOT_RUN
+from fable_runner.ledger.blocks import Line
+from fable_runner.ledger.command_shape import calls_in, only_commands
+from fable_runner.ledger.labels import LabelledLine, split_at_labels
+from fable_runner.ledger.markdown import BULLETS, DIGITS, SPACES, indent_of
+from fable_runner.ledger.model import STAMP_END, STAMP_START
 
-_SPELLINGS = {
-    "acceptance": ("acceptance", "acceptance criteria", "acceptance command", "验收", "验收标准", "验收命令"),
-    "evidence": ("evidence", "verified", "证据"),
-    "reason": ("deferred", "blocked", "blocked on", "blocked by", "reason", "推迟", "搁置", "阻塞", "原因"),
-    "after": ("after", "depends on", "依赖"),
-    "role": ("role", "角色"),
-    "protect": ("protect", "保护"),
-}
-_LABELS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
-_SEPARATORS = "-–—―－|,;(，；（。•+"
-_LABEL_BREAKS = str.maketrans(dict.fromkeys(_SEPARATORS + ".>`:)", "\0"))
-_CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "acceptance test", "验证", "验收方式")
-_JOINERS, _PAUSES = (" and", " then", "&&", "和", "且"), (",", ";", "，", "；", "、")
+# A line of an acceptance that ends with one of these goes on below.
+_JOINERS = (" and", " then", "&&", "和", "且")
+_COMMAS = (",", ";", "，", "；", "、")
 _NO_DIGITS = str.maketrans("", "", DIGITS)
-_CANNOT_RUN = "has an acceptance that cannot be run; put the command between two backticks"
-_meant_by: dict[str, str | None] = {"project": None, "alter": None}
 
 
 class Fields:
-    """Give it a card's lines one by one, then call `finish`."""
+    """Everything that a card's lines say. It is complete once it is made."""
 
-    def __init__(self) -> None:
-        self.values: dict[str, list[str]] = {}
-        self.faults: dict[str, None] = {}  # each could make `verify` run less than the writer meant
-        self._last = ""  # the field that ended the line above
-        self._list_margin: str | None = None
-        self._names_a_check = False
-        self._strays: set[str] = set()  # commands that stand where an acceptance would, but are not read as one
+    def __init__(self, first: str, later: list[Line]) -> None:
+        """`first` is what follows the card's box and id."""
+        self.values: dict[str, list[str]] = {}  # a field may be given more than once
+        self.faults: list[str] = []
+        self.names_a_check = False
+        self.stray_commands: list[str] = []  # they stand where an acceptance would, but are not read as one
+        self._open_field = ""  # the one that the next line may continue
+        self._list_margin: str | None = None  # the indent and bullet of its value, if that began below its label
 
-    def get(self, name: str) -> str:
-        return "; ".join(filter(None, self.values.get(name, ())))
+        # What `verify` appended is read apart, so that it does not end an acceptance that goes on below.
+        written, stamp = _split_stamp(first)
+        first_line = split_at_labels(written)
+        self.title = _title(first_line)
+        self._add(first_line)
+        if stamp:
+            self.values.setdefault("evidence", []).append(stamp)
+        for line in later:
+            if line.is_fenced:
+                self._add_fenced_line()
+            else:
+                self._add(split_at_labels(line.visible))
 
-    def read(self, text: str) -> str:
-        """Returns the text before the first field."""
-        masked = mask_code(text).replace("：", ":")
-        found = self._find_labels(masked)
-        ends = [start for start, _, _ in found] + [len(text)]
-        lead = _trim(text[: ends[0]]) if found else text
-        if promises_a_check(masked[: ends[0]]):
-            self._names_a_check = True
-            self._strays.update(filter(is_call, code_in(text[: ends[0]])))
-        if text.count("`") % 2 and _has_acceptance_label(text) and not _has_acceptance_label(masked):
-            self.faults["has a lone backtick that hides its acceptance; remove it, or write it as `` ` ``"] = None
-        self._continue_last(lead)
-        for (_, field, start), end in zip(found, ends[1:], strict=True):
-            value = _trim(text[start:end]) if end < len(text) else text[start:]
-            self.values.setdefault(field, []).append(value.strip(SPACES))
-            self._last, self._list_margin = field, None
-        return lead if found else lead.strip(SPACES)
+    def text(self, name: str) -> str:
+        """All of a field's values as one."""
+        if name not in self.values:
+            return ""
+        return "; ".join(filter(None, self.values[name]))
 
-    def _continue_last(self, line: str) -> None:
-        """A value may start on the next line, and an acceptance may wrap or be a list."""
-        text = line.lstrip(SPACES + BULLETS).lstrip(DIGITS + ".)" if "`" in line else "").strip(SPACES)
-        if not self._last or not text:
+    def _add(self, line: LabelledLine) -> None:
+        self.faults += line.faults
+        self.names_a_check |= line.names_a_check
+        self.stray_commands += line.stray_commands
+        if self._open_field:
+            self._continue_open_field(line.lead)
+        for name, value in line.fields:
+            self.values.setdefault(name, []).append(value)
+            self._open_field = name
+            self._list_margin = None
+
+    def _add_fenced_line(self) -> None:
+        """A fenced block is never run, so it cannot stand in for the command."""
+        if self._open_field == "acceptance" and "`" not in self.text("acceptance"):
+            self.faults.append(CANNOT_RUN)
+
+    def _continue_open_field(self, lead: str) -> None:
+        margin, text = _split_margin(lead)
+        if not text:
             return
-        values, margin = self.values[self._last], line[: line.index(text)].translate(_NO_DIGITS)
+        values = self.values[self._open_field]
         if not values[-1]:
-            values[-1], self._list_margin = text, margin
-        elif self._last == "acceptance" or self.values.get("acceptance", [""])[-1].endswith(_JOINERS):
-            self._continue_acceptance(text, margin)
+            values[-1] = text
+            self._list_margin = margin
+        elif self._open_field == "acceptance" or self._acceptance_is_unfinished():
+            self._continue_acceptance(margin, text)
         else:
-            self._last = ""
+            self._open_field = ""
 
-    def _continue_acceptance(self, text: str, margin: str) -> None:
-        values, bulleted, bare = self.values["acceptance"], bool(margin.strip(SPACES)), only_commands(text)
-        listed = margin == self._list_margin and (bulleted or bare)
-        wrapped = values[-1].endswith(_JOINERS + _PAUSES * (not bulleted)) or text.startswith(("and ", "then "))
-        if (wrapped and bare) or (listed and ("`" not in text or text.lower().removeprefix("run ")[0] == "`")):
+    def _acceptance_is_unfinished(self) -> bool:
+        return "acceptance" in self.values and self.values["acceptance"][-1].endswith(_JOINERS)
+
+    def _continue_acceptance(self, margin: str, text: str) -> None:
+        """The line is more of the acceptance if the one above wraps into it, or if it is the next item of a list."""
+        values = self.values["acceptance"]
+        has_bullet = bool(margin.strip(SPACES))
+        is_only_commands = only_commands(text)
+        is_list_item = margin == self._list_margin and (has_bullet or is_only_commands)
+        if is_only_commands and _wraps(values[-1], text, has_bullet):
             values.append(text)
-            return
-        if listed or (text[0] == "`" and (bare or "`" not in values[-1])):
-            self._strays.update(filter(is_call, code_in(text)))
-        is_a_note = self._list_margin is not None and indent_of(margin) > indent_of(self._list_margin)
-        if not listed and not is_a_note:
-            self._last = ""
+        elif is_list_item:
+            if _quotes_code_in_prose(text):
+                self.stray_commands += calls_in(text)
+            else:
+                values.append(text)
+        else:
+            command_is_missing = "`" not in values[-1]
+            if text.startswith("`") and (is_only_commands or command_is_missing):
+                self.stray_commands += calls_in(text)
+            if not self._is_note_on_list_item(margin):
+                self._open_field = ""
 
-    def read_fence(self) -> None:
-        if self._last == "acceptance" and "`" not in self.get("acceptance"):
-            self.faults[_CANNOT_RUN] = None
-
-    def _find_labels(self, masked: str) -> list[tuple[int, str, int]]:
-        """For each field: where its label starts, its name, and where its value starts."""
-        found = []
-        colon = masked.find(":")
-        while colon >= 0:
-            window = masked[max(colon - 40, 0) : colon]
-            written = window.translate(_LABEL_BREAKS).rpartition("\0")[2]
-            before, label = window.removesuffix(written), written.strip(SPACES + "*_").lower()
-            start = (
-                colon + 1 + 2 * (masked.startswith(("**", "__"), colon + 1) and ("**" in written or "__" in written))
-            )
-            code_follows = masked[start : start + 9].lstrip(SPACES).startswith("`")
-            if label not in _LABELS and (bare := _unseparated_label(label, code_follows)):
-                label, written = bare, written[written.lower().rindex(bare) :]
-            hyphenated = before[-1:] == "-" and before[-2:-1].isalpha() and written[:1] in LETTERS  # "un-verified"
-            set_off = before.endswith(("--", "—", "–")) or not before.strip(SPACES + BULLETS)
-            if label in _LABELS and not hyphenated:
-                found.append((colon - len(written), _LABELS[label], start))
-            elif code_follows and ((set_off and label in _CHECK_WORDS) or _meant(label) == "acceptance"):
-                self._names_a_check = True
-            elif set_off and (meant := _meant(label)):
-                self.faults[f'has the unknown field "{label}"; write "{meant}:"'] = None
-            colon = masked.find(":", colon + 1)
-        return found
-
-    def finish(self) -> str | None:
-        """The command. Several are joined so that each starts afresh, and none hides another's failure."""
-        commands: dict[str, None] = {}
-        for value in self.values.get("acceptance", ()):
-            spans = code_spans(value)
-            commands |= dict.fromkeys(code_in(value, spans))
-            if len(spans) > 1 and not only_commands(value[: spans[-1][1]]):
-                self.faults["has several `spans` in its acceptance; keep backticks for the command alone"] = None
-            elif not spans and (not value or "`" in value or looks_like_command(value)):
-                self.faults[_CANNOT_RUN] = None
-        if any(each.split()[0] in ("cd", "export", "source", ".") and "&&" not in each for each in list(commands)[:-1]):
-            self.faults["has commands that build on each other; join them with && between one pair of backticks"] = None
-        run = " && ".join(f"( {each} )" for each in commands) if len(commands) > 1 else next(iter(commands), "")
-        if (self._names_a_check and not commands) or any(each not in run for each in self._strays - commands.keys()):
-            self.faults['seems to have a check that would not be run; write "acceptance:" before it'] = None
-        return run or None
+    def _is_note_on_list_item(self, margin: str) -> bool:
+        return self._list_margin is not None and indent_of(margin) > indent_of(self._list_margin)
 
 
-def _has_acceptance_label(text: str) -> bool:
-    return any(label in text.lower().replace("*", "") for label in ("acceptance:", "验收:", "验收："))
+def _split_stamp(text: str) -> tuple[str, str]:
+    """What the writer typed, and the evidence that `verify` put after it."""
+    written, found, rest = text.rstrip(SPACES).rpartition(STAMP_START)
+    after_time = rest.partition("Z")[2]
+    if not found or after_time != STAMP_END:
+        return text, ""
+    return written, STAMP_START.partition(": ")[2] + rest
 
 
-def promises_a_check(masked: str, with_colon: bool = False) -> bool:
-    """Whether the word acceptance, in any dress, comes just before a code span."""
-    if "`" not in masked:
-        return False
-    before = (
-        each for each in masked.split("`")[:-1] if not with_colon or each.rstrip(SPACES + "*_").endswith((":", "："))
-    )
-    leads = (lead.rstrip(SPACES + "*_:：=-").lower() for lead in before)
-    return any(
-        (lead.rpartition("(")[0].rstrip() if lead.endswith(")") else lead).endswith(("acceptance", "验收"))
-        for lead in leads
-    )
+def _title(line: LabelledLine) -> str:
+    if line.fields:
+        return line.lead
+    return line.lead.strip(SPACES)
 
 
-def _unseparated_label(words: str, code_follows: bool) -> str | None:
-    """ "not verified:" is no label, but an acceptance before a command is one, and so is a Chinese word of its own."""
-    if code_follows and words.endswith(("acceptance", "验收")):
-        return "acceptance" if words.endswith("acceptance") else "验收"
-    last = words.rpartition(" ")[2]
-    return last if last in _LABELS and not last.isascii() else None
+def _split_margin(line: str) -> tuple[str, str]:
+    """The indent and bullet, and the text. The margin has no digits, so that a numbered list's items share one."""
+    text = line.lstrip(SPACES + BULLETS)
+    if "`" in line:  # in plain prose, a number may be part of the value
+        text = text.lstrip(DIGITS + ".)")
+    text = text.strip(SPACES)
+    margin = line[: line.index(text)]
+    return margin.translate(_NO_DIGITS), text
 
 
-def _meant(label: str) -> str | None:
-    if label not in _meant_by:
-        alike = [known for known in ("acceptance", "protect", "after") if known[0] == label[:1]]
-        _meant_by[label] = closest(label, alike, 0.8) if alike else None
-    return _meant_by[label]
+def _wraps(above: str, text: str, has_bullet: bool) -> bool:
+    if above.endswith(_JOINERS) or text.startswith(("and ", "then ")):
+        return True
+    return above.endswith(_COMMAS) and not has_bullet
 
 
-def _trim(text: str) -> str:
-    """Drops the separator before the next label."""
-    return text.rstrip(SPACES).rstrip(_SEPARATORS).rstrip(SPACES)
+def _quotes_code_in_prose(text: str) -> bool:
+    starts_with_command = text.lower().removeprefix("run ").startswith("`")
+    return "`" in text and not starts_with_command

@@ -4,37 +4,42 @@ import os
 import re
 
 from fable_runner.errors import FableError
-from fable_runner.ledger.box import DONE, OPEN
-from fable_runner.ledger.markdown import Blocks, split_lines
-from fable_runner.ledger.model import says_something
-from fable_runner.ledger.parse import MOST_BYTES, Ledger, Problem
+from fable_runner.ledger.blocks import read_lines
+from fable_runner.ledger.exit_status import masking_ending
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.parse import MOST_BYTES
+from fable_runner.ledger.wording import says_something
 from fable_runner.places import SPEC
 from fable_runner.system.files import read_text
-from fable_runner.text import clip, plain
 
+# "[measured]", or "[measured: how]"
 _TAG = re.compile(r"\[(measured|inferred|not-shown)[]:]", re.IGNORECASE)
 _TAGS = "[measured], [inferred] or [not-shown]"
-# At the end of the command, or of one of several.
-_HIDES_FAILURE = re.compile(r"((?<![|\\])\|\s*(?:tail|head|tee|cat)\b[^|&;'\")]*|\|\|\s*true|\s&)(?: \) && \( | \)$|$)")
 
 
 def lint_ledger(ledger: Ledger) -> list[str]:
     problems = list(ledger.problems)
     for card in ledger.cards:
-        if (
-            card.state == OPEN
-            and not card.faults
-            and not card.command
-            and not says_something(card.fields.get("acceptance"))
-        ):
-            problems.append(Problem(card.line, f'card {card.id} has no acceptance; add "-- acceptance: `command`"'))
-        if card.command and "pipefail" not in card.command and (ending := _HIDES_FAILURE.search(card.command)):
-            fix = f"remove `{clip(plain(ending[1].strip()), 40)}`"
-            problems.append(Problem(card.line, f"card {card.id} has an acceptance that hides its failure; {fix}"))
-        if card.state == DONE and not card.has_evidence:
-            fix = f"run verify {card.id}" if card.command else 'add "-- evidence: what you saw"'
-            problems.append(Problem(card.line, f"card {card.id} is ticked with no evidence; {fix}"))
-    return [str(problem) for problem in sorted(problems, key=lambda problem: problem.line)]
+        for finding in _findings(card):
+            problems.append(Problem(card.line, f"card {card.id} {finding}"))
+    problems.sort(key=lambda problem: problem.line)
+    return [str(problem) for problem in problems]
+
+
+def _findings(card: Card) -> list[str]:
+    findings = []
+    has_acceptance = card.command or says_something(card.acceptance)
+    # A card with faults is already told what to do about its acceptance.
+    if card.mark is Mark.OPEN and not has_acceptance and not card.faults:
+        findings.append('has no acceptance; add "-- acceptance: `command`"')
+    if card.command and (fix := masking_ending(card.command)):
+        findings.append(f"has an acceptance that hides its failure; {fix}")
+    if card.mark is Mark.DONE and not card.evidence:
+        if card.command:
+            findings.append(f"is ticked with no evidence; run verify {card.id}")
+        else:
+            findings.append('is ticked with no evidence; add "-- evidence: what you saw"')
+    return findings
 
 
 def lint_spec(root: str) -> list[str]:
@@ -44,7 +49,7 @@ def lint_spec(root: str) -> list[str]:
         return [f"{SPEC}: missing; write it, starting from the skill's templates/SPEC.template.md"]
     except FableError as error:
         return [str(error)]
-    blocks = Blocks()
-    if any(_TAG.search(blocks.visible(line.rstrip("\r\n"), 0) or "") for line in split_lines(text)):
+    lines, _ = read_lines(text)
+    if any(_TAG.search(line.visible) for line in lines):
         return []
     return [f"{SPEC}: no decision is tagged; mark each one {_TAGS}"]

@@ -1,90 +1,94 @@
-"""One card of the ledger."""
+"""What a ledger promises. These values never change: an edit makes new text, which is parsed again."""
 
-from fable_runner.ledger.box import BLOCKED, DEFERRED, Box, split_id
-from fable_runner.ledger.fields import Fields
-from fable_runner.ledger.markdown import SPACES, code_in, mask_code
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from fable_runner.places import LEDGER
 from fable_runner.text import clip, plain
 
 ROLES = ("explorer", "worker", "verifier")
-STAMP_START, STAMP_END = " -- evidence: exit 0 at ", " (fable verify)"
-_PLACEHOLDERS = frozenset(
-    {"", "todo", "tbd", "tba", "n/a", "na", "none", "null", "xxx", "无", "待定", "待补充"}
-    | {"why", "question", "what you saw"}  # from our own messages
-)
-_EMPTY_CLAIMS = frozenset(
-    {"ok", "okay", "done", "yes", "true", "pass", "passed", "passes", "works", "it works", "good", "looks good", "lgtm"}
-    | {"fixed", "verified", "tested", "checked", "complete", "completed", "pending", "later", "no", "false", "untested"}
-    | {"完成", "已完成", "通过", "已通过", "已验证", "好", "是", "否"}
-)
-_ADMISSIONS = ("not yet", "not run", "not tested", "not verified", "not checked", "tests not run", "未验证", "未测试")
+MODEL_CLASSES = ("lead", "fast", "economy")
+# The evidence that we write has its time between these.
+STAMP_START = " -- evidence: exit 0 at "
+STAMP_END = " (fable verify)"
 
 
-def says_something(text: str) -> bool:
-    bare = _bare(text)
-    placeholder = bare in _PLACEHOLDERS or bare.startswith(("todo:", "todo ", "tbd "))
-    return not placeholder and any(c.isalnum() for c in bare) and not (bare[0] == "<" and bare[-1] == ">")
-
-
-def _bare(text: str) -> str:
-    return text.lower().strip(SPACES + "`*_\"'.!。！()[]✓✔✅")
-
-
-def _is_evidence(text: str) -> bool:
-    return says_something(text) and _bare(text) not in _EMPTY_CLAIMS and not _bare(text).startswith(_ADMISSIONS)
-
-
-class Card:
-    def __init__(self, number: int, line: str, box: Box, indent: int) -> None:
-        self.line, self.box, self.state, self.indent = number, box, box.state, indent
-        self.end = len(line.rstrip(SPACES))
-        self.details: list[str] = []
-        self.fields = Fields()
-        self.command: str | None = None
-        self.faults: list[str] = []
-        self.own_id, text = split_id(line[box.end + 1 :].lstrip(SPACES + "*_|").replace("\ufeff", ""))
-        self.id = self.own_id
-        # What `verify` appended must not end an acceptance that goes on below.
-        written, start, rest = text.rstrip(SPACES).rpartition(STAMP_START)
-        stamped = start and rest.partition("Z")[2] == STAMP_END
-        self.title = self.fields.read(written if stamped else text)
-        if stamped:
-            self.fields.values.setdefault("evidence", []).append(start.partition(": ")[2] + rest)
-
-    def finish(self) -> None:
-        """Call it once all of the card's lines are in."""
-        self.command = self.fields.finish()
-        self.faults = list(self.fields.faults)
+class Mark(StrEnum):
+    OPEN = "open"
+    DONE = "done"
+    DEFERRED = "deferred"
+    BLOCKED = "blocked"
 
     @property
-    def key(self) -> str:
-        """What stays the same when other cards are added or removed."""
-        return self.own_id or self.title
+    def is_set_aside(self) -> bool:
+        return self in (Mark.DEFERRED, Mark.BLOCKED)
+
+
+class CardKey(NamedTuple):
+    """Names a card by what its writer typed, which stays the same when other cards come and go."""
+
+    own_id: str  # empty if none was typed
+    title: str
+
+    @property
+    def label(self) -> str:
+        name = f"{self.own_id}. {self.title}" if self.own_id else self.title
+        return clip(plain(name), 70)
+
+
+class Columns(NamedTuple):
+    """The places in a card's line that a tick rewrites."""
+
+    mark_start: int
+    mark_end: int
+    text_end: int  # before trailing spaces and comments
+
+
+class Card(NamedTuple):
+    id: str  # its own, or else its list number or position
+    key: CardKey
+    mark: Mark
+    line: int
+    columns: Columns
+    acceptance: str  # as written
+    command: str | None
+    evidence: str  # empty unless it says what was seen
+    reason: str  # as written
+    lacks_reason: bool
+    role: str
+    after: tuple[str, ...]
+    protect: tuple[str, ...]
+    details: tuple[str, ...]  # its indented lines
+    faults: tuple[str, ...]  # each could make us run less than the writer meant
+
+    @property
+    def title(self) -> str:
+        return self.key.title
 
     @property
     def label(self) -> str:
         return f"{self.id}. {clip(plain(self.title), 70)}"
 
-    @property
-    def has_evidence(self) -> bool:
-        return any(_is_evidence(value) for value in self.fields.values.get("evidence", ()))
+
+class Problem(NamedTuple):
+    line: int
+    message: str
+    hides_work: bool = False
+
+    def __str__(self) -> str:
+        return f"{LEDGER}:{self.line}: {self.message}"
+
+
+class Ledger(NamedTuple):
+    text: str
+    cards: tuple[Card, ...]
+    problems: tuple[Problem, ...]
+    paused: str | None  # the reason
+    routing: str
+    tier: str
+    models: Mapping[str, str]
 
     @property
-    def lacks_reason(self) -> bool:
-        return self.state in (DEFERRED, BLOCKED) and not says_something(self.fields.get("reason"))
-
-    @property
-    def role(self) -> str:
-        return _bare(self.fields.get("role")) or "worker"
-
-    @property
-    def after(self) -> list[str]:
-        words = self.fields.get("after").translate(str.maketrans(",，、;`#&", "       ")).split()
-        ids = (word.rstrip(".)") for word in words if word.lower() not in ("and", "none", "-", "card", "cards"))
-        return list(dict.fromkeys(ids))
-
-    @property
-    def protect(self) -> list[str]:
-        text = self.fields.get("protect")
-        quoted = code_in(text)
-        unquoted = mask_code(text).translate(str.maketrans("`,，、;", "     ")).split()
-        return quoted + [word for word in unquoted if not quoted or "/" in word or "*" in word]
+    def open_cards(self) -> list[Card]:
+        return [card for card in self.cards if card.mark is Mark.OPEN]

@@ -1,47 +1,51 @@
 """Turns the ledger's open cards into tasks."""
 
 import textwrap
+from collections.abc import Iterator, Mapping
 
+from fable_runner.codex.config import default_model
 from fable_runner.errors import FableError
-from fable_runner.install.config_file import ConfigFile
-from fable_runner.ledger.box import BLOCKED, DEFERRED, DONE
-from fable_runner.ledger.parse import MODEL_CLASSES, Ledger, Problem
+from fable_runner.ledger.model import MODEL_CLASSES, Card, Ledger, Mark, Problem
 from fable_runner.places import LEDGER, SPEC
-from fable_runner.plan.tasks import DEFAULT_TIMEOUT, MOST_TASKS, Task, graph_problems, pattern_problem
-from fable_runner.workspace.repository import Repository
+from fable_runner.plan.graph import graph_problems
+from fable_runner.plan.tasks import DEFAULT_TIMEOUT, MOST_TASKS, Draft, Task, pattern_problem
 
 
-class LedgerTasks:
-    """Has the same attributes as a Manifest."""
+def draft_from_ledger(ledger: Ledger, workspace: str) -> Draft:
+    cards = ledger.open_cards
+    if len(cards) > MOST_TASKS:
+        raise FableError(f"{LEDGER}: over the limit of {MOST_TASKS:,} open cards; split the round")
+    by_id = {card.id: card for card in ledger.cards}
+    tasks = [_task(card, by_id, workspace) for card in cards]
+    faults = [(card.id, fault) for card in cards for fault in _faults(card, by_id)]
+    faults += graph_problems({task.id: task.depends_on for task in tasks})
+    return Draft(
+        tasks=tasks,
+        prompts={card.id: _prompt(card) for card in cards},
+        models=ledger.models or dict.fromkeys(MODEL_CLASSES, default_model()),
+        timeout=DEFAULT_TIMEOUT,
+        problems=[str(Problem(by_id[name].line, f"card {name} {fault}")) for name, fault in faults],
+    )
 
-    def __init__(self, ledger: Ledger, repository: Repository) -> None:
-        if len(ledger.open_cards) > MOST_TASKS:
-            raise FableError(f"{LEDGER}: over the limit of {MOST_TASKS:,} open cards; split the round")
-        self.timeout = DEFAULT_TIMEOUT
-        self.models = ledger.models or dict.fromkeys(MODEL_CLASSES, str(ConfigFile().values().get("model", "")))
-        self.tasks: list[Task] = []
-        self.prompts: dict[str, str] = {}
-        by_id = {card.id: card for card in ledger.cards}
-        problems = []
-        for card in ledger.open_cards:
-            found = list(filter(None, map(pattern_problem, card.protect)))
-            if not card.command and not card.faults:
-                found.append('has no acceptance command; add "-- acceptance: `command`", or defer it')
-            states = {name: by_id[name].state if name in by_id else "" for name in card.after}
-            found += [
-                f"comes after card {n}, which is {s}; reopen that or defer this"
-                for n, s in states.items()
-                if s in (DEFERRED, BLOCKED)
-            ]
-            problems += [Problem(card.line, f"card {card.id} {each}") for each in found]
-            after = [name for name, state in states.items() if state not in (DONE, DEFERRED, BLOCKED)]
-            self.tasks.append(
-                Task(card.id, card.title, card.role, card.id, repository.within, after, [], card.command, card.protect)
-            )
-            details = textwrap.dedent("\n".join(card.details))
-            self.prompts[card.id] = (
-                f"Card {card.id}: {card.title}\n{details}".rstrip() + f"\n\nThe design is in {SPEC}, if it exists."
-            )
-        for name, problem in graph_problems({task.id: task.depends_on for task in self.tasks}):
-            problems.append(Problem(by_id[name].line, f"card {name} {problem}"))
-        self.problems = list(map(str, problems))
+
+def _task(card: Card, by_id: Mapping[str, Card], workspace: str) -> Task:
+    # An id that no card has is kept, so that the graph reports it.
+    waits_for = [name for name in card.after if name not in by_id or by_id[name].mark is Mark.OPEN]
+    return Task(
+        card.id, card.title, card.role, card.id, workspace, waits_for, command=card.command, protect=card.protect
+    )
+
+
+def _prompt(card: Card) -> str:
+    details = textwrap.dedent("\n".join(card.details))
+    own = f"Card {card.id}: {card.title}\n{details}".rstrip()
+    return f"{own}\n\nThe design is in {SPEC}, if it exists."
+
+
+def _faults(card: Card, by_id: Mapping[str, Card]) -> Iterator[str]:
+    yield from filter(None, map(pattern_problem, card.protect))
+    if not card.command and not card.faults:
+        yield 'has no acceptance command; add "-- acceptance: `command`", or defer it'
+    for name in card.after:
+        if name in by_id and by_id[name].mark.is_set_aside:
+            yield f"comes after card {name}, which is {by_id[name].mark}; reopen that or defer this"

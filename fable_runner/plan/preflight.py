@@ -1,16 +1,19 @@
 """Everything that can be checked before a token is spent."""
 
 import os
-from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from fable_runner.codex.client import SET_UP_SANDBOX, Codex
 from fable_runner.errors import FableError
-from fable_runner.ledger.box import DONE
-from fable_runner.ledger.parse import Ledger, read_ledger
+from fable_runner.ledger.compare import promise_of
+from fable_runner.ledger.exit_status import hidden_failure
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.parse import parse, read_ledger
 from fable_runner.places import LEDGER
-from fable_runner.plan.from_ledger import LedgerTasks
+from fable_runner.plan.from_ledger import draft_from_ledger
 from fable_runner.plan.from_manifest import Manifest
-from fable_runner.plan.tasks import MODEL_NAME, Plan, jobs_for
+from fable_runner.plan.tasks import MODEL_NAME, Draft, Plan, Task, jobs_for
 from fable_runner.system.git import Git
 from fable_runner.text import count, plain, suggestion
 from fable_runner.workspace.repository import Repository
@@ -18,63 +21,95 @@ from fable_runner.workspace.repository import Repository
 MERGE_TREE_SINCE = (2, 38)
 
 
-def make_plan(repository: Repository, args: Namespace) -> tuple[Plan, Ledger]:
-    try:
-        ledger = read_ledger(repository.root)
-        problems = pause_problems(ledger)
-        if not ledger.open_cards:
-            problems.append(f"{LEDGER}: no open card; add one, such as: - [ ] 1. Title -- acceptance: `command`")
-    except FableError as error:
-        ledger, problems = Ledger(""), [str(error)]
-    source = _read_manifest(args.manifest, repository) if args.manifest else LedgerTasks(ledger, repository)
-    ids = {task.id for task in source.tasks}
-    bystanders = {card.line for card in ledger.cards if card.id not in ids}
-    problems += [str(problem) for problem in ledger.problems if problem.line not in bystanders] + source.problems
-    named = source.models if args.manifest else ledger.models
-    problems += _model_problems(
-        named, f"{args.manifest}: models." if args.manifest else f"{LEDGER}: MODELS: ", args.any_model
-    )
-    if args.setup and not args.isolate:
-        problems.append("--setup prepares the worktrees of --isolate; add that flag")
-    if args.isolate and Git(repository.top).version() < MERGE_TREE_SINCE:
-        problems.append("--isolate needs Git 2.38 or newer; update Git")
-    if not problems and any(task.writes for task in source.tasks) and Codex.find().lacks_sandbox():
+class Request(NamedTuple):
+    """What the command line says of the plan."""
+
+    manifest: str | None
+    jobs: int | None
+    isolate: bool
+    setup: str | None
+    any_model: bool
+
+
+def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger]:
+    ledger, problems = _read_ledger(repository.root)
+    if request.manifest:
+        draft = _read_manifest(request.manifest, repository)
+        named_models, models_place = draft.models, f"{request.manifest}: models."
+    else:
+        draft = draft_from_ledger(ledger, repository.within)
+        named_models, models_place = ledger.models, f"{LEDGER}: MODELS: "
+    problems += _ledger_problems(ledger, {task.id for task in draft.tasks})
+    problems += draft.problems
+    problems += _model_problems(named_models, models_place, request.any_model)
+    problems += _isolation_problems(request, repository)
+    if not problems and any(task.writes for task in draft.tasks) and Codex.find().lacks_sandbox():
         problems.append(f"Codex's Windows sandbox is not set up, so no worker could write; {SET_UP_SANDBOX}")
     if problems:
-        raise FableError(
-            "\n  ".join([f"{count(len(problems), 'problem')}, so nothing was started:", *map(plain, problems)])
-        )
+        headline = f"{count(len(problems), 'problem')}, so nothing was started:"
+        raise FableError("\n  ".join([headline, *map(plain, problems)]))
 
-    cards = {card.id: card for card in ledger.open_cards}
-    for task in source.tasks:
-        if card := cards.get(task.id):
-            task.title, task.card_key, task.card_command = card.title, card.key, card.command
-    ticked = [(card.key, card.command) for card in ledger.cards if card.state == DONE and card.command]
-    jobs = args.jobs or jobs_for(ledger.tier)
+    open_cards = {card.id: card for card in ledger.open_cards}
     plan = Plan(
-        source.tasks,
-        source.prompts,
-        source.models,
-        ledger.routing,
-        jobs,
-        source.timeout,
-        args.isolate,
-        args.setup,
-        ticked,
+        tasks=[_closing(task, open_cards.get(task.id)) for task in draft.tasks],
+        prompts=draft.prompts,
+        models=draft.models,
+        routing=ledger.routing,
+        jobs=request.jobs or jobs_for(ledger.tier),
+        timeout=draft.timeout,
+        isolate=request.isolate,
+        setup=request.setup,
+        ticked=[promise_of(card) for card in ledger.cards if card.mark is Mark.DONE and card.command],
     )
     return plan, ledger
+
+
+def _closing(task: Task, card: Card | None) -> Task:
+    return task._replace(title=card.title, card=promise_of(card)) if card else task
+
+
+def _read_ledger(root: str) -> tuple[Ledger, list[str]]:
+    try:
+        ledger = read_ledger(root)
+    except FableError as error:
+        return parse(""), [str(error)]
+    problems = pause_problems(ledger)
+    if not ledger.open_cards:
+        problems.append(f"{LEDGER}: no open card; add one, such as: - [ ] 1. Title -- acceptance: `command`")
+    return ledger, problems
 
 
 def pause_problems(ledger: Ledger) -> list[str]:
     return [f"{LEDGER}: the round is paused ({ledger.paused}); delete the PAUSED line"] if ledger.paused else []
 
 
-def _read_manifest(name: str, repository: Repository) -> Manifest:
+def _ledger_problems(ledger: Ledger, task_ids: set[str]) -> Iterator[str]:
+    bystanders = {card.line for card in ledger.cards if card.id not in task_ids}
+    yield from (str(problem) for problem in ledger.problems if problem.line not in bystanders)
+    for card in ledger.cards:
+        is_checked_at_the_end = card.mark is Mark.DONE or (card.mark is Mark.OPEN and card.id in task_ids)
+        if is_checked_at_the_end and card.command and (fix := hidden_failure(card.command)):
+            yield str(Problem(card.line, f"card {card.id} has an acceptance that hides its failure; {fix}"))
+
+
+def _read_manifest(name: str, repository: Repository) -> Draft:
     candidates = (os.path.join(folder, name) for folder in (os.getcwd(), repository.root, repository.top))
-    return Manifest(next(filter(os.path.exists, candidates), name), name, repository)
+    manifest = Manifest(next(filter(os.path.exists, candidates), name), name, repository)
+    problems = list(manifest.problems)
+    for index, task in enumerate(manifest.tasks):
+        if task.argv and (fix := hidden_failure(task.check)):
+            problems.append(f"{name}: tasks[{index}].acceptance_argv: hides its failure; {fix}")
+    return Draft(manifest.tasks, manifest.prompts, manifest.models, manifest.timeout, problems)
 
 
-def _model_problems(models: dict[str, str], place: str, any_model: bool) -> list[str]:
+def _isolation_problems(request: Request, repository: Repository) -> Iterator[str]:
+    if request.setup and not request.isolate:
+        yield "--setup prepares the worktrees of --isolate; add that flag"
+    if request.isolate and Git(repository.top).version() < MERGE_TREE_SINCE:
+        yield "--isolate needs Git 2.38 or newer; update Git"
+
+
+def _model_problems(models: Mapping[str, str], place: str, any_model: bool) -> list[str]:
     models = {name: slug for name, slug in models.items() if slug}
     problems = [
         f'{place}{name}: "{slug}" is not a model name'

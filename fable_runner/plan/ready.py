@@ -2,17 +2,20 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from fable_runner.plan.tasks import Task, chain_lengths
+from fable_runner.plan.graph import chain_lengths
+from fable_runner.plan.tasks import Task
 
 Lane = str | None  # the worktree that a task occupies, or None if it shares freely
 
 
 class ReadyQueue:
-    def __init__(self, tasks: list[Task], completed: set[str], pending: set[str], lane: Callable[[Task], Lane]) -> None:
+    def __init__(
+        self, tasks: Sequence[Task], completed: set[str], pending: set[str], lane: Callable[[Task], Lane]
+    ) -> None:
         self.tasks, self.lane = tasks, lane
-        chains = chain_lengths(tasks)
+        chains = chain_lengths({task.id: task.depends_on for task in tasks})
         # Among equals, readers go first, since they can go together.
         self._rank = {task.id: (-chains[task.id], task.writes, index) for index, task in enumerate(tasks)}
         self._dependents: dict[str, list[Task]] = defaultdict(list)

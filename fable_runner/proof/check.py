@@ -1,73 +1,117 @@
-"""Runs code that a model may just have written, with no more rights than the model had."""
+"""The only code that runs an acceptance, and says what came of it."""
 
 import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
 
 from fable_runner.codex import sandbox
-from fable_runner.plan.tasks import Task
-from fable_runner.run.context import Failure, Job
-from fable_runner.system.process import TIMED_OUT, Tail
-from fable_runner.system.shell import shell_argv
+from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv
+from fable_runner.system.process import Exit, Sink, Tail
 
-SANDBOX_HINT = "; if the sandbox is the cause, --unsandboxed-acceptance lifts it"  # for the person, not the model
-_NOT_FOUND = re.compile(r"([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)")
+# What timeout(1) and the shell give, for a check that has no exit code of its own.
+_TIMED_OUT = 124
+_REFUSED = 126
+_NOT_FOUND = 127
+_SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
+_UNKNOWN_PROGRAM = re.compile(r"([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)")
+_FIRST_WORDS = re.compile(r"(?:^|[;&|]+)\s*(\S+)")
+_on_path: dict[str, str] = {}
 
 
-def describe(task: Task) -> str:
-    return task.command or shlex.join(task.argv)
+class Outcome(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    SANDBOX_DENIED = auto()  # it failed, and its output blames the sandbox
+    TIMED_OUT = auto()
+    NO_PROGRAM = auto()
+    CANNOT_START = auto()
+    HIDES_FAILURE = auto()
 
 
-def run_check(job: Job, command: str | None) -> tuple[int, Failure | None]:
-    """Runs a shell command, or with None the task's argv."""
-    context = job.context
-    argv = shell_argv(command) if command else job.task.argv
-    program = _find(argv[0], job.folder)
+_CAUSES = {
+    Outcome.PASSED: "acceptance passed",
+    Outcome.FAILED: "acceptance failed with exit {exit_code}",
+    Outcome.SANDBOX_DENIED: "acceptance failed with exit {exit_code}",
+    Outcome.TIMED_OUT: "acceptance timed out after {subject} s",
+    Outcome.NO_PROGRAM: "acceptance program not found: {subject}",
+    Outcome.CANNOT_START: "acceptance program cannot be started: {subject}",
+    Outcome.HIDES_FAILURE: "acceptance hides its failure; {subject}",
+}
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    exit_code: int
+    output: str = ""  # its last few kilobytes
+    subject: str = ""  # the program, the time limit or the fix that the outcome is about
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+    @property
+    def cause(self) -> str:
+        return _CAUSES[self.outcome].format(exit_code=self.exit_code, subject=self.subject)
+
+
+class Launcher(NamedTuple):
+    """How checks are started, and with which rights."""
+
+    run: Callable[[list[str], str, Sink], Exit]  # takes the argv, the folder and a sink for the output
+    timeout: int
+    sandboxed: bool
+
+
+def describe(check: Check) -> str:
+    return check if isinstance(check, str) else shlex.join(check)
+
+
+def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
+    if fix := hidden_failure(check):
+        return Result(Outcome.HIDES_FAILURE, _REFUSED, subject=fix)
+    argv = honest_argv(check)
+    program = _find(argv[0], folder)
     if not program:
-        return 127, _missing(argv[0])
+        return Result(Outcome.NO_PROGRAM, _NOT_FOUND, subject=argv[0])
     if sys.platform == "win32":  # CreateProcess finds only .exe files, and not in the child's folder
         argv = [program, *argv[1:]]
-    sandboxed = not context.options.unsandboxed_acceptance
     tail = Tail()
-    code, timed_out = job.execute("acceptance", context.codex.sandboxed(argv) if sandboxed else argv, tail)
-    if timed_out:
-        return TIMED_OUT, Failure(f"acceptance timed out after {context.plan.timeout} s", tail.text(), repairable=True)
-    if code == 0:
-        return 0, None
+    code, timed_out = launcher.run(argv, folder, tail)
     output = tail.text()
-    if sandboxed and code in (101, 71) and "execvp" in output:  # from Linux's sandbox helper, or macOS's
-        return code, Failure(f"acceptance program cannot be started: {argv[0]}", output)
-    unknown = _NOT_FOUND.search(output) if command and code in (1, 127) else None
-    if (
-        unknown
-        and command
-        and unknown[1] in re.findall(r"(?:^|[;&|]+)\s*(\S+)", command)
-        and not _find(unknown[1], job.folder)
-    ):
-        return code, _missing(unknown[1])
-    cause = f"acceptance failed with exit {code}"
-    if sandboxed and sandbox.looks_denied(output):
-        cause += SANDBOX_HINT
-    return code, Failure(cause, output, repairable=True)
+    if timed_out:  # whatever its exit code: a test runner may exit 0 when it is told to stop
+        return Result(Outcome.TIMED_OUT, _TIMED_OUT, output, str(launcher.timeout))
+    if code == 0:
+        return Result(Outcome.PASSED, code, output)
+    if launcher.sandboxed and code in _SANDBOX_HELPER_FAILED and "execvp" in output:
+        return Result(Outcome.CANNOT_START, code, output, argv[0])
+    if code in (1, _NOT_FOUND) and (missing := _missing_program(check, output, folder)):
+        return Result(Outcome.NO_PROGRAM, code, subject=missing)
+    if launcher.sandboxed and sandbox.looks_denied(output):
+        return Result(Outcome.SANDBOX_DENIED, code, output)
+    return Result(Outcome.FAILED, code, output)
 
 
-def run_setup(job: Job, command: str) -> None:
-    job.doing(f"setup: {command}")
-    tail = Tail()
-    code, timed_out = job.execute("setup", job.context.codex.sandboxed(shell_argv(command), network=True), tail)
-    if code or timed_out:
-        hint = "; it can write only in the worktree and the temp folder" if sandbox.looks_denied(tail.text()) else ""
-        raise Failure("--setup timed out" if timed_out else f"--setup failed with exit {code}{hint}", tail.text())
+def _missing_program(check: Check, output: str, folder: str) -> str | None:
+    """One that the command itself starts. What a test could not find is that test's failure."""
+    unknown = _UNKNOWN_PROGRAM.search(output)
+    if not unknown or not isinstance(check, str):
+        return None
+    program = unknown[1]
+    return program if program in _FIRST_WORDS.findall(check) and not _find(program, folder) else None
 
 
 def _find(program: str, folder: str) -> str | None:
     if not os.path.dirname(program):
-        return shutil.which(program)
+        # Only hits are remembered, since a card may install what was missing.
+        if program not in _on_path and (found := shutil.which(program)):
+            _on_path[program] = found
+        return _on_path.get(program)
     path = os.path.join(folder, program)
-    return path if os.path.isfile(path) else shutil.which(os.path.basename(path), path=os.path.dirname(path))
-
-
-def _missing(program: str) -> Failure:
-    return Failure(f"acceptance program not found: {program}")
+    if os.path.isfile(path):
+        return path
+    return shutil.which(os.path.basename(path), path=os.path.dirname(path))

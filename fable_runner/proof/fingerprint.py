@@ -7,157 +7,194 @@ So staging, committing and touching change nothing, and only files that differ f
 import hashlib
 import os
 import stat
-import sys
+import threading
 import time
-from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
 from fable_runner import places
-from fable_runner.system.git import Git, split
+from fable_runner.errors import FableError
+from fable_runner.proof.listing import (
+    EXECUTABLE,
+    PLAIN_FILE,
+    SUBMODULE,
+    SYMLINK,
+    Changes,
+    Listing,
+    path_of,
+    with_changes,
+)
+from fable_runner.proof.sources import ASK_THE_DISK, Folder, Modes, TrackedFolder
 from fable_runner.system.memory import Memory
 from fable_runner.system.shell import find_program
-from fable_runner.system.walk import CACHES, walk
 
 _NOTES = (places.SPEC.encode(), places.PROGRESS.encode())
-_GITLINK, _DELETED = b"160000", b"000000"
 _SETTLED_NS = 3 * 10**9  # a file written more recently could change again within one tick of its clock
-_WORTH_REMEMBERING = 2**22
-_BYTES_PER_OPEN = 2**14
+_WORTH_REMEMBERING = 2**22  # bytes read
+_BYTES_PER_OPEN = 2**14  # opening a file costs as much as reading this many
+# Saving replaces all that a memory held, so callers that ask about different files each have their own.
+_LISTING_MEMORY = "hashes"
+_CONTENTS_MEMORY = "content-hashes"
+
+_Version = tuple[int, int, int, int]  # a plain tuple, since a Memory can hold no other kind
 
 
-def fingerprint(root: str, tracked_only: bool = False) -> str:
-    top = places.find_git_root(root)
-    listing = _Repository(root, top).listing(tracked_only) if top and find_program("git", outside=root) else []
-    if not listing and not tracked_only:  # no Git, or a repository above that ignores this whole folder
-        modes = dict.fromkeys((os.fsencode(path) for path in walk(root)), b"")
-        listing = _merge([], _Files(root).describe(modes))
-    if os.path.islink(ledger := os.path.join(root, places.LEDGER)):  # a tick must not make its own receipt stale
-        target = os.path.realpath(ledger).removeprefix(os.path.join(os.path.realpath(root), ""))
-        listing = _merge(listing, {os.fsencode(target.replace(os.sep, "/")): None})
-    return hashlib.sha256(b"\0".join(listing)).hexdigest()
+class Look(NamedTuple):
+    """The project's files at one moment."""
+
+    listing: Listing
+    versions: dict[bytes, _Version]  # of the files that had to be read
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"\0".join(self.listing)).hexdigest()
 
 
-def _path_of(entry: bytes) -> bytes:
-    return entry.partition(b"\t")[2]
-
-
-def _caches(staged: bytes) -> list[bytes]:
-    """`git add --all` tracks them in a project with no .gitignore."""
-    found = []
-    for name in map(str.encode, CACHES):
-        at = staged.find(name)
-        while at >= 0:
-            end = staged.index(b"\0", at)
-            entry = staged[staged.rfind(b"\0", 0, at) + 1 : end]
-            if name in _path_of(entry).split(b"/"):
-                found.append(entry)
-            at = staged.find(name, end)
-    return found
-
-
-def _merge(listing: list[bytes], changes: dict[bytes, bytes | None]) -> list[bytes]:
-    merged: list[bytes] = []
-    reached = 0
-    for path, content in sorted((changes | dict.fromkeys(_NOTES)).items()):
-        start = bisect_left(listing, path, reached, key=_path_of)
-        merged += listing[reached:start]
-        reached = bisect_right(listing, path, start, key=_path_of)
-        if content:
-            merged.append(b"H %s 0\t%s" % (content, path))
-    return merged + listing[reached:]
-
-
-class _Files:
-    """Describes files as "mode hash", reading each version of a file once."""
+class Lister:
+    """Looks at one project again and again, having read its Git settings once."""
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self.base = os.fsencode(os.path.join(root, ""))
-        self.trust_executable_bit = sys.platform != "win32"
-        self.algorithm = "sha1"
+        self._tracked: TrackedFolder | None = None
+        top = places.find_git_root(root)
+        if top and find_program("git", outside=root):
+            self._tracked = TrackedFolder(root, top)
 
-    def describe(self, modes: dict[bytes, bytes]) -> dict[bytes, bytes | None]:
-        """`modes` has the mode that Git gives each path, where it gives one."""
-        memory = Memory(self.root)
-        known = memory.load("hashes") if modes else {}
-        described: dict[bytes, bytes | None] = dict.fromkeys(modes)
-        files: dict[bytes, tuple[int, int, int, int]] = {}
-        for path, mode in modes.items():
-            try:
-                found = os.lstat(self.base + path)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                continue
-            if stat.S_ISREG(found.st_mode):
-                executable = self.trust_executable_bit and found.st_mode & stat.S_IXUSR
-                described[path] = mode or (b"100755" if executable else b"100644")
-                files[path] = (found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
-            elif stat.S_ISLNK(found.st_mode):
-                target = os.readlink(self.base + path)
-                described[path] = b"120000 " + self.hash_link(target)
-            elif places.find_git_root(inner := os.path.normpath(os.fsdecode(self.base + path))) == inner:
-                described[path] = _GITLINK + b" " + fingerprint(inner).encode()
-        hashes = {
-            path: known[path][1] for path, version in files.items() if path in known and known[path][0] == version
-        }
-        unread = [path for path in files if path not in hashes]
-        readable = [path for path in unread if os.access(self.base + path, os.R_OK)]
-        hashes |= zip(readable, self.hash_files(readable) if readable else [], strict=True)
-        if sum(files[path][0] + _BYTES_PER_OPEN for path in readable) > _WORTH_REMEMBERING:
-            settled = time.time_ns() - _SETTLED_NS
-            memory.save("hashes", {p: (files[p], h) for p, h in hashes.items() if max(files[p][1:3]) < settled})
-        return described | {path: b"%s %s" % (described[path], hashes.get(path, b"unreadable")) for path in files}
-
-    def hash_link(self, target: bytes) -> bytes:
-        return hashlib.new(self.algorithm, b"blob %d\0%s" % (len(target), target)).hexdigest().encode()
-
-    def hash_files(self, paths: list[bytes]) -> list[bytes]:
-        hashes = []
-        for path in paths:
-            with open(self.base + path, "rb", buffering=0) as file:
-                digest = hashlib.sha1(b"blob %d\0" % os.fstat(file.fileno()).st_size)
-                while chunk := file.read(2**16):
-                    digest.update(chunk)
-            hashes.append(digest.hexdigest().encode())
-        return hashes
+    def __call__(self) -> Look:
+        look = _look(self._tracked) if self._tracked else None
+        if not (look and look.listing):  # no Git, or a repository above that ignores this whole folder
+            look = _look(Folder(self.root))
+        return look
 
 
-class _Repository(_Files):
-    def __init__(self, root: str, top: str) -> None:
-        super().__init__(root)
-        self.prefix = os.fsencode(root[len(top) :].replace(os.sep, "/") + "/").lstrip(b"/")
-        # Windows runs sandboxed commands as another user, to whom the repository is someone else's.
-        settings = {"safe.directory": "*", "core.checkStat": "default", "core.trustctime": "true"}
-        wanted = r"^(filter\.|core\.filemode$|extensions\.objectformat$)"
-        found = split(Git(root, settings=settings)("config", "-z", "--get-regexp", wanted, allow=1))
-        config = dict(os.fsdecode(entry).partition("\n")[::2] for entry in found)
-        # A filter is a command from the project, and hooks run outside the sandbox.
-        filters = {key.rpartition(".")[0] for key in config if key.startswith("filter.")}
-        settings |= {f"{name}.{part}": "" for name in filters for part in ("clean", "process", "required")}
-        self.git, self.has_filters = Git(root, settings=settings), bool(filters)
-        self.trust_executable_bit &= config.get("core.filemode") != "false"
-        self.algorithm = config.get("extensions.objectformat", "sha1")
+def list_meanwhile(lister: Lister) -> Callable[[], Look]:
+    """Starts a listing, which is mostly Git's work, and returns a function that waits for it."""
+    found: list[Look] = []
 
-    def listing(self, tracked_only: bool) -> list[bytes]:
-        git = self.git
-        skipped = [f"--exclude={name}" for name in (["*"] if tracked_only else [*CACHES, ".fable"])]
-        comparing = git.start("diff-files", "-z", "--raw", "--relative", "--no-renames", "--ignore-submodules=all")
-        searching = git.start("ls-files", "-z", "--others", "--exclude-standard", *skipped)
-        staged = git("ls-files", "-z", "--stage", "-v")
-        listing = split(staged)
-        modes = dict.fromkeys((path.rstrip(b"/") for path in split(git.finish(searching))), b"")
-        # Git does not look at submodules here, nor at files marked assume-unchanged or skip-worktree.
-        if (b"\0" + staged).count(b"\0H 1") != len(listing) or b"H " + _GITLINK in staged:
-            modes |= {_path_of(e): b"" for e in listing if not e.startswith((b"H 100", b"H 120"))}
-        if self.has_filters and b".gitattributes\0" in staged:  # the index has what the filter made of these
-            modes |= dict.fromkeys(split(git("ls-files", "-z", "--", ":(exclude,attr:!filter)")), b"")
-        differences = split(git.finish(comparing))
-        new_modes = {path: header[8:14] for header, path in zip(differences[::2], differences[1::2], strict=True)}
-        modes |= {path: mode for path, mode in new_modes.items() if mode != _DELETED}
-        ours = listing[bisect_left(listing, b".fable/", key=_path_of) : bisect_left(listing, b".fable0", key=_path_of)]
-        left_out = dict.fromkeys(map(_path_of, ours + _caches(staged)))
-        return _merge(listing, dict.fromkeys(new_modes) | self.describe(modes) | left_out)
+    def list_quietly() -> None:
+        with suppress(FableError, OSError):  # the second try, below, reports it
+            found.append(lister())
 
-    def hash_files(self, paths: list[bytes]) -> list[bytes]:
-        """Git converts line ends as it would on commit."""
-        escaped = (path.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n") for path in paths)
-        lines = b"".join(b'"%s%s"\n' % (self.prefix, path) for path in escaped)
-        return self.git("hash-object", "--stdin-paths", data=lines).split()
+    thread = threading.Thread(target=list_quietly, daemon=True)
+    thread.start()
+
+    def wait() -> Look:
+        thread.join()
+        return found[0] if found else lister()
+
+    return wait
+
+
+def fingerprint(root: str) -> str:
+    return Lister(root)().fingerprint
+
+
+def changed_paths(before: Look, after: Look) -> tuple[set[str], set[str]]:
+    """Every path that changed, and those of them that are new.
+
+    A file that was written and put back, as by `git stash` and `git stash pop`, has changed too.
+    """
+    written = {os.fsdecode(path) for path, version in after.versions.items() if before.versions.get(path) != version}
+    if before.listing == after.listing:
+        return written, set()
+    old = _paths(set(before.listing).difference(after.listing))
+    new = _paths(set(after.listing).difference(before.listing))
+    return written | old | new, new - old
+
+
+def contents(top: str, paths: Iterable[str]) -> dict[str, str]:
+    """Each file's "mode hash", or "" where there is none."""
+    modes = dict.fromkeys(map(os.fsencode, paths), ASK_THE_DISK)
+    described, _ = _describe(TrackedFolder(top, top), modes, _CONTENTS_MEMORY)
+    return {os.fsdecode(path): (content or b"").decode() for path, content in described.items()}
+
+
+def _paths(entries: Iterable[bytes]) -> set[str]:
+    return {os.fsdecode(path_of(entry)) for entry in entries}
+
+
+def _look(folder: Folder) -> Look:
+    survey = folder.survey()
+    described, versions = _describe(folder, survey.to_read, _LISTING_MEMORY)
+    left_out = [*survey.left_out, *_NOTES, *_linked_ledger(folder.root)]
+    for path in left_out:
+        versions.pop(path, None)
+    changes: Changes = dict.fromkeys(survey.deleted) | described | dict.fromkeys(left_out)
+    return Look(with_changes(survey.staged, changes), versions)
+
+
+def _linked_ledger(root: str) -> list[bytes]:
+    """The ledger may be a link to a file of the project, and a tick must not make its own receipt stale."""
+    ledger = os.path.join(root, places.LEDGER)
+    if not os.path.islink(ledger):
+        return []
+    inside_root = os.path.join(os.path.realpath(root), "")
+    return [os.fsencode(os.path.realpath(ledger).removeprefix(inside_root).replace(os.sep, "/"))]
+
+
+def _describe(folder: Folder, modes: Modes, memory_name: str) -> tuple[Changes, dict[bytes, _Version]]:
+    """Each path's "mode hash", or None if Git would have nothing to add there; and each file's version."""
+    described: Changes = dict.fromkeys(modes)
+    file_modes: Modes = {}
+    versions: dict[bytes, _Version] = {}
+    for path, mode in modes.items():
+        try:
+            status = os.lstat(folder.base + path)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        if stat.S_ISREG(status.st_mode):
+            file_modes[path] = mode or _mode_on_disk(status, folder.trusts_executable_bit)
+            versions[path] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        elif stat.S_ISLNK(status.st_mode):
+            described[path] = b"%s %s" % (SYMLINK, folder.hash_link(path))
+        else:
+            inner = os.path.normpath(os.fsdecode(folder.base + path))
+            if places.find_git_root(inner) == inner:
+                described[path] = b"%s %s" % (SUBMODULE, fingerprint(inner).encode())
+
+    hashes = _hashes(folder, versions, memory_name)
+    for path, mode in file_modes.items():
+        described[path] = b"%s %s" % (mode, hashes.get(path, b"unreadable"))
+    return described, versions
+
+
+def _mode_on_disk(status: os.stat_result, trusts_executable_bit: bool) -> bytes:
+    if trusts_executable_bit and status.st_mode & stat.S_IXUSR:
+        return EXECUTABLE
+    return PLAIN_FILE
+
+
+def _hashes(folder: Folder, versions: dict[bytes, _Version], memory_name: str) -> dict[bytes, bytes]:
+    """The hash of each file that can be read. A version whose hash is remembered is not read again."""
+    if not versions:
+        return {}
+    memory = Memory(folder.root)
+    remembered = memory.load(memory_name)
+    hashes = {}
+    to_read = []
+    bytes_read = 0
+    for path, version in versions.items():
+        old_version, old_hash = remembered.get(path, (None, b""))
+        if old_version == version:
+            hashes[path] = old_hash
+        elif os.access(folder.base + path, os.R_OK):
+            to_read.append(path)
+            size, _, _, _ = version
+            bytes_read += size + _BYTES_PER_OPEN
+    if to_read:
+        hashes.update(zip(to_read, folder.hash_files(to_read), strict=True))
+    if bytes_read > _WORTH_REMEMBERING:
+        memory.save(memory_name, _settled(hashes, versions))
+    return hashes
+
+
+def _settled(hashes: dict[bytes, bytes], versions: dict[bytes, _Version]) -> dict[bytes, tuple[_Version, bytes]]:
+    """The hashes that are safe to remember, each with its version."""
+    limit = time.time_ns() - _SETTLED_NS
+    settled = {}
+    for path, file_hash in hashes.items():
+        _, modified, changed, _ = versions[path]
+        if max(modified, changed) < limit:
+            settled[path] = (versions[path], file_hash)
+    return settled

@@ -1,27 +1,151 @@
-"""Receipts: which command ran when, with what result, on which files. One for each command."""
+"""What is known of the cards' checks, and the only code that reads or writes it.
+
+Receipts and objections are in `.fable/`, where `verify` can write from inside the sandbox. The seal is under
+CODEX_HOME, where a model cannot.
+"""
 
 import json
 import os
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from fable_runner.errors import FableError
+from fable_runner.ledger.exit_status import masking_ending
+from fable_runner.ledger.model import Card, CardKey
 from fable_runner.system.files import read_bytes, write_atomic
+from fable_runner.system.lock import Lock
+from fable_runner.system.memory import Memory
+from fable_runner.system.object_id import object_id
 
 RECEIPTS = ".fable/receipts.json"
-VERSION = 1
-Receipt = dict[str, str | int]
+VERSION = 2
+Seal = frozenset[tuple[CardKey, str]]  # the key and command of each checked card, when the round was last seen proved
 
 
-def read_receipts(root: str) -> dict[str, Receipt]:
-    """A damaged file proves nothing, so it reads as empty, and the next `verify` replaces it."""
+class Receipt(NamedTuple):
+    """The latest run of one command."""
+
+    command: str
+    exit_code: int
+    time: str
+    started: float  # of two runs that overlap, the one that started later counts
+    fingerprint: str
+
+
+class Ground(StrEnum):
+    PROTECT = "protect"
+    VERDICT = "verdict"
+
+
+class Objection(NamedTuple):
+    """A reason to refuse a card that its command cannot show."""
+
+    ground: Ground
+    card: CardKey
+    command: str | None
+    # For protected files, which stand against the card only while they differ. Paths are from the Git root.
+    expected: Mapping[str, str] = {}  # each one's content, or "" for one that must not exist
+    tree: str | None = None  # the Git tree that they can be put back from
+    tree_as_left: str | None = None  # None if the runner was killed, so that nobody knows whose an edit is
+    # While a worker is at work, nobody knows which files it adds, so any other match of its patterns counts.
+    folder: str = ""
+    patterns: tuple[str, ...] = ()
+
+
+class Proofs(NamedTuple):
+    receipts: Mapping[str, Receipt] = {}  # by command
+    objections: tuple[Objection, ...] = ()
+    seal: Seal = frozenset()
+
+    def unsealed(self) -> "Proofs":
+        """For judging work that went on after the round was finished."""
+        return self._replace(seal=frozenset())
+
+
+def locked(root: str) -> Lock:
+    """Hold it from reading the ledger or the proofs to writing them."""
+    return Lock(os.path.join(root, ".fable", "ledger.lock"), wait=60)
+
+
+def read_proofs(root: str) -> Proofs:
+    sealed = Memory(root).load("seal")
+    seal = frozenset((CardKey(own_id, title), command) for own_id, title, command in sealed)
     try:
         stored = json.loads(read_bytes(os.path.join(root, RECEIPTS)))
         if stored["version"] > VERSION:
             raise FableError(f"{RECEIPTS} was written by a newer fable-mode; update this one")
-        return {receipt["command"]: receipt for receipt in stored["receipts"]}
+        if stored["version"] == 1:
+            stored = _from_version_1(stored)
+        receipts = {each["command"]: _decode_receipt(each) for each in stored["receipts"]}
+        return Proofs(receipts, tuple(map(_decode_objection, stored["objections"])), seal)
     except (FileNotFoundError, ValueError, LookupError, TypeError):
-        return {}
+        return Proofs(seal=seal)  # a damaged file proves nothing, and the next `verify` replaces it
 
 
-def write_receipts(root: str, receipts: dict[str, Receipt]) -> None:
-    stored = {"version": VERSION, "receipts": list(receipts.values())}
+def write_proofs(root: str, receipts: Iterable[Receipt], objections: Iterable[Objection]) -> None:
+    stored = {
+        "version": VERSION,
+        "receipts": list(map(_encode_receipt, receipts)),
+        "objections": list(map(_encode_objection, objections)),
+    }
     write_atomic(os.path.join(root, RECEIPTS), json.dumps(stored).encode() + b"\n", 0o644)
+
+
+def write_seal(root: str, cards: Iterable[Card]) -> None:
+    """With no cards, the round is unsealed."""
+    sealed = dict.fromkeys((card.key.own_id, card.key.title, card.command) for card in cards)
+    if sealed:
+        Memory(root).save("seal", sealed)
+    else:
+        Memory(root).forget("seal")
+
+
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    for receipt in stored["receipts"]:
+        receipt["started"] = 0
+        if masking_ending(receipt["command"]):  # its exit code may have been that of `tail`
+            receipt["fingerprint"] = ""
+    return stored | {"objections": []}
+
+
+def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
+    return {
+        "command": receipt.command,
+        "exit_code": receipt.exit_code,
+        "time": receipt.time,
+        "started": receipt.started,
+        "fingerprint": receipt.fingerprint,
+    }
+
+
+def _decode_receipt(stored: dict[str, Any]) -> Receipt:
+    started = float(stored["started"])
+    return Receipt(stored["command"], stored["exit_code"], stored["time"], started, stored["fingerprint"])
+
+
+def _encode_objection(objection: Objection) -> dict[str, Any]:
+    return {
+        "ground": objection.ground,
+        "id": objection.card.own_id,
+        "title": objection.card.title,
+        "command": objection.command,
+        "expected": objection.expected,
+        "tree": objection.tree,
+        "tree_as_left": objection.tree_as_left,
+        "folder": objection.folder,
+        "patterns": objection.patterns,
+    }
+
+
+def _decode_objection(stored: dict[str, Any]) -> Objection:
+    return Objection(
+        ground=Ground(stored["ground"]),
+        card=CardKey(stored["id"], stored["title"]),
+        command=stored["command"],
+        expected=dict(stored["expected"]),
+        tree=object_id(stored["tree"]),
+        tree_as_left=object_id(stored["tree_as_left"]),
+        folder=stored["folder"],
+        patterns=tuple(stored["patterns"]),
+    )

@@ -1,70 +1,196 @@
-"""The end of a run: checks finished cards against the final files, and ticks them with receipts."""
+"""The end of a run: checks the cards against the final files, and ticks them with receipts."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
-from fable_runner.ledger.box import BLOCKED, DEFERRED, DONE
-from fable_runner.ledger.model import Card
+from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
+from fable_runner.ledger.model import Card, Mark
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.proof.check import run_check
-from fable_runner.proof.prove import Identity, Verification, identity, mark_cards
-from fable_runner.proof.standing import VERIFIED, Round
-from fable_runner.run.context import Context, Failure, Job
-from fable_runner.run.state import COMPLETED
-from fable_runner.text import some
+from fable_runner.plan.tasks import Plan, Task
+from fable_runner.proof.check import Result
+from fable_runner.proof.current import ProjectFiles, update_seal
+from fable_runner.proof.fingerprint import Lister
+from fable_runner.proof.record import Ending, record
+from fable_runner.proof.standing import Round, assess
+from fable_runner.proof.store import read_proofs
+from fable_runner.proof.sweep import Swept, sweep
+from fable_runner.run.cards import Cards
+from fable_runner.run.children import Children, ChildSettings, setback_of
+from fable_runner.run.display import Display
+from fable_runner.run.events import Failed, RoundBroken
+from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.run.state import Status
+from fable_runner.setback import Setback
+from fable_runner.text import plain, some
+from fable_runner.workspace.repository import Repository
+
+_CARD_CHANGED = "its card was removed, or its acceptance changed, during the run; restore it"
 
 
-def close_cards(context: Context) -> None:
-    root, run = context.repository.root, context.recorder.run
-    finished = [Job(context, task) for task in context.plan.tasks if run.tasks[task.id].status == COMPLETED]
-    jobs: dict[Identity, Job] = {
-        (j.task.card_key, j.task.card_command): j for j in finished if j.task.card_key is not None
-    }
-    earlier = {(key, command) for key, command in context.plan.ticked}  # never a command that a worker added
-    if not jobs and not (earlier and finished):
-        return
-    context.display.tell("Checking the finished cards against the final files")
-    failures: dict[Identity, Failure] = {}
+class TaskCheck(NamedTuple):
+    """A card with no command is checked as its task was."""
 
-    def check(cards: list[Card]) -> int:
-        job = Job(context, replace(jobs.get(identity(cards[0]), finished[0]).task, workspace=context.repository.within))
-        code, failure = run_check(job, cards[0].command)
-        failures.update({identity(card): failure for card in cards if failure})
-        return code
-
-    now = Round(root, read_ledger(root))
-    for card in now.ledger.cards:
-        if card.state in (DEFERRED, BLOCKED) and (job := jobs.pop(identity(card), None)):
-            job.note(f"its card was marked {card.state} during the run, and is left so")
-    cards = [card for card in now.ledger.cards if identity(card) in jobs]
-    by_argv = [card for card in cards if not card.command and card.state != DONE]
-    for card in by_argv:
-        if failure := run_check(jobs[identity(card)], None)[1]:
-            failures[identity(card)] = failure
-    verification = Verification(root, check)
-    failed_before = [card for card in now.ledger.open_cards if identity(card) in earlier and not now.has_passed(card)]
-    verification.run([card for card in cards if card.command and now.standing(card) != VERIFIED] + failed_before)
-    verification.run_stale(now.ledger, lambda card: identity(card) in earlier or identity(card) in jobs)
-    verification.recheck()
-    gone = {*verification.record(), *jobs.keys() - map(identity, cards)}
-    if passed := set(map(identity, by_argv)) - failures.keys():
-        mark_cards(root, lambda card: identity(card) in passed, passed=True)
-
-    for name, job in jobs.items():
-        if name in gone:
-            job.fail(Failure("its card was removed, or its acceptance changed, during the run; restore it"))
-        elif failure := failures.get(name):
-            job.fail(Failure(f"{_suspected(context, job)}: on the final files, {failure.cause}", failure.detail))
-    if reopened := {key: failure for (key, command), failure in failures.items() if (key, command) not in jobs}:
-        for key, failure in reopened.items():
-            context.display.tell(f"{key}: reopened: {failure.cause}{failure.quoted()}")
-        causes = some([f"{key} ({failure.cause})" for key, failure in reopened.items()], 400)
-        context.recorder.record(None, error=f"reopened card {causes}, ticked before this run")
-    Round(root, read_ledger(root)).update_seal()
+    task_id: str
 
 
-def _suspected(context: Context, job: Job) -> str:
-    if job.worktree != context.repository.top:
-        return "its work is in another worktree, not in the ledger's"
-    if context.plan.setup:
-        return "broken by a later change, or the project lacks what --setup provides"
-    return "broken by a later change"
+Name = str | TaskCheck  # a string is a card's command
+
+
+class Claim(NamedTuple):
+    """A card that the run says is done, or that was done before it."""
+
+    promise: Promise
+    card: Card | None  # as the ledger has it now; None if it vanished or its command changed
+    task: Task | None  # None if it was ticked before the run
+
+    @property
+    def check(self) -> Name:
+        """From the plan, so that a command which a worker added is never run."""
+        return self.promise.command or TaskCheck(self.task.id if self.task else "")
+
+
+class FinalCheck:
+    def __init__(
+        self,
+        repository: Repository,
+        plan: Plan,
+        settings: ChildSettings,
+        recorder: Recorder,
+        cards: Cards,
+        display: Display,
+    ) -> None:
+        self._repository = repository
+        self._root = repository.root
+        self._plan = plan
+        self._settings = settings
+        self._recorder = recorder
+        self._cards = cards
+        self._display = display
+        self._tasks = {task.id: task for task in plan.tasks}
+
+    def __call__(self) -> None:
+        completed = [self._tasks[name] for name in self._recorder.run.with_status(Status.COMPLETED)]
+        if not completed:
+            return
+        current = self._assess()
+        claims = self._claims(current, completed)
+        faults: list[str] = []
+        if claims:
+            self._display.tell("Checking the finished cards against the final files")
+            swept = self._sweep(claims, current, completed[0])
+            checks = {
+                claim.card: claim.check for claim in claims if claim.card and _may_be_marked(claim, swept, current)
+            }
+            endings = record(self._root, current.ledger, checks, swept)
+            current = self._assess(swept.fingerprint)
+            faults = [fault for claim in claims if (fault := self._conclude(claim, endings, swept, current))]
+        faults += map(str, self._breaches(current))
+        faults += self._set_aside_in_silence(current)
+        if faults:
+            self._recorder.emit_for_run(RoundBroken(some(faults, 600, "; ")))
+        elif claims:
+            update_seal(self._root, current)
+
+    def _assess(self, fingerprint: str | None = None) -> Round:
+        proofs = read_proofs(self._root).unsealed()
+        return assess(read_ledger(self._root), proofs, ProjectFiles(self._root, fingerprint))
+
+    def _claims(self, current: Round, completed: list[Task]) -> list[Claim]:
+        successors = Successors(self._cards.planned, current.ledger.cards)
+        claims = [Claim(task.card, successors.find_intact(task.card), task) for task in completed if task.card]
+        claims += [Claim(promise, successors.find_intact(promise), None) for promise in self._plan.ticked]
+        standing = []
+        for claim in claims:
+            if claim.card and claim.card.mark.is_set_aside:
+                self._note_set_aside(claim, claim.card.mark)
+            else:
+                standing.append(claim)
+        return standing
+
+    def _note_set_aside(self, claim: Claim, mark: str) -> None:
+        if claim.task:
+            TaskLog(self._recorder, claim.task.id).note(f"its card was marked {mark} during the run, and is left so")
+        else:
+            self._display.tell(f"Card {claim.promise.key.label} was ticked before this run, and is now {mark}")
+
+    def _sweep(self, claims: list[Claim], current: Round, any_task: Task) -> Swept[Name]:
+        # A task whose card is gone fails whatever its check says.
+        owners = {claim.check: claim.task or any_task for claim in claims if claim.card or not claim.task}
+
+        def run(name: Name) -> Result:
+            task = owners[name]
+            children = Children(self._settings, TaskLog(self._recorder, task.id))
+            if isinstance(name, TaskCheck):
+                return children.check(task.check, self._repository.locate(task.workspace).folder)
+            return children.check(name, self._repository.locate(self._repository.within).folder)
+
+        look = Lister(self._root)
+        before = look()
+        current = assess(current.ledger, current.proofs, ProjectFiles(self._root, before.fingerprint))
+        due = [claim.check for claim in claims if claim.check in owners and not _is_proved(claim, current)]
+        return sweep(due, run, look, before, if_files_change=owners)
+
+    def _conclude(self, claim: Claim, endings: dict[Card, Ending], swept: Swept[Name], current: Round) -> str | None:
+        """Fails the claim's task, or returns what is wrong if no task is at fault."""
+        name = claim.promise.key.own_id or claim.promise.key.label
+        ending = endings.get(claim.card, Ending.TICKED) if claim.card else Ending.CARD_CHANGED
+        if ending is Ending.SET_ASIDE:
+            self._note_set_aside(claim, "deferred or blocked")
+            return None
+        if claim.card and (refusal := current.refusal(claim.card)):
+            return f"card {name} is not done: {refusal}"
+        setback = _setback(claim, ending, swept)
+        if setback is None:
+            return None
+        if claim.task:
+            cause = setback.summary
+            if ending is Ending.FAILED:
+                cause = f"{self._suspected(claim.task)}: on the final files, {cause}"
+            self._recorder.emit(claim.task.id, Failed(cause))
+            self._display.tell(*setback.quoted_detail())
+            return None
+        what = "reopened" if claim.card else "removed or changed"
+        self._display.tell(f"{name}: {what}: {setback.summary}", *setback.quoted_detail())
+        return f"{what} card {name} ({setback.summary}), ticked before this run"
+
+    def _breaches(self, current: Round) -> list[Breach]:
+        """Stop's rule, for every card that no task of this run answers for."""
+        own = {task.card.key for task in self._plan.tasks if task.card}
+        found = breaches(self._cards.at_start, current.ledger.cards, current.may_go)
+        return [breach for breach in found if breach.promise.key not in own]
+
+    def _set_aside_in_silence(self, current: Round) -> list[str]:
+        successors = Successors(self._cards.planned, current.unexplained)
+        cards = filter(None, map(successors.find_intact, self._cards.planned))
+        return [f"card {card.id} was marked {card.mark} with no reason" for card in cards if card.lacks_reason]
+
+    def _suspected(self, task: Task) -> str:
+        if self._repository.locate(task.workspace).top != self._repository.top:
+            return "its work is in another worktree, not in the ledger's"
+        if self._plan.setup:
+            return "broken by a later change, or the project lacks what --setup provides"
+        return "broken by a later change"
+
+
+def _is_proved(claim: Claim, current: Round) -> bool:
+    lacks_its_tick = claim.card is not None and claim.card.mark is not Mark.DONE
+    return isinstance(claim.check, str) and not lacks_its_tick and current.passes_now(claim.check)
+
+
+def _may_be_marked(claim: Claim, swept: Swept[Name], before: Round) -> bool:
+    """An earlier card that someone unticked, though it had passed, has work left that its check does not show."""
+    was_unticked = not claim.task and claim.card is not None and claim.card.mark is Mark.OPEN
+    trial = swept.trials.get(claim.check)
+    return not (was_unticked and before.has_passed(claim.promise.command) and trial and trial.result.passed)
+
+
+def _setback(claim: Claim, ending: Ending, swept: Swept[Name]) -> Setback | None:
+    if ending is Ending.CARD_CHANGED and claim.task:
+        return Setback(_CARD_CHANGED)
+    trial = swept.trials.get(claim.check)
+    if trial and not trial.result.passed:
+        return setback_of(trial.result)
+    if swept.unseen:
+        return Setback(f"{some(list(map(plain, swept.unseen)), 200)} kept changing during the final check")
+    if ending is Ending.OVERTAKEN:
+        return Setback("a later run of its command failed during the final check")
+    return None

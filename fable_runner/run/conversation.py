@@ -1,85 +1,112 @@
 """A card's turns with its model, all on one thread."""
 
 import random
-from collections import Counter
+import time
 
 from fable_runner.codex.exec import BrokenStream, Cause, Events, exec_args
-from fable_runner.run import prompts
-from fable_runner.run.context import Failure, Job
+from fable_runner.plan.tasks import Task
+from fable_runner.run import policy, prompts
+from fable_runner.run.children import Children
+from fable_runner.run.display import Display
+from fable_runner.run.events import Answered, ModelActed, Postponed, ThreadLost, ThreadStarted, TurnEnded
 from fable_runner.run.handoff import Handoffs
+from fable_runner.run.recorder import TaskLog
+from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Tail
-
-BACK_OFF_SECONDS = (3, 12)
-_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.START_RACE, Cause.TOKEN_RACE)
-_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE)
 
 
 class Conversation:
-    def __init__(self, job: Job, handoffs: Handoffs, schema_file: str) -> None:
-        self.job, self.handoffs = job, handoffs
-        self.schema_file = schema_file if job.task.role == "verifier" else None
+    """`own_prompt` is the card's, from the plan. `schema_file` is for a verifier."""
 
-    def ask(self, follow_up: str) -> str:
-        """Returns the final answer. A thread that has not had the card's prompt gets that first."""
-        job, state = self.job, self.job.state
-        waits = list(BACK_OFF_SECONDS)
-        while True:
-            resumed = state.thread_id is not None
-            events, failure = self._turn(follow_up if state.briefed else self._briefing(follow_up))
-            if failure is None:
-                self.handoffs.keep(job.task.id, events.answer)
-                return events.answer
-            cause, detail = failure
-            if cause == Cause.LOST_THREAD and resumed:
-                if state.worked:
-                    job.note("Codex no longer had its thread, so it went on in a new one")
-                job.record(thread_id=None, briefed=False, thread_tokens=0)
-            elif cause in _PASSING and waits:
-                seconds = waits.pop(0) * random.uniform(0.5, 1)  # so that parallel cards do not return together
-                job.context.display.tell(f"{job.task.id}: {cause}; trying again in {seconds:.0f} s")
-                job.context.supervisor.sleep(seconds)
-                follow_up = prompts.CONTINUE if events.types["turn.failed"] else follow_up
-            else:
-                extra = {Cause.MODEL: f": {state.model}", Cause.TIMEOUT: f" after {job.context.plan.timeout} s"}
-                raise Failure(cause + extra.get(cause, ""), detail, halts=cause in _HALTING)
+    def __init__(
+        self,
+        task: Task,
+        own_prompt: str,
+        schema_file: str | None,
+        log: TaskLog,
+        children: Children,
+        handoffs: Handoffs,
+        display: Display,
+    ) -> None:
+        self._task = task
+        self._own_prompt = own_prompt
+        self._schema_file = schema_file
+        self._log = log
+        self._children = children
+        self._handoffs = handoffs
+        self._display = display
+        self._repair: str | None = None  # the next message, until the thread has it
+        self.findings = ""  # a verifier's
 
-    def _briefing(self, follow_up: str) -> str:
-        task = self.job.task
-        own = self.job.context.plan.prompts[task.prompt]
-        return prompts.first(
-            task, own if follow_up == prompts.CONTINUE else f"{own}\n\n{follow_up}", self.handoffs.gather(self.job)
-        )
+    def ask_to_repair(self, setback: Setback) -> None:
+        self._repair = prompts.repair(self._task, setback)
 
-    def _turn(self, prompt: str) -> tuple[Events, tuple[Cause, str] | None]:
-        job, state = self.job, self.job.state
-        sandbox = "workspace-write" if job.task.writes else "read-only"
-        argv = job.context.codex.argv(*exec_args(job.folder, sandbox, state.model, state.thread_id, self.schema_file))
-        events, errors = Events(self._on_thread, self._on_activity), Tail()
-        job.doing("thinking")
-        failure: tuple[Cause, str] | None
+    def take_turn(self, folder: str, model: str) -> Setback | None:
+        """One `codex exec`. It ends in an answer, in a reason to ask again, or in a setback."""
+        was_resumed = self._log.state.thread.id is not None
+        events, failure = self._exec(folder, model)
+        if failure is None:
+            self._take_answer(events.answer)
+            return None
+        cause, detail = failure
+        if cause is Cause.LOST_THREAD and was_resumed:
+            if self._log.state.worked:
+                self._log.note("Codex no longer had its thread, so it went on in a new one")
+            self._log.emit(ThreadLost())
+            return None
+        if seconds := policy.back_off_seconds(self._log.state, cause):
+            self._postpone(cause, seconds)
+            return None
+        endings = {Cause.MODEL: f": {model}", Cause.TIMEOUT: f" after {self._children.settings.timeout} s"}
+        return Setback(cause + endings.get(cause, ""), detail, halts=policy.halts_the_run(cause))
+
+    def _exec(self, folder: str, model: str) -> tuple[Events, tuple[Cause, str] | None]:
+        sandbox = "workspace-write" if self._task.writes else "read-only"
+        args = exec_args(folder, sandbox, model, self._log.state.thread.id, self._schema_file)
+        prompt = self._prompt()
+        events = Events(self._on_thread, self._on_activity)
+        errors = Tail()
+        self._display.doing(self._task.id, "thinking")
         try:
-            exit = job.execute("codex", argv, events, errors, prompt.encode(errors="replace"))
-            if not exit.timed_out and exit.code == 0:
+            exit = self._children.codex(args, folder, prompt, events, errors)
+            if exit == Exit(0, timed_out=False):
                 events.end_line()
             failure = events.failure(exit, errors.text())
         except BrokenStream as error:
-            exit, failure = Exit(1, False), (Cause.BROKEN_JSONL, str(error))
-        spent = max((events.tokens or 0) - state.thread_tokens, 0)
-        job.record(
-            briefed=state.briefed or failure is None or bool(events.types["turn.failed"] and state.thread_id),
-            worked=state.worked or failure is None,
-            tokens=state.tokens + spent,
-            thread_tokens=state.thread_tokens + spent,
-            spans=job.spans_with(tokens=state.spans[-1]["tokens"] + spent, codex_exit=exit.code),
-            event_types=dict(Counter(state.event_types) + events.types),
-        )
+            exit = Exit(1, timed_out=False)
+            failure = Cause.BROKEN_JSONL, str(error)
+        # Codex keeps the prompt of a turn that began and then failed.
+        turn_began = bool(events.types["turn.failed"] and self._log.state.thread.id)
+        prompt_arrived = failure is None or turn_began
+        if prompt_arrived:
+            self._repair = None
+        self._log.emit(TurnEnded(exit.code, events.tokens or 0, events.types, prompt_arrived))
         return events, failure
 
+    def _prompt(self) -> str:
+        if self._log.state.thread.briefed:
+            return self._repair or prompts.CONTINUE
+        own = f"{self._own_prompt}\n\n{self._repair}" if self._repair else self._own_prompt
+        return prompts.first(self._task, own, self._handoffs.gather(self._task, self._log))
+
+    def _take_answer(self, answer: str) -> None:
+        self._handoffs.keep(self._task.id, answer)
+        verdict = None
+        if self._task.role == "verifier":
+            verdict, self.findings = prompts.read_verdict(answer)
+        self._log.emit(Answered(verdict))
+
+    def _postpone(self, cause: Cause, most_seconds: int) -> None:
+        seconds = most_seconds * random.uniform(0.5, 1)  # so that parallel cards do not return together
+        self._display.tell(f"{self._task.id}: {cause}; trying again in {seconds:.0f} s")
+        self._log.emit(Postponed(time.time() + seconds))
+
     def _on_thread(self, thread_id: str) -> None:
-        if thread_id != self.job.state.thread_id:
-            self.job.record(thread_id=thread_id, thread_tokens=0)
+        if thread_id != self._log.state.thread.id:
+            self._log.emit(ThreadStarted(thread_id))
 
     def _on_activity(self, activity: str) -> None:
-        if not (self.job.state.briefed and self.job.state.worked):
-            self.job.record(briefed=True, worked=True)
-        self.job.doing(activity)
+        state = self._log.state
+        if not (state.thread.briefed and state.worked):
+            self._log.emit(ModelActed())
+        self._display.doing(self._task.id, activity)

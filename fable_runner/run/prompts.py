@@ -1,14 +1,17 @@
-"""What the runner says to a card's model."""
+"""What the runner says to a card's model, and how it reads a verifier's answer."""
 
 import json
+from collections.abc import Mapping
 
 from fable_runner.codex.client import PROMPT_CHARACTERS
 from fable_runner.plan.tasks import Task
-from fable_runner.proof.check import SANDBOX_HINT, describe
-from fable_runner.run.context import Failure
+from fable_runner.proof.check import describe
+from fable_runner.setback import Setback
 from fable_runner.text import clip
 
-ANSWER_BYTES, ALL_ANSWERS_BYTES, MOST_ANSWERS = 4000, 16_000, 80
+ANSWER_BYTES = 4000
+ALL_ANSWERS_BYTES = 16_000
+MOST_ANSWERS = 80
 CONTINUE = "You were interrupted. Check the files, then finish the card and give your final answer."
 VERDICT_SCHEMA = json.dumps(
     {
@@ -25,9 +28,9 @@ _DUTIES = {
 }
 
 
-def first(task: Task, prompt: str, answers: dict[str, str]) -> str:
+def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
     """The card's own prompt always arrives whole. What we add gives way to Codex's limit."""
-    parts = [_DUTIES[task.role], f"Afterwards the runner checks it with: {clip(describe(task), 2000)}"]
+    parts = [_DUTIES[task.role], f"Afterwards the runner checks it with: {clip(describe(task.check), 2000)}"]
     if task.protect:
         parts.append(f"These files must stay as they are: {', '.join(task.protect)}")
     share = min(ANSWER_BYTES, ALL_ANSWERS_BYTES // max(len(answers), 1))
@@ -36,7 +39,18 @@ def first(task: Task, prompt: str, answers: dict[str, str]) -> str:
     return (prompt + "\n\n" + "\n".join(parts))[:PROMPT_CHARACTERS]
 
 
-def repair(task: Task, failure: Failure) -> str:
+def repair(task: Task, setback: Setback) -> str:
     duty = "Fix the cause, and leave the check as it is." if task.writes else _DUTIES[task.role]
-    cause = failure.cause.removesuffix(SANDBOX_HINT)
-    return f"The card is not done: {cause}.\nCheck: {clip(describe(task), 2000)}\n\n{failure.detail}\n\n{duty}"
+    check = clip(describe(task.check), 2000)
+    return f"The card is not done: {setback.cause}.\nCheck: {check}\n\n{setback.detail}\n\n{duty}"
+
+
+def read_verdict(answer: str) -> tuple[str | None, str]:
+    """The verdict and the findings, or None and the start of an answer that does not follow the schema."""
+    try:
+        reply = json.loads(answer)
+        if reply["verdict"] in ("pass", "fail"):
+            return reply["verdict"], str(reply.get("findings", ""))[:8000]
+    except (ValueError, LookupError, TypeError):
+        pass
+    return None, answer[:2000]

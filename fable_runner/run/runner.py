@@ -3,19 +3,28 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
 
-from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
-from fable_runner.ledger.parse import read_ledger
+from fable_runner.ledger.model import Ledger
+from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
-from fable_runner.proof.standing import Round
-from fable_runner.run import recovery
-from fable_runner.run.context import Context, Display, Options
+from fable_runner.proof import objections
+from fable_runner.proof.current import current_round
+from fable_runner.proof.store import Ground
+from fable_runner.run import policy, recovery
+from fable_runner.run.cards import Cards
+from fable_runner.run.children import ChildSettings
+from fable_runner.run.closing import FinalCheck
+from fable_runner.run.display import Display
+from fable_runner.run.events import RunEnded, RunResumed
+from fable_runner.run.recorder import Recorder
 from fable_runner.run.scheduler import Scheduler
-from fable_runner.run.state import CANCELLED, COMPLETED, FAILED, INTERRUPTED, PENDING, RUNNING, STOPPED, Run
-from fable_runner.run.store import Recorder, RunFolder, run_ids
+from fable_runner.run.state import Run, Status
+from fable_runner.run.store import RunFolder, run_ids
+from fable_runner.run.wiring import Wiring
 from fable_runner.system.files import remove
 from fable_runner.system.lock import Lock
 from fable_runner.system.process import Supervisor
@@ -23,11 +32,14 @@ from fable_runner.workspace import placeholders
 from fable_runner.workspace.repository import Repository, git_folder
 
 
-def refuse_inside_sandbox() -> None:
-    if sandbox.is_inside():
-        raise FableError(
-            f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {sandbox.ESCALATE}"
-        )
+class Options(NamedTuple):
+    """These come from the command line every time, never from a file."""
+
+    jobs: int | None
+    max_tokens: int | None
+    setup: str | None
+    unsandboxed_acceptance: bool
+    keep_logs: bool
 
 
 class Runner:
@@ -35,11 +47,15 @@ class Runner:
         self,
         repository: Repository,
         options: Options,
+        codex: Codex,
         make_display: Callable[[Run], Display],
         warn: Callable[[str], None],
     ) -> None:
-        self.repository, self.options, self.make_display, self.warn = repository, options, make_display, warn
-        self.codex = Codex.find()
+        self.repository = repository
+        self.options = options
+        self.codex = codex
+        self.make_display = make_display
+        self.warn = warn
 
     def start(self, plan: Plan) -> Run:
         root = self.repository.root
@@ -47,17 +63,20 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
-            plan.absent_folders = placeholders.absent(self.repository, plan)
+            absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
+            plan = plan._replace(absent_folders=absent)
             folder = RunFolder.new(root)
             folder.path.mkdir(0o700, parents=True)
             with folder.locked():
+                _accept_unprotected(root, plan)
                 return self._drive(folder, plan, folder.save_plan(plan), retry_failed=False)
 
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
         with folder.locked():
-            plan, run = folder.load_plan(), folder.load()
+            plan = folder.load_plan()
+            run = folder.load()
             if list(run.tasks) != [task.id for task in plan.tasks]:
-                raise FableError(f"{folder.path / 'run.json'} no longer matches its plan; start a new run")
+                raise FableError(f"{folder.snapshot} no longer matches its plan; start a new run")
             if survivors := recovery.end_processes(folder, run):
                 raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
             recovery.remove_spare_worktrees(self.repository, folder, plan, run)  # Git trips over a half-made one
@@ -71,13 +90,13 @@ class Runner:
             run = previous.view()
         except FableError:  # a damaged run must not block new ones
             return
-        if run.status == INTERRUPTED:
+        if run.status is Status.INTERRUPTED:
             recovery.end_processes(previous, run)
-            if any(task.landing for task in run.tasks.values()):
+            if any(task.is_landing for task in run.tasks.values()):
                 raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
             with suppress(FableError), previous.locked():
                 recovery.tidy(self.repository, previous, previous.load_plan(), previous.load())
-        if run.status in (INTERRUPTED, STOPPED) and run.with_status(COMPLETED):
+        if run.status in (Status.INTERRUPTED, Status.STOPPED) and run.with_status(Status.COMPLETED):
             self.warn(
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
             )
@@ -85,7 +104,7 @@ class Runner:
     @contextmanager
     def _worktrees_locked(self, plan: Plan) -> Iterator[None]:
         with ExitStack() as stack:
-            for top in sorted({self.repository.locate(task.workspace)[1] for task in plan.tasks}):
+            for top in sorted({self.repository.locate(task.workspace).top for task in plan.tasks}):
                 try:
                     stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
                 except TimeoutError:
@@ -93,39 +112,62 @@ class Runner:
             yield
 
     def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
-        display, supervisor = self.make_display(run), Supervisor(folder.process_token)
+        plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
+        display = self.make_display(run)
+        supervisor = Supervisor(folder.process_token)
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
             try:
                 recovery.settle(recorder, self.repository, plan)
                 recovery.reopen(recorder, retry_failed)
-                recovery.follow_ledger(recorder, plan, Round(self.repository.root, read_ledger(self.repository.root)))
-                recorder.record(None, status=RUNNING, error=None)
+                current = current_round(self.repository.root)
+                recovery.follow_ledger(recorder, plan, current)
+                recorder.emit_for_run(RunResumed())
                 with supervisor:
-                    scheduler = Scheduler(
-                        Context(self.repository, plan, self.options, self.codex, recorder, supervisor, display)
-                    )
-                    scheduler.drive()
+                    halted = self._schedule(plan, current.ledger, recorder, supervisor, display)
                 if supervisor.stopping:
-                    recorder.record(None, status=INTERRUPTED)
+                    recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
                 recovery.settle(recorder, self.repository, plan)
-                for problem in recovery.tidy(self.repository, folder, plan, run):
-                    display.tell(problem)
-                _conclude(recorder, scheduler.halted)
+                display.tell(*recovery.tidy(self.repository, folder, plan, run))
+                _conclude(recorder, halted)
             finally:
                 display.refresh(final=True)
         return run
+
+    def _schedule(
+        self, plan: Plan, ledger: Ledger, recorder: Recorder, supervisor: Supervisor, display: Display
+    ) -> str | None:
+        """Returns the limit that kept cards from starting, if one did."""
+        settings = ChildSettings(
+            codex=self.codex,
+            supervisor=supervisor,
+            timeout=plan.timeout,
+            sandbox_checks=not self.options.unsandboxed_acceptance,
+            logs=recorder.folder.path / "logs" if self.options.keep_logs else None,
+        )
+        cards = Cards(self.repository.root, plan, ledger)
+        wiring = Wiring(self.repository, plan, settings, recorder, cards, display)
+        wiring.open()
+        completed = set(recorder.run.with_status(Status.COMPLETED))
+        pending = set(recorder.run.with_status(Status.PENDING))
+        queue = ReadyQueue(plan.tasks, completed, pending, wiring.lane)
+        scheduler = Scheduler(
+            queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, supervisor, display
+        )
+        scheduler.drive(FinalCheck(self.repository, plan, settings, recorder, cards, display))
+        return scheduler.halted
+
+
+def _accept_unprotected(root: str, plan: Plan) -> None:
+    """Taking `protect` off a card counts only here, since a sandboxed model cannot start a run."""
+    unprotected = [task.card for task in plan.tasks if task.card and not task.protect]
+    objections.lift(root, Ground.PROTECT, unprotected)
 
 
 def _conclude(recorder: Recorder, halted: str | None) -> None:
     """Nothing may follow this: `resume` and `cancel` leave a finished run as it is."""
     run = recorder.run
-    if (run.status == INTERRUPTED or run.with_status(PENDING)) and recorder.folder.cancel_request.exists():
+    is_unfinished = run.status is Status.INTERRUPTED or run.with_status(Status.PENDING)
+    if is_unfinished and recorder.folder.cancel_request.exists():
         recovery.cancel_unfinished(recorder)
-    elif run.status == INTERRUPTED:
-        return
-    elif halted and run.with_status(PENDING):
-        recorder.record(None, status=STOPPED, error=halted)
-    elif len(run.with_status(COMPLETED)) == len(run.tasks) and not run.error:
-        recorder.record(None, status=COMPLETED)
-    else:
-        recorder.record(None, status=CANCELLED if run.with_status(CANCELLED) else FAILED)
+    elif run.status is not Status.INTERRUPTED:
+        recorder.emit_for_run(policy.end_of(run, halted))

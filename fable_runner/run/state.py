@@ -1,115 +1,153 @@
-"""A run's state: metadata only, changed through `apply` alone so that a journal can replay it."""
+"""A run's state: metadata only. `transitions.apply` is the only code that changes it."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
-from fable_runner.codex.exec import THREAD_ID
-
-VERSION = 1
-PENDING, RUNNING, COMPLETED, FAILED = "pending", "running", "completed", "failed"
-SKIPPED, CANCELLED = "skipped", "cancelled"
-INTERRUPTED, STOPPED = "interrupted", "stopped"  # of a run: by a signal or a crash; by a limit
-FINISHED = (COMPLETED, FAILED, CANCELLED)
-WORKING, CHECKING = "working", "checking"
-WORKTREE_NAME = re.compile(r"fable-[0-9a-f]{8}")
-_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+from fable_runner.workspace.checkout import Checkout
 
 
-@dataclass
-class TaskState:
+class Status(StrEnum):
+    """What users see of a task or a run."""
+
+    COMPLETED = "completed"
+    RUNNING = "running"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    PENDING = "pending"
+    INTERRUPTED = "interrupted"  # of a run: by a signal or a crash
+    STOPPED = "stopped"  # of a run: by a limit
+
+
+FINISHED = (Status.COMPLETED, Status.FAILED, Status.CANCELLED)
+
+
+class Phase(StrEnum):
+    """How far a task has come."""
+
+    NEW = "new"
+    PREPARING = "preparing"
+    ASKING = "asking"
+    CHECKING = "checking"
+    LANDING = "landing"
+    DONE = "done"
+    FAILED = "failed"  # through its own fault; one that a usage limit stopped keeps its phase
+
+
+class Trouble(StrEnum):
+    REPAIRABLE = "repairable"
+    FINAL = "final"
+
+
+class Span(NamedTuple):
+    """One stretch of work."""
+
+    attempt: int
+    model: str
+    started: float
+    ended: float | None = None
+    tokens: int = 0
+    codex_exit: int | None = None
+    acceptance_exit: int | None = None
+
+
+class Thread(NamedTuple):
+    """The task's conversation, which Codex keeps."""
+
+    id: str | None = None
+    briefed: bool = False  # it has the card's prompt
+    tokens: int = 0
+
+
+class Baseline(NamedTuple):
+    """The files that the task must not edit away, as they were before its model began."""
+
+    protected_tree: str | None
+    named_files: Mapping[str, str]  # a digest of each file that its acceptance names
+    tree_as_left: str | None = None  # the protected files when it last stopped
+
+
+class TaskState(NamedTuple):
     title: str
     role: str
-    depends_on: list[str]
+    depends_on: Sequence[str]
     model: str
-    status: str = PENDING
-    attempts: int = 0
-    thread_id: str | None = None
+    # Where it is.
+    status: Status = Status.PENDING
+    phase: Phase = Phase.NEW
+    trouble: Trouble | None = None  # what the phase has met, if anything
     error: str | None = None
-    tokens: int = 0
-    # One for each stretch of work: attempt, model, started, ended, tokens, codex_exit, acceptance_exit.
-    spans: list[dict[str, Any]] = field(default_factory=list)
-    event_types: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    # Its attempts.
+    attempts: int = 0
+    tries: int = 0  # how many of its ladder's models it has begun with; a retry counts afresh
+    sent_back: bool = False  # it has had its one repair for landing
+    worked: bool = False  # its model has acted at some time
+    answered: bool = False  # the present attempt has its final answer
     verdict: str | None = None
-    # Where to pick it up.
-    phase: str | None = None
-    rung: int = 0  # how many of its ladder's attempts it has begun
-    briefed: bool = False  # the thread has the card's prompt
-    worked: bool = False  # the model has answered
-    not_its_fault: bool = False
-    thread_tokens: int = 0
-    process: tuple[int, str] | None = None  # id and start identity
-    protected_tree: str | None = None
-    protected_as_left: str | None = None
-    check_outputs: list[str] = field(default_factory=list)
-    named_files: dict[str, str] | None = None
-    # With --isolate.
-    worktree: str | None = None
-    base: str | None = None  # the commit that the worktree's changes are relative to
-    submodules: dict[str, int] = field(default_factory=dict)
-    checking_out: str | None = None
-    conflicts: dict[str, list[int]] = field(default_factory=dict)
-    sent_back: bool = False
-    landing: list[str] = field(default_factory=list)  # the trees before and after, while files are being written
+    back_offs: int = 0  # in the present attempt
+    not_before: float = 0
+    # What it works with.
+    thread: Thread = Thread()
+    process: tuple[int, str] | None = None  # the id and the start identity of its latest child
+    checkout: Checkout | None = None
+    baseline: Baseline | None = None
+    check_outputs: Sequence[str] = ()  # new files that its check wrote among protected ones
+    # For the reports.
+    tokens: int = 0
+    spans: Sequence[Span] = ()
+    event_types: Mapping[str, int] = {}
+    notes: Sequence[str] = ()
+
+    @property
+    def is_landing(self) -> bool:
+        """Whether some of its files may be in the project and others not."""
+        return self.checkout is not None and self.checkout.landing is not None
 
     def seconds(self, now: float) -> float:
-        return float(sum((span["ended"] or now) - span["started"] for span in self.spans))
-
-    def spans_ended(self, at: float) -> list[dict[str, Any]]:
-        return [span | {"ended": span["ended"] or at} for span in self.spans]
-
-    def validate(self) -> None:
-        """Workers can write the saved state, and these values reach a command line or a path."""
-        checks = [(THREAD_ID, self.thread_id), (WORKTREE_NAME, self.worktree)]
-        objects = (self.protected_tree, self.protected_as_left, self.base, self.checking_out, *self.landing)
-        checks += [(_OBJECT_ID, each) for each in objects]
-        if not all(value is None or pattern.fullmatch(value) for pattern, value in checks):
-            raise ValueError("an id is malformed")
+        return float(sum((span.ended or now) - span.started for span in self.spans))
 
 
-@dataclass
+class StatusChange(NamedTuple):
+    at: float
+    task_id: str | None  # None for the run itself
+    before: Status
+    after: Status
+
+
 class Run:
-    run_id: str
-    tasks: dict[str, TaskState]
-    started: float
-    updated: float
-    version: int = VERSION
-    sequence: int = 0
-    status: str = RUNNING
-    error: str | None = None
-    tokens: int = 0
-    history: list[dict[str, Any]] = field(default_factory=list)
+    def __init__(self, run_id: str, tasks: dict[str, TaskState], started: float) -> None:
+        self.run_id = run_id
+        self.tasks = tasks
+        self.started = started
+        self.updated = started
+        self.sequence = 0  # of the last event that it includes
+        self.status = Status.RUNNING
+        self.error: str | None = None
+        self.tokens = sum(task.tokens for task in tasks.values())
+        self.history: list[StatusChange] = []
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Run":
-        tasks = {name: TaskState(**task) for name, task in stored.pop("tasks").items()}
-        return cls(tasks=tasks, **stored)
-
-    def apply(self, sequence: int, at: float, task_id: str | None, changes: dict[str, Any]) -> None:
-        target = self if task_id is None else self.tasks[task_id]
-        if changes.get("status", target.status) != target.status:
-            self.history.append({"at": at, "task": task_id, "from": target.status, "to": changes["status"]})
-        if "tokens" in changes:
-            self.tokens += changes["tokens"] - target.tokens
-        vars(target).update(changes)
-        self.sequence, self.updated = sequence, at
-
-    def with_status(self, *statuses: str) -> list[str]:
+    def with_status(self, *statuses: Status) -> list[str]:
         return [name for name, task in self.tasks.items() if task.status in statuses]
+
+    @property
+    def is_all_completed(self) -> bool:
+        return all(task.status is Status.COMPLETED for task in self.tasks.values())
 
     def tally(self) -> str:
         found = Counter(task.status for task in self.tasks.values())
-        return ", ".join(
-            f"{found[s]:,} {s}" for s in (COMPLETED, RUNNING, FAILED, SKIPPED, CANCELLED, PENDING) if found[s]
-        )
+        return ", ".join(f"{found[status]:,} {status}" for status in Status if found[status])
 
     def peak_concurrency(self) -> int:
         running: set[str] = set()
         peak = 0
         for change in self.history:
-            if change["task"]:
-                (running.add if change["to"] == RUNNING else running.discard)(change["task"])
-                peak = max(peak, len(running))
+            if change.task_id is None:
+                continue
+            if change.after is Status.RUNNING:
+                running.add(change.task_id)
+            else:
+                running.discard(change.task_id)
+            peak = max(peak, len(running))
         return peak

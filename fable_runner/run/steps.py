@@ -1,131 +1,193 @@
-"""One card, from its first prompt to its end. It can be picked up from any state that was recorded."""
+"""One card, from its first prompt to its end: does each step that `policy` asks for, and emits what happened."""
 
-import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import time
+from collections.abc import Callable, Sequence
 
-from fable_runner.proof.check import describe, run_check
-from fable_runner.run import prompts
-from fable_runner.run.context import Failure, Job
+from fable_runner.errors import FableError
+from fable_runner.plan.tasks import Task
+from fable_runner.proof.check import describe
+from fable_runner.proof.standing import FAILED_VERDICT
+from fable_runner.run import events, policy
+from fable_runner.run.cards import Cards
+from fable_runner.run.children import Children, setback_of
 from fable_runner.run.conversation import Conversation
-from fable_runner.run.state import CHECKING, COMPLETED, WORKING
+from fable_runner.run.display import Display
+from fable_runner.run.policy import Step
+from fable_runner.run.protection import Protection
+from fable_runner.run.recorder import CannotSave, TaskLog
+from fable_runner.run.state import Trouble
+from fable_runner.setback import Setback
 from fable_runner.system.process import Stopped
-from fable_runner.workspace import protect
-from fable_runner.workspace.isolated import Isolated
-from fable_runner.workspace.worktrees import Project
+from fable_runner.workspace.protocol import Workspace
 
 
-class Worker:
-    def __init__(self, job: Job, conversation: Conversation, project: Project | None) -> None:
-        self.job, self.state, self.conversation, self.project = job, job.state, conversation, project
-        self.ladder = job.context.plan.ladder(job.task)
-        self.isolated: Isolated | None = None
-        self.findings = ""
+class Steps:
+    """It can be picked up from any state that was recorded. `protect` is called once the workspace is ready."""
 
-    def run(self) -> None:
-        """Returns once the card is recorded as completed, and otherwise raises Failure or Stopped."""
-        job, project = self.job, self.project
-        if os.path.realpath(job.folder) != job.folder or not os.path.isdir(job.folder):
-            raise Failure(f"its workspace, {job.task.workspace}, was removed or replaced during the run")
-        if project and job.task.writes:
-            self.isolated = Isolated(job, project)
-            with self._in_hand():
-                self._work()
-                job.doing("waiting to land")
-                with project.landing:  # held through a repair too, so that the card meets no second conflict
-                    self._land(self.isolated)
-                    self._complete()
-            project.give_back(self.isolated.name)
-        else:
-            with project.reading() if project else nullcontext(), self._in_hand():
-                if self.state.named_files is None:
-                    job.record(**protect.baseline(job))
-                self._work()
-                self._complete()
+    def __init__(
+        self,
+        task: Task,
+        ladder: Sequence[str],
+        setup: str | None,
+        log: TaskLog,
+        workspace: Workspace,
+        children: Children,
+        conversation: Conversation,
+        protect: Callable[[], Protection],
+        cards: Cards,
+        display: Display,
+    ) -> None:
+        self.task = task
+        self._ladder = ladder
+        self._setup = setup
+        self._log = log
+        self._workspace = workspace
+        self._children = children
+        self._conversation = conversation
+        self._protect = protect
+        self._cards = cards
+        self._display = display
+        self._protection: Protection | None = None
+        self._setback = Setback("")  # the details of `state.trouble`
 
-    @contextmanager
-    def _in_hand(self) -> Iterator[None]:
-        protect.pick_up(self.job)
+    def advance(self) -> None:
+        """Returns once the card has ended, is paused, or must wait."""
+        with self._workspace.in_use():
+            if self._children.settings.supervisor.stopping:
+                self._pause()
+            while step := policy.next_step(self._log.state, self._ladder, time.time()):
+                if setback := self._try(step):
+                    self._setback = setback
+                    self._log.emit(events.MetTrouble(Trouble.REPAIRABLE if setback.repairable else Trouble.FINAL))
+
+    def _try(self, step: Step) -> Setback | None:
+        supervisor = self._children.settings.supervisor
         try:
-            yield
-        except (Failure, Stopped):
-            protect.put_down(self.job)
+            supervisor.check()
+            return self._do(step)
+        except CannotSave:
             raise
+        except (Stopped, FableError, OSError) as error:
+            if supervisor.stopping:  # whatever failed, our own signal may have caused it
+                self._pause()
+                return None
+            if self._log.state.is_landing:  # nothing else may land before the rest of its files
+                message = f"card {self.task.id} was cut short while landing: {error}. Fix that, then resume."
+                raise FableError(message, 1) from None
+            if step is Step.FAIL:
+                raise
+            return Setback(str(error))
 
-    def _work(self) -> None:
-        state = self.state
-        if state.phase is None:
-            self._climb(prompts.CONTINUE)
-        elif state.phase == WORKING:
-            self._attempt(state.attempts, self._model(), prompts.CONTINUE)
-        elif state.rung == 0 and self.isolated and not (self.isolated.capture() or protect.check(self.job)):
-            self.isolated.merge_project()  # a retry, for which the person may have fixed the project
-        while failure := self._inspect():
-            if not failure.repairable or state.sent_back or state.rung >= len(self.ladder):
-                raise failure
-            self._climb(self._announce(failure))
+    def _do(self, step: Step) -> Setback | None:
+        match step:
+            case Step.PREPARE:
+                return self._prepare()
+            case Step.BEGIN_ATTEMPT:
+                self._begin(events.AttemptBegan(self._ladder[self._log.state.tries]))
+            case Step.SEND_BACK:
+                self._begin(events.SentBack())
+            case Step.ASK:
+                return self._ask()
+            case Step.CHECK:
+                return self._check()
+            case Step.LAND:
+                return self._land()
+            case Step.FAIL:
+                self._fail()
+        return None
 
-    def _land(self, isolated: Isolated) -> None:
-        while failure := isolated.land(self._accept):
-            isolated.by_products.undo_checks()
-            if not failure.repairable or self.state.sent_back:
-                raise failure
-            self._attempt(self.state.attempts + 1, self._model(), self._announce(failure), sent_back=True)
-            if failure := self._inspect():
-                raise failure
+    def _with_baseline(self) -> Protection:
+        """A merge drops the baseline, so it is taken again before the model or a check can write."""
+        assert self._protection, "it is not prepared"
+        self._protection.ensure_baseline()
+        return self._protection
 
-    def _model(self) -> str:
-        """From the plan, since workers can write the saved state."""
-        return self.ladder[min(max(self.state.rung, 1), len(self.ladder)) - 1]
+    def _prepare(self) -> Setback | None:
+        self._doing("preparing")
+        if setback := self._workspace.prepare(self._set_up if self._setup else None):
+            return setback
+        self._protection = self._protect()
+        if setback := self._protection.begin():
+            return setback
+        state = self._log.state
+        is_a_retry = state.answered and state.tries == 0
+        if is_a_retry and not self._inspect_files():  # the person may have fixed the project
+            self._workspace.catch_up()
+        self._log.emit(events.Prepared())
+        return None
 
-    def _announce(self, failure: Failure) -> str:
-        self.job.context.display.tell(f"{self.job.task.id}: {failure.cause}")
-        return prompts.repair(self.job.task, failure)
+    def _set_up(self, folder: str) -> Setback | None:
+        self._doing(f"setup: {self._setup}")
+        return self._children.set_up(self._setup or "", folder)
 
-    def _climb(self, prompt: str) -> None:
-        self._attempt(self.state.attempts + 1, self.ladder[self.state.rung], prompt, rung=self.state.rung + 1)
+    def _begin(self, attempt: events.AttemptBegan | events.SentBack) -> None:
+        if self._log.state.trouble:
+            self._display.tell(f"{self.task.id}: {self._setback.summary}")
+            self._conversation.ask_to_repair(self._setback)
+        self._log.emit(attempt)
 
-    def _attempt(self, number: int, model: str, prompt: str, **changes: object) -> None:
-        job = self.job
-        # The scheduler opened a span when the card started, and its first turn belongs to that.
-        unused = job.state.spans[-1]["codex_exit"] is None
-        spans = job.spans_with(attempt=number, model=model) if unused else job.new_span(number, model)
-        job.record(phase=WORKING, attempts=number, model=model, spans=spans, **changes)
-        answer = self.conversation.ask(prompt)
-        verdict, self.findings = _read_verdict(answer) if job.task.role == "verifier" else (None, "")
-        job.record(phase=CHECKING, verdict=verdict)
+    def _ask(self) -> Setback | None:
+        self._with_baseline()
+        model = policy.present_model(self._log.state, self._ladder)
+        return self._conversation.take_turn(self._workspace.folder, model)
 
-    def _inspect(self) -> Failure | None:
-        if self.job.task.role == "verifier" and self.state.verdict != "pass":
-            if self.state.verdict == "fail":  # asking again would only press it to give in
-                return Failure("the verifier's verdict is fail", self.findings)
-            return Failure("the verifier gave no verdict in the schema", self.findings, repairable=True)
-        return (self.isolated.capture() if self.isolated else None) or protect.check(self.job) or self._accept()
+    def _check(self) -> Setback | None:
+        if setback := self._weigh_verdict() or self._inspect_files() or self._run_acceptance():
+            return setback
+        self._log.emit(events.CheckPassed())
+        return None
 
-    def _accept(self) -> Failure | None:
-        job = self.job
-        job.doing(f"checking: {describe(job.task)}")
-        if self.isolated:
-            self.isolated.by_products.begin_checks(self.isolated.ignored_work)
-        code, failure = run_check(job, job.task.command)
-        job.record(spans=job.spans_with(acceptance_exit=code))
-        failure = protect.check(job, after_acceptance=True) or failure  # the check ran the model's code
-        if failure and self.isolated:
-            self.isolated.by_products.undo_checks()
-        return failure
+    def _weigh_verdict(self) -> Setback | None:
+        if self.task.role != "verifier":
+            return None
+        verdict = self._log.state.verdict
+        findings = self._conversation.findings
+        if verdict is None:
+            return Setback("the verifier gave no verdict in the schema", findings, repairable=True)
+        self._cards.record_verdict(self.task, passed=verdict == "pass")
+        if verdict == "pass":
+            return None
+        return Setback(FAILED_VERDICT, findings)  # asking again would only press it to give in
 
-    def _complete(self) -> None:
-        # If the final check reopens it, what is protected then is the baseline.
-        forgotten = dict.fromkeys(("process", "worktree", "protected_tree", "named_files"))
-        self.job.record(status=COMPLETED, spans=self.job.closed_spans(), landing=[], **forgotten)
+    def _inspect_files(self) -> Setback | None:
+        return self._workspace.capture() or self._with_baseline().before_check()
 
+    def _run_acceptance(self) -> Setback | None:
+        protection = self._with_baseline()
+        self._doing(f"checking: {describe(self.task.check)}")
+        self._workspace.begin_check()
+        result = self._children.check(self.task.check, self._workspace.folder)
+        self._log.emit(events.AcceptanceRan(result.exit_code))
+        setback = protection.after_check() or setback_of(result)
+        if setback:
+            self._workspace.undo_check()
+        return setback
 
-def _read_verdict(answer: str) -> tuple[str | None, str]:
-    try:
-        reply = json.loads(answer)
-        if reply["verdict"] in ("pass", "fail"):
-            return reply["verdict"], str(reply.get("findings", ""))[:8000]
-    except (ValueError, LookupError, TypeError):
-        pass
-    return None, answer[:2000]
+    def _land(self) -> Setback | None:
+        self._doing("landing")
+        if setback := self._workspace.land(self._run_acceptance):
+            self._workspace.undo_check()
+            return setback
+        if self._protection:
+            self._protection.lift()
+        self._log.emit(events.Completed())
+        self._workspace.release()
+        return None
+
+    def _fail(self) -> None:
+        setback = self._setback
+        self._put_down()
+        self._cards.reopen(self.task)  # a worker may have ticked its own card
+        self._log.emit(events.Halted(setback.summary) if setback.halts else events.Failed(setback.summary))
+        self._display.tell(*setback.quoted_detail())
+
+    def _pause(self) -> None:
+        self._put_down()
+        self._log.emit(events.Paused(round(time.time(), 3)))
+
+    def _put_down(self) -> None:
+        if self._protection:
+            self._protection.put_down()
+
+    def _doing(self, activity: str) -> None:
+        self._display.doing(self.task.id, activity)

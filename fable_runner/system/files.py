@@ -37,7 +37,10 @@ def read_text(path: str, name: str, most_bytes: int) -> str:
         raise FableError(f"{name}: not a regular file; replace it with one")
     if found.st_size > most_bytes:
         raise FableError(f"{name}: larger than the limit of {most_bytes / 2**20:g} MiB; shorten it")
-    data = read_bytes(path)
+    return decode(read_bytes(path), name)
+
+
+def decode(data: bytes, name: str) -> str:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
@@ -51,6 +54,44 @@ def read_text(path: str, name: str, most_bytes: int) -> str:
 
 def write_atomic(path: str, data: bytes, mode: int | None = None, durable: bool = True) -> None:
     """Readers see the old bytes or the new. With no `mode`, the file keeps its own, and a new one is private."""
+    temporary = _write_beside(path, data, mode, durable)
+    try:
+        replace(temporary, path)
+    except BaseException:
+        remove(temporary)
+        raise
+
+
+def rewrite(path: str, edit: "Callable[[bytes], bytes]") -> None:
+    """Replaces a file that others may write at any moment. If one does, `edit` is asked again, with their bytes."""
+    on_disk = theirs = read_bytes(path)
+    while (ours := edit(theirs)) != on_disk:
+        temporary = _write_beside(path, ours, None, durable=True)
+        try:
+            latest = read_bytes(path)  # after the slow part, which is the flush
+            if latest != on_disk:
+                on_disk = theirs = latest
+                continue
+            replaced = _replace_and_read_old(temporary, path)
+        finally:
+            remove(temporary)
+        if replaced == on_disk:
+            return
+        on_disk, theirs = ours, replaced
+
+
+def _replace_and_read_old(source: str, target: str) -> bytes:
+    """The old file's last bytes, which show a write that came in the very last moment."""
+    with _patiently(lambda: open(target, "rb")) as old:
+        if sys.platform != "win32":
+            replace(source, target)
+            return old.read()
+        data = old.read()
+    replace(source, target)  # Windows cannot replace a file that is open
+    return data
+
+
+def _write_beside(path: str, data: bytes, mode: int | None, durable: bool) -> str:
     old = os.stat(path) if mode is None and os.path.exists(path) else None
     temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
@@ -65,10 +106,10 @@ def write_atomic(path: str, data: bytes, mode: int | None = None, durable: bool 
             except OSError:  # root inside a sandbox owns no other ids
                 pass
         os.chmod(temporary, stat.S_IMODE(old.st_mode) if old else mode or 0o600)
-        replace(temporary, path)
     except BaseException:
         remove(temporary)
         raise
+    return temporary
 
 
 def replace(source: str, target: str) -> None:

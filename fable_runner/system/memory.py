@@ -1,7 +1,5 @@
 """What we remember about a project under CODEX_HOME. All of it can be lost without harm, and it expires."""
 
-from __future__ import annotations
-
 import marshal
 import os
 import time
@@ -29,7 +27,7 @@ class Memory:
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
-    def load(self, name: str) -> dict[Any, Any]:
+    def load(self, name: str) -> "dict[Any, Any]":
         try:
             with open(self.path(name), "rb") as file:
                 value = marshal.loads(file.read())
@@ -37,7 +35,7 @@ class Memory:
             return {}
         return value if isinstance(value, dict) else {}
 
-    def save(self, name: str, value: dict[Any, Any]) -> bool:
+    def save(self, name: str, value: "dict[Any, Any]") -> bool:
         """Says whether it could."""
         try:
             os.makedirs(self.folder, 0o700, exist_ok=True)

@@ -17,11 +17,10 @@ if sys.platform == "win32":
 else:
     from fable_runner.system.tree_posix import Tree, end_leftovers, start_identity
 
-__all__ = ["TIMED_OUT", "Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_started_by", "start_identity"]
+__all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_started_by", "start_identity"]
 
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
-TIMED_OUT = 124  # the exit code recorded for a check that ran out of time, as timeout(1) gives
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
 
 
@@ -97,12 +96,6 @@ class Supervisor:
     def check(self) -> None:
         if self.stopping:
             raise Stopped
-
-    def sleep(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            self.check()
-            time.sleep(0.05)
 
     def run(
         self,

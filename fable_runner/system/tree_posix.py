@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 assert sys.platform != "win32"
 
@@ -35,7 +36,12 @@ def start_identity(pid: int) -> str | None:
     fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     if not fields or fields[0] == b"Z":
         return None
-    return (_read("/proc/sys/kernel/random/boot_id")[:8] + b":" + fields[19]).decode()
+    return (_boot_id() + b":" + fields[19]).decode()
+
+
+@cache
+def _boot_id() -> bytes:
+    return _read("/proc/sys/kernel/random/boot_id")[:8]
 
 
 def end_leftovers(tag: str, recorded: list[tuple[int, str]]) -> list[int]:

@@ -13,11 +13,12 @@ HEAD_BYTES, TAIL_BYTES = 2000, 6000
 class CheckOutput:
     def __init__(self) -> None:
         self.room = sys.maxsize if sys.stdout.isatty() else HEAD_BYTES
-        self.held_back, self.tail = Tail(TAIL_BYTES), Tail(TAIL_BYTES)
+        self.held_back = Tail(TAIL_BYTES)
+        self.line_is_open = False
         self.decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
     def __call__(self, chunk: bytes) -> None:
-        self.tail(chunk)
+        self.line_is_open = not chunk.endswith(b"\n")
         self.held_back(chunk[self.room :])
         if self.room:
             self._show(chunk[: self.room])
@@ -27,7 +28,7 @@ class CheckOutput:
         if skipped := self.held_back.total - len(self.held_back.data):
             write(f"\n[... {skipped:,} bytes left out ...]\n")
         self._show(self.held_back.data)
-        if self.tail.data and not self.tail.data.endswith(b"\n"):
+        if self.line_is_open:
             write("\n")
 
     def _show(self, data: bytes) -> None:

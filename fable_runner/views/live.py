@@ -6,17 +6,24 @@ import sys
 import time
 import unicodedata
 from collections import deque
-from typing import Any
 
-from fable_runner.run.context import Display
-from fable_runner.run.state import CANCELLED, COMPLETED, FAILED, PENDING, RUNNING, SKIPPED, Run
+from fable_runner.run import events
+from fable_runner.run.display import Display
+from fable_runner.run.state import Run, Status
 from fable_runner.text import clip, count, plain, plain_lines, some
 from fable_runner.views.console import write
 from fable_runner.views.run import cells, duration, headline, table
 
 HEARTBEAT_SECONDS = 30
 FRAME_SECONDS = 0.25
-_COLOURS = {RUNNING: 36, FAILED: 31, PENDING: 2, SKIPPED: 33, CANCELLED: 33, COMPLETED: 32}  # most pressing first
+_COLOURS = {
+    Status.RUNNING: 36,
+    Status.FAILED: 31,
+    Status.PENDING: 2,
+    Status.SKIPPED: 33,
+    Status.CANCELLED: 33,
+    Status.COMPLETED: 32,
+}  # most pressing first
 _NARROW = 72
 
 
@@ -31,31 +38,29 @@ class Log:
         self.lines = deque([f"Run {run.run_id}"])
         self.written_at = time.monotonic()
 
-    def changed(self, task_id: str | None, changes: dict[str, Any]) -> None:
-        if task_id is None:
-            return
+    def changed(self, task_id: str, event: events.TaskEvent) -> None:
         task = self.run.tasks[task_id]
-        if "attempts" in changes:
+        continues_an_attempt = isinstance(event, events.Prepared) and task.tries and not task.answered
+        if isinstance(event, events.AttemptBegan | events.SentBack) or continues_an_attempt:
             self.tell(f"{task_id}: running, attempt {task.attempts} on {task.model or 'the default model'}")
-        elif changes.get("status") == COMPLETED:
+        elif isinstance(event, events.Completed):
             self.tell(f"{task_id}: completed in {duration(task.seconds(time.time()))}, {count(task.tokens, 'token')}")
-        elif changes.get("status", RUNNING) != RUNNING:
-            self.tell(f"{task_id}: {task.status}" + (f": {task.error}" if task.error else ""))
+        elif isinstance(event, events.EndEvent):
+            self.tell(f"{task_id}: {task.status}: {task.error}" if task.error else f"{task_id}: {task.status}")
 
     def doing(self, task_id: str, activity: str) -> None:
         self.activities[task_id] = activity
 
-    def tell(self, text: str) -> None:
-        self.lines.append(text)
+    def tell(self, *lines: str) -> None:
+        self.lines.extend(lines)
 
     def take_lines(self) -> str:
         return "".join(plain_lines(self.lines.popleft()) + "\n" for _ in range(len(self.lines)))
 
     def refresh(self, final: bool = False) -> None:
         if not self.lines and time.monotonic() - self.written_at >= HEARTBEAT_SECONDS:
-            self.tell(
-                f"{headline(self.run)}; working on {some(self.run.with_status(RUNNING), 120) or 'the final check'}"
-            )
+            busy = some(self.run.with_status(Status.RUNNING), 120) or "the final check"
+            self.tell(f"{headline(self.run)}; working on {busy}")
         if self.lines:
             write(self.take_lines())
             self.written_at = time.monotonic()
@@ -70,9 +75,9 @@ class Table(Log):
         self.drawn: list[int] = []  # the width of each line on the screen
         self.written_at = 0.0
 
-    def changed(self, task_id: str | None, changes: dict[str, Any]) -> None:
-        if changes.get("status") == FAILED:
-            super().changed(task_id, changes)
+    def changed(self, task_id: str, event: events.TaskEvent) -> None:
+        if isinstance(event, events.Failed | events.Halted):
+            super().changed(task_id, event)
 
     def refresh(self, final: bool = False) -> None:
         if not final and time.monotonic() - self.written_at < FRAME_SECONDS:
@@ -93,7 +98,7 @@ class Table(Log):
         rows = [["card", "state", "model", "try", "time", "tokens", "now"]]
         for name in names:
             task = tasks[name]
-            activity = self.activities.get(name, "") if task.status == RUNNING else task.error or task.title
+            activity = self.activities.get(name, "") if task.status is Status.RUNNING else task.error or task.title
             rows.append([*cells(clip(name, 20), task, now), plain(activity)])
         if columns < _NARROW:
             rows = [[row[0], row[1], row[4], row[6]] for row in rows]

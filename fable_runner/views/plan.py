@@ -19,10 +19,12 @@ def plan_lines(plan: Plan) -> list[str]:
     """In the order in which the cards would start, one at a time."""
     queue = ReadyQueue(plan.tasks, set(), {task.id for task in plan.tasks}, lambda task: None)
     width = max(len(task.id) for task in plan.tasks)
+    model_width = max(len(plan.model_for(task)) for task in plan.tasks)
     lines = []
     while task := queue.take():
         after = f"  (after {', '.join(task.depends_on)})" if task.depends_on else ""
         model = plan.model_for(task) or "default"
-        lines.append(f"  {task.id:<{width}}  {task.role:<8}  {model}  $ {plain(describe(task))}{after}")
+        check = plain(describe(task.check))
+        lines.append(f"  {task.id:<{width}}  {task.role:<8}  {model:<{model_width}}  $ {check}{after}")
         queue.release(task, completed=True)
     return lines

@@ -85,7 +85,7 @@ def _tokens(number: int, most: int) -> list[str]:
 def _models(run: Run) -> str:
     tokens: Counter[str] = Counter()
     for span in (span for task in run.tasks.values() for span in task.spans):
-        tokens[span["model"] or "default"] += span["tokens"]
+        tokens[span.model or "default"] += span.tokens
     return _table(["Model", "Tokens", ""], ([_text(name), *_tokens(n, run.tokens)] for name, n in tokens.most_common()))
 
 
@@ -95,7 +95,7 @@ def _cards(run: Run, now: float) -> str:
         [
             _text(name),
             _text(task.title) + "".join(f"<small>{_text(said)}</small>" for said in (task.error, *task.notes) if said),
-            *map(_text, (some(task.depends_on, 60), task.status, task.model or "default", task.attempts)),
+            *map(_text, (some(list(task.depends_on), 60), task.status, task.model or "default", task.attempts)),
             duration(task.seconds(now)),
             *_tokens(task.tokens, most),
         ]

@@ -4,28 +4,15 @@ import time
 from typing import Any
 
 from fable_runner import places
-from fable_runner.run.state import CANCELLED, COMPLETED, FAILED, RUNNING, Run, TaskState
+from fable_runner.run.schema import SPAN
+from fable_runner.run.state import Run, Status, TaskState
 from fable_runner.system.shell import tool_command
 from fable_runner.text import clip, plain
-
-_PUBLIC = (
-    "title",
-    "role",
-    "depends_on",
-    "status",
-    "model",
-    "attempts",
-    "thread_id",
-    "error",
-    "tokens",
-    "spans",
-    "notes",
-)
 
 
 def clock(run: Run) -> float:
     """The moment up to which open spans count."""
-    return time.time() if run.status == RUNNING else run.updated
+    return time.time() if run.status is Status.RUNNING else run.updated
 
 
 def duration(seconds: float) -> str:
@@ -62,34 +49,53 @@ def closing_lines(run: Run, unsandboxed: bool) -> list[str]:
 
 
 def worktree_path(run: Run, task: TaskState) -> str | None:
-    return places.private("worktrees", run.run_id, task.worktree) if task.worktree else None
+    return places.private("worktrees", run.run_id, task.checkout.name) if task.checkout else None
 
 
 def _advice(run: Run, unsandboxed: bool) -> list[str]:
     lines = [f"  {plain(run.error)}"] if run.error else []
     for name, task in run.tasks.items():
-        if task.error and task.status in (FAILED, CANCELLED):
+        if task.error and task.status in (Status.FAILED, Status.CANCELLED):
             lines.append(f"  {name} {task.status}: {plain(task.error)}")
-        if task.worktree and task.status in (FAILED, CANCELLED):
+        if task.checkout and task.status in (Status.FAILED, Status.CANCELLED):
             lines.append(f"  {name} did not land; its worktree is kept: {worktree_path(run, task)}")
         lines += [f"  {name} flagged: {plain(note)}" for note in task.notes]
     tool = tool_command()
-    if run.status == COMPLETED:
+    if run.status is Status.COMPLETED:
         return [*lines, f"Timeline: {tool} report"]
-    if run.status == RUNNING:
+    if run.status is Status.RUNNING:
         return [*lines, f"To stop it: {tool} cancel --run-id {run.run_id}"]
-    if len(run.with_status(COMPLETED)) == len(run.tasks) and run.error:
-        lines.append(f"To have what was reopened worked on: {tool} run")
-    needs_retry = run.status == CANCELLED or bool(run.with_status(FAILED, CANCELLED))
+    if run.is_all_completed and run.error:
+        lines.append(f"Mend that first. To have open cards worked on: {tool} run")
+    needs_retry = run.status is Status.CANCELLED or bool(run.with_status(Status.FAILED, Status.CANCELLED))
     flags = " --retry-failed" * needs_retry + " --unsandboxed-acceptance" * unsandboxed
     return [*lines, f"Next: {tool} resume --run-id {run.run_id}{flags}"]
 
 
 def run_json(run: Run) -> dict[str, Any]:
-    tasks = {
-        name: {key: getattr(task, key) for key in _PUBLIC} | {"worktree": worktree_path(run, task)}
-        for name, task in run.tasks.items()
+    return {
+        "run_id": run.run_id,
+        "status": run.status,
+        "error": run.error,
+        "started": run.started,
+        "updated": run.updated,
+        "tokens": run.tokens,
+        "tasks": {name: _task_json(run, task) for name, task in run.tasks.items()},
     }
-    return {key: getattr(run, key) for key in ("run_id", "status", "error", "started", "updated", "tokens")} | {
-        "tasks": tasks
+
+
+def _task_json(run: Run, task: TaskState) -> dict[str, Any]:
+    return {
+        "title": task.title,
+        "role": task.role,
+        "depends_on": task.depends_on,
+        "status": task.status,
+        "model": task.model,
+        "attempts": task.attempts,
+        "thread_id": task.thread.id,
+        "error": task.error,
+        "tokens": task.tokens,
+        "spans": list(map(SPAN.encode, task.spans)),
+        "notes": task.notes,
+        "worktree": worktree_path(run, task),
     }

@@ -2,10 +2,9 @@
 
 import math
 from html import escape
-from typing import Any
 
-from fable_runner.plan.tasks import in_order
-from fable_runner.run.state import Run, TaskState
+from fable_runner.plan.graph import in_order
+from fable_runner.run.state import Run, Span, TaskState
 from fable_runner.text import clip, plain
 from fable_runner.views.run import clock, duration
 
@@ -32,24 +31,24 @@ class Timeline:
         self.run, self.now = run, clock(run)
         self.critical = {name: before for before, name in zip([None, *critical], critical, strict=False)}
         self.row = 28 if len(run.tasks) <= 30 else 17
-        names = sorted(run.tasks, key=lambda name: min((s["started"] for s in run.tasks[name].spans), default=math.inf))
+        names = sorted(run.tasks, key=lambda name: min((s.started for s in run.tasks[name].spans), default=math.inf))
         self.y = {name: TOP + (index + 0.5) * self.row for index, name in enumerate(names)}
         self.height = TOP + len(names) * self.row + 4
         # Time in which nothing ran, such as a night before `resume`, is cut to a short gap.
         self.offsets: dict[float, float] = {}
         reached, idle = run.started, 0.0
-        for span in sorted((s for task in run.tasks.values() for s in task.spans), key=lambda s: s["started"]):
-            idle += max(span["started"] - reached - 2, 0)
-            self.offsets[span["started"]] = run.started + idle
-            reached = max(reached, span["ended"] or self.now)
+        for span in sorted((s for task in run.tasks.values() for s in task.spans), key=lambda s: s.started):
+            idle += max(span.started - reached - 2, 0)
+            self.offsets[span.started] = run.started + idle
+            reached = max(reached, span.ended or self.now)
         self.seconds = max(reached - run.started - idle, 0.1)
 
     def _x(self, seconds: float) -> float:
         return round(LABELS + seconds / self.seconds * (WIDTH - LABELS - MARGIN), 1)
 
-    def _ends(self, span: dict[str, Any]) -> tuple[float, float]:
-        offset = self.offsets[span["started"]]
-        return self._x(span["started"] - offset), self._x((span["ended"] or self.now) - offset)
+    def _ends(self, span: Span) -> tuple[float, float]:
+        offset = self.offsets[span.started]
+        return self._x(span.started - offset), self._x((span.ended or self.now) - offset)
 
     def svg(self) -> str:
         parts = [*self._axis(), *self._links(), *(self._card(name, self.run.tasks[name]) for name in self.y)]
@@ -83,10 +82,10 @@ class Timeline:
         bars = [self._bar(name, span, "retried") for span in task.spans[:-1]]
         return "".join([label, *bars, self._bar(name, task.spans[-1], task.status)])
 
-    def _bar(self, name: str, span: dict[str, Any], kind: str) -> str:
+    def _bar(self, name: str, span: Span, kind: str) -> str:
         (left, right), height = self._ends(span), round(self.row * 0.66)
-        seconds = duration((span["ended"] or self.now) - span["started"])
-        tip = f"Attempt {span['attempt']} on {span['model'] or 'default'}: {seconds}, {span['tokens']:,} tokens"
+        seconds = duration((span.ended or self.now) - span.started)
+        tip = f"Attempt {span.attempt} on {span.model or 'default'}: {seconds}, {span.tokens:,} tokens"
         box = f'x="{left}" y="{self.y[name] - height / 2}" width="{max(right - left - 1, 2):.1f}" height="{height}"'
         kind += " critical" * (name in self.critical)
         return f'<rect class="{escape(kind)}" {box} rx="3"><title>{escape(plain(tip))}</title></rect>'

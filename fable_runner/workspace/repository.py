@@ -2,11 +2,24 @@
 
 import os
 from functools import cached_property
+from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.errors import FableError
+from fable_runner.setback import Setback
 from fable_runner.system.git import Git
 from fable_runner.system.shell import is_inside
+
+
+class Location(NamedTuple):
+    folder: str  # its real path
+    top: str  # the root of its worktree
+
+    def if_gone(self) -> Setback | None:
+        if os.path.realpath(self.folder) == self.folder and os.path.isdir(self.folder):
+            return None
+        name = os.path.relpath(self.folder, self.top)
+        return Setback(f"its workspace, {name}, was removed or replaced during the run")
 
 
 class Repository:
@@ -16,7 +29,7 @@ class Repository:
             raise FableError(f"the runner needs a Git repository, and {root} is not in one; run `git init` there")
         self.root, self.top = root, os.path.realpath(top)
         self.within = os.path.relpath(os.path.realpath(root), self.top)  # the project, as a workspace
-        self._located: dict[str, tuple[str, str]] = {}
+        self._located: dict[str, Location] = {}
 
     @cached_property
     def worktrees(self) -> set[str]:
@@ -27,8 +40,8 @@ class Repository:
     def worktree_records(self) -> str:
         return os.path.join(self.top, Git(self.top).line("rev-parse", "--git-common-dir"), "worktrees")
 
-    def locate(self, workspace: str, must_exist: bool = False) -> tuple[str, str]:
-        """A workspace's real path, and the top of its worktree. A later card may have removed it."""
+    def locate(self, workspace: str, must_exist: bool = False) -> Location:
+        """It need not exist, since a later card may have removed it."""
         if workspace not in self._located:
             folder = self._resolve(workspace)
             if must_exist and not os.path.isdir(folder):
@@ -40,7 +53,7 @@ class Repository:
                 or is_inside(folder, os.path.join(top, ".git"))
             ):
                 raise FableError(f'"{workspace}" is not in a worktree of this repository; see `git worktree list`')
-            self._located[workspace] = folder, top
+            self._located[workspace] = Location(folder, top)
         return self._located[workspace]
 
     def file(self, name: str) -> str:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fable_runner.run.state import WORKTREE_NAME
-from fable_runner.run.store import RunFolder
 from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.trees import Trees
+from fable_runner.workspace.checkout import WORKTREE_NAME
 from fable_runner.workspace.repository import Repository, git_folder
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
@@ -19,19 +18,26 @@ _ADDING = threading.Lock()  # `git worktree add` trips over another that is half
 class Project:
     """One of the person's worktrees, as the source and the destination of isolated work."""
 
-    def __init__(self, top: str, folder: RunFolder, env: dict[str, str]) -> None:
-        self.home, self.env = folder.worktrees, env
-        self.home.mkdir(0o700, parents=True, exist_ok=True)
-        index = str(self.home / f"index-{os.urandom(4).hex()}")
-        with suppress(FileNotFoundError):  # a copy of theirs says what is tracked, and saves reading every file
-            shutil.copy2(os.path.join(git_folder(top), "index"), index)
-        self.trees = Trees(top, env, index)
-        self.trees.overlook_nothing()
-        self.head = self.trees.git.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1) or None
-        self.landing = threading.Lock()
+    def __init__(self, trees: Trees, head: str | None, home: Path, env: dict[str, str]) -> None:
+        self.trees = trees
+        self.head = head
+        self.home = home  # where the run's worktrees are
+        self.env = env
+        self.landing = threading.RLock()  # cards land one at a time
         self._files = threading.Condition()
         self._readers = 0
         self._spare: list[str] = []
+
+    @classmethod
+    def open(cls, top: str, home: Path, env: dict[str, str]) -> "Project":
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        index = str(home / f"index-{os.urandom(4).hex()}")
+        with suppress(FileNotFoundError):  # a copy of theirs says what is tracked, and saves reading every file
+            shutil.copy2(os.path.join(git_folder(top), "index"), index)
+        trees = Trees(top, env, index)
+        trees.overlook_nothing()
+        head = trees.git.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
+        return cls(trees, head or None, home, env)
 
     def snapshot(self) -> str:
         with self._files:
@@ -61,15 +67,18 @@ class Project:
         base = self.trees.commit(tree, self.head)
         with _ADDING:
             reused = bool(self._spare)
-            name = self._spare.pop() if reused else f"fable-{os.urandom(4).hex()}"
-            if not reused:
-                (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
-                self.trees.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
+            name = self._spare.pop() if reused else self._add_worktree(base)
         trees = self.trees_of(name)
         trees.check_out(tree, base)
         if reused:
             trees.git("clean", "-ffdxq")
         return name, base
+
+    def _add_worktree(self, base: str) -> str:
+        name = f"fable-{os.urandom(4).hex()}"
+        (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
+        self.trees.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
+        return name
 
     def trees_of(self, name: str) -> Trees:
         return Trees(os.path.realpath(self.home / name), self.env)
@@ -84,24 +93,24 @@ def unlock(trees: Trees) -> None:
         remove(str(lock))
 
 
-def remove_worktrees(repository: Repository, folder: RunFolder, keep: set[str | None]) -> list[str]:
+def remove_worktrees(repository: Repository, home: Path, keep: set[str]) -> list[str]:
     """Says what it could not remove. `git worktree prune` would also drop the person's worktrees on unmounted disks."""
     problems = []
     records = Path(repository.worktree_records)
     pointers = records.glob("fable-*/gitdir")  # they outlive a worktree that was deleted by hand
-    registered = {each.parent.name for each in pointers if folder.run_id.encode() in each.read_bytes()}
-    for name in registered | {path.name for path in folder.worktrees.glob("*")}:
+    registered = {each.parent.name for each in pointers if home.name.encode() in each.read_bytes()}
+    for name in registered | {path.name for path in home.glob("*")}:
         if name.partition(".")[0] in keep:
             continue
         try:
             if WORKTREE_NAME.fullmatch(name):
                 remove_tree(str(records / name))
-                remove_tree(str(folder.worktrees / name))
+                remove_tree(str(home / name))
             else:
-                remove(str(folder.worktrees / name))
+                remove(str(home / name))
         except OSError as error:
-            problems.append(f"Could not remove {folder.worktrees / name}: {error.strerror}. Fix that, then clean.")
-    for empty in (records, folder.worktrees):
+            problems.append(f"Could not remove {home / name}: {error.strerror}. Fix that, then clean.")
+    for empty in (records, home):
         with suppress(OSError):
             empty.rmdir()
     return problems

@@ -1,0 +1,32 @@
+"""Reading Codex's config files."""
+
+import os
+import re
+import tomllib
+from typing import Any
+
+from fable_runner import places
+from fable_runner.errors import FableError
+from fable_runner.system import toml
+from fable_runner.system.files import read_text
+
+MOST_BYTES = 16 * 2**20
+
+
+def read_config(path: str) -> str | None:
+    return read_text(path, path, MOST_BYTES) if os.path.exists(path) else None
+
+
+def config_values(text: str, name: str) -> dict[str, Any]:
+    try:
+        return toml.parse(text.removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = found[1] if found else text.count("\n") + 1
+        raise FableError(f"{name}:{line}: not valid TOML: {error}. Fix that line; nothing was changed.") from None
+
+
+def default_model() -> str:
+    """Empty if the choice is left to Codex."""
+    path = os.path.join(places.codex_home(), "config.toml")
+    return str(config_values(read_config(path) or "", path).get("model", ""))

@@ -1,0 +1,21 @@
+"""What `run` and `resume` share."""
+
+from argparse import Namespace
+
+from fable_runner.codex.client import Codex
+from fable_runner.run.runner import Options, Runner
+from fable_runner.run.state import Run, Status
+from fable_runner.views.console import say
+from fable_runner.views.live import make_display
+from fable_runner.views.run import closing_lines
+from fable_runner.workspace.repository import Repository
+
+
+def runner_for(repository: Repository, args: Namespace) -> Runner:
+    options = Options(args.jobs, args.max_tokens, args.setup, args.unsandboxed_acceptance, args.keep_logs)
+    return Runner(repository, options, Codex.find(), make_display, say)
+
+
+def conclude(run: Run, args: Namespace) -> int:
+    say(*closing_lines(run, args.unsandboxed_acceptance))
+    return 0 if run.status is Status.COMPLETED else 1

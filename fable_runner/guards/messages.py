@@ -1,0 +1,179 @@
+"""What Stop and SessionStart say, to the model and to the person."""
+
+import os
+from typing import NamedTuple, assert_never
+
+from fable_runner import places
+from fable_runner.guards.findings import Findings
+from fable_runner.ledger.model import Card, Ledger, Mark
+from fable_runner.places import LEDGER
+from fable_runner.proof.advice import remedy
+from fable_runner.proof.standing import Action, Need, Round, Standing
+from fable_runner.system.shell import tool_command
+from fable_runner.text import clip, count, plain, size, some
+
+MOST_HOLD_BYTES = 600
+MOST_BRIEFING_BYTES = 1200
+NEXT_CARDS = 5
+_LEAST_NAME_BYTES = 20
+_SET_ASIDE = "Stuck? Mark it `[~] -- deferred: why` or `[?] -- blocked: question`."
+_WAYS_OUT = f"{_SET_ASIDE} Told to stop? Add a line `PAUSED: why`."
+
+
+class _Reason(NamedTuple):
+    lead: str
+    names: list[str]  # they get whatever room is left
+    step: str
+    ways_out: str = ""
+
+    def within(self, most_bytes: int) -> str:
+        tail = f".\n{self.step}"
+        with_ways_out = f"{tail}\n{self.ways_out}"
+        # A very long install path leaves no room for them.
+        if self.ways_out and size(self.lead + with_ways_out) <= most_bytes - _LEAST_NAME_BYTES:
+            tail = with_ways_out
+        names = some(self.names, most_bytes - size(self.lead + tail), "; ")
+        return clip(self.lead + names + tail, most_bytes)
+
+
+def hold_reason(findings: Findings) -> str:
+    """The most pressing finding alone, with the next step."""
+    reason = _most_pressing(findings)
+    return reason._replace(lead=f"fable-mode: {reason.lead}").within(MOST_HOLD_BYTES)
+
+
+def _most_pressing(findings: Findings) -> _Reason:
+    if findings.new_breaches:
+        return _about_breaches(findings)
+    if findings.new_problems or findings.action is None:
+        return _about_problems(findings)
+    return _about_action(findings.action, findings)
+
+
+def _about_breaches(findings: Findings) -> _Reason:
+    step = f"Restore that in {LEDGER}, or tell the person why. Then run: {tool_command()} status"
+    return _Reason("in this turn, ", findings.new_breaches, step)
+
+
+def _about_problems(findings: Findings) -> _Reason:
+    return _Reason("", list(map(str, findings.new_problems)), f"Then run: {tool_command()} lint")
+
+
+def _about_action(action: Action, findings: Findings) -> _Reason:
+    tool = tool_command()
+    cards = action.cards
+    match action.need:
+        case Need.MEND_LEDGER:
+            return _about_problems(findings)
+        case Need.ANSWER_OBJECTION:
+            return _about_objection(cards[0], findings.current)
+        case Need.FINISH_CARD:
+            lead = f"{count(len(cards), 'open card')} in {LEDGER}: "
+            return _Reason(lead, [card.label for card in cards[:3]], _how_to_finish(cards[0]), _WAYS_OUT)
+        case Need.VERIFY:
+            lead = "ticked, but no check has passed on the current files: "
+            return _Reason(lead, [card.label for card in cards[:20]], f"Run: {tool} verify")
+        case Need.EXPLAIN:
+            step = f"Add that or reopen the card, then run: {tool} status"
+            return _Reason(f"in {LEDGER}, card ", list(map(_missing_words, cards)), step)
+    assert_never(action.need)
+
+
+def _about_objection(card: Card, current: Round) -> _Reason:
+    refusal = current.refusal(card)
+    assert refusal is not None
+    return _Reason(f"card {card.id} was refused: ", [str(refusal)], remedy(card, refusal), _SET_ASIDE)
+
+
+def _how_to_finish(card: Card) -> str:
+    if card.command:
+        return f"Finish card {card.id}, then run: {tool_command()} verify {card.id}"
+    return f"Finish card {card.id}, tick it with `-- evidence: what you saw`, then run: {tool_command()} status"
+
+
+def _missing_words(card: Card) -> str:
+    if card.mark is Mark.DONE:
+        return f"{card.id} needs `-- evidence: what you saw`"
+    return f"{card.id} needs `-- {card.mark}: why`"
+
+
+def unreadable_reason(cause: str) -> str:
+    return f"fable-mode cannot check the round: {clip(plain(cause), 400)}. Fix that, or tell the person."
+
+
+def unreadable_notice(cause: str) -> str:
+    return f"letting go, but the round cannot be checked: {clip(plain(cause), 400)}"
+
+
+def paused_notice(findings: Findings) -> str:
+    ledger = findings.current.ledger
+    left = count(len(ledger.open_cards), "open card")
+    if findings.breaches:
+        left += f" and {len(findings.breaches)} removed or changed"
+    return f"paused with {left}: {_pause_reason(ledger)}"
+
+
+def _pause_reason(ledger: Ledger) -> str:
+    return clip(plain(ledger.paused or ""), 120)
+
+
+def summary(findings: Findings) -> str:
+    current = findings.current
+    standings = current.counts()
+    if current.was_finished:  # later fixes take nothing from it
+        standings[Standing.VERIFIED] += standings.pop(Standing.STALE)
+    removed = sum(breach.card is None for breach in findings.breaches)
+    numbers = {str(standing): number for standing, number in standings.items()} | {
+        "refused": len(current.refused),
+        "with no evidence or reason": len(current.unexplained),
+        "removed": removed,
+        "acceptance changed": len(findings.breaches) - removed,
+        "unreadable (see lint)": len(current.hidden),
+    }
+    return ", ".join(f"{number} {name}" for name, number in numbers.items() if number) or "no cards"
+
+
+def briefing(findings: Findings, where: str) -> str:
+    """Gives a new context the round back. `where` is the ledger's path from the session's folder."""
+    current = findings.current
+    ledger = current.ledger
+    if ledger.paused:
+        return f"fable-mode is paused ({_pause_reason(ledger)}); delete the PAUSED line in {where} to go on."
+    skill = os.path.join(places.bundle(), "SKILL.md")
+    tool = tool_command()
+    if current.is_proved and not findings.new_breaches:
+        state = f"the round is finished ({_marks(ledger)})" if ledger.cards else f"{where} has no cards yet"
+        return f"fable-mode: {state}. Small fixes need no card; before larger work read {skill}. Tool: {tool}"
+
+    lines = [
+        f"fable-mode round in {where}: {_marks(ledger)}. ROUTING: {ledger.routing}, TIER: {ledger.tier}.",
+        f"Close a card only with: {tool} verify ID (also: status, lint)",
+        f"Rules: {skill}. Context: {places.SPEC}, {places.PROGRESS}.",
+    ]
+    if ledger.problems:
+        lines.append(f"Fix {clip(str(ledger.problems[0]), 180)}")
+    head = "\n".join(lines) + "\n"
+    return head + _what_is_next(findings, MOST_BRIEFING_BYTES - size(head))
+
+
+def _marks(ledger: Ledger) -> str:
+    marks = [card.mark for card in ledger.cards]
+    return ", ".join(f"{marks.count(mark)} {mark}" for mark in Mark if mark in marks) or "no cards"
+
+
+def _what_is_next(findings: Findings, most_bytes: int) -> str:
+    current = findings.current
+    if current.refused:
+        return _about_objection(current.refused[0], current).within(most_bytes)
+    if open_cards := current.ledger.open_cards:
+        lead = "Next:\n"
+        return lead + some(list(map(_with_command, open_cards[:NEXT_CARDS])), most_bytes - size(lead), "\n")
+    if findings.new_breaches:
+        return _about_breaches(findings).within(most_bytes)
+    return "Some closed cards lack proof: run verify with no id, then lint."
+
+
+def _with_command(card: Card) -> str:
+    if card.command:
+        return f"{card.label} `{clip(plain(card.command), 80)}`"
+    return card.label

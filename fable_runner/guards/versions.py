@@ -1,0 +1,139 @@
+"""Parses the versions of the ledger that a turn has logged, and follows its cards through them."""
+
+import marshal
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from fable_runner.errors import FableError
+from fable_runner.guards.facts import Outline, Promised, SawLedger, Stamp
+from fable_runner.guards.log import Log
+from fable_runner.guards.turn import Turn
+from fable_runner.ledger.compare import Breach, Promise, breaches, note, with_new_names
+from fable_runner.ledger.model import Card, CardKey, Ledger, Mark
+from fable_runner.ledger.parse import parse
+
+if TYPE_CHECKING:
+    from fable_runner.proof.standing import Files, Round
+
+
+class Watched(NamedTuple):
+    promises: Sequence[Promise] = ()
+    # The ticked cards of a round that was finished when the turn began. They promise nothing unless they are reopened.
+    finished: frozenset[tuple[CardKey, str | None]] = frozenset()
+
+
+def follow(watched: Watched, cards: Sequence[Card], may_go: Callable[[Promise], bool]) -> Watched:
+    """Takes in the next version. `may_go` is asked once about each ticked card that has gone, and its answer stands."""
+    reopened = {(card.key, card.command) for card in cards if card.mark is not Mark.DONE}
+    finished = watched.finished - reopened
+    promising = [card for card in cards if (card.key, card.command) not in finished]
+    promises = note(with_new_names(watched.promises, promising), promising)
+    cleared = _ticked_and_gone(promises, cards)
+    kept = []
+    for promise in promises:
+        if promise not in cleared:
+            kept.append(promise)
+        elif not may_go(promise):
+            kept.append(promise._replace(ticked=False))  # its tick was not proved, so it went unfinished
+    return Watched(kept, finished)
+
+
+def _ticked_and_gone(promises: Sequence[Promise], cards: Sequence[Card]) -> set[Promise]:
+    """`breaches` knows a deleted card from a renamed one, and asks about just the deleted ones."""
+    gone = set()
+
+    def collect(promise: Promise) -> bool:
+        if promise.ticked:
+            gone.add(promise)
+        return True
+
+    keys = {card.key for card in cards}
+    if any(promise.ticked and promise.key not in keys for promise in promises):
+        breaches(promises, cards, may_go=collect)
+    return gone
+
+
+def broken_promises(turn: Turn, ledger: Ledger) -> list[Breach]:
+    """`ledger` has been noted, so the cards that were free to go are no longer among the promises."""
+    if turn.version == 1:
+        return []
+    return breaches(_unpack(turn.last(Promised)).promises, ledger.cards, may_go=lambda _promise: False)
+
+
+def note_ledger(log: Log, stamp: Stamp, current: "Round") -> None:
+    """For a hook that has read the round itself, which is then not parsed or fingerprinted twice."""
+    seen = log.turn.last(SawLedger)
+    if seen is None or seen.text != current.ledger.text:
+        log.append(SawLedger(log.turn.version + 1, stamp, current.ledger.text))
+    if log.turn.unparsed:
+        parse_versions(log, current)
+
+
+def parse_versions(log: Log, current: "Round | None" = None) -> None:
+    turn = log.turn
+    watched = _unpack(turn.last(Promised))
+    outlines = []
+    for seen in turn.unparsed:
+        if seen.text is None:
+            outlines.append(Outline(seen.version, readable=False, has_open_card=False, paused=False, routing=""))
+            continue
+        ledger = current.ledger if current and current.ledger.text == seen.text else parse(seen.text)
+        judge = _Judge(log.root, ledger, current.files if current else None)
+        if seen.version == 1:
+            watched = Watched(finished=judge.finished_cards())
+        watched = follow(watched, ledger.cards, judge.may_go)
+        outlines.append(Outline(seen.version, True, bool(ledger.open_cards), bool(ledger.paused), ledger.routing))
+    log.append(_pack(watched), *outlines)
+    if turn.relies_on_a_seal and any(outline.has_open_card and not outline.paused for outline in outlines):
+        from fable_runner.proof.store import write_seal
+
+        write_seal(log.root, [])
+
+
+class _Judge:
+    """Asks the round about one version. Most versions raise no question, and then no proof is read."""
+
+    def __init__(self, root: str, ledger: Ledger, files: "Files | None") -> None:
+        self._root = root
+        self._ledger = ledger
+        self._files = files
+
+    @cached_property
+    def _round(self) -> "Round":
+        from fable_runner.proof.current import ProjectFiles
+        from fable_runner.proof.standing import assess
+        from fable_runner.proof.store import read_proofs
+
+        return assess(self._ledger, read_proofs(self._root), self._files or ProjectFiles(self._root))
+
+    def may_go(self, promise: Promise) -> bool:
+        try:
+            return self._round.may_go(promise)
+        except (FableError, OSError):  # what cannot be checked is not proved
+            return False
+
+    def finished_cards(self) -> frozenset[tuple[CardKey, str | None]]:
+        ticked = frozenset((card.key, card.command) for card in self._ledger.cards if card.mark is Mark.DONE)
+        try:
+            if ticked and not self._ledger.open_cards and self._round.was_finished:
+                return ticked
+        except (FableError, OSError):  # the Stop guard reports it
+            pass
+        return frozenset()
+
+
+def _pack(watched: Watched) -> Promised:
+    promises = [(*promise.key, *promise[1:]) for promise in watched.promises]
+    finished = [(*key, command) for key, command in watched.finished]
+    return Promised(marshal.dumps((promises, finished)))
+
+
+def _unpack(fact: Promised | None) -> Watched:
+    if fact is None:
+        return Watched()
+    promises, finished = marshal.loads(fact.packed)
+    return Watched(
+        [Promise(CardKey(own_id, title), *rest) for own_id, title, *rest in promises],
+        frozenset((CardKey(own_id, title), command) for own_id, title, command in finished),
+    )

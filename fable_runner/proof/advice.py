@@ -1,0 +1,61 @@
+"""How to answer an objection, in words for the person or the model."""
+
+import os
+import stat
+import sys
+
+from fable_runner import places
+from fable_runner.ledger.model import Card
+from fable_runner.proof.listing import EXECUTABLE, SYMLINK
+from fable_runner.proof.standing import Refusal
+from fable_runner.proof.store import Ground
+from fable_runner.system.shell import redirected, tool_command, word
+from fable_runner.text import some
+
+_IF_WANTED = "Only the person may accept the change instead, by taking `protect` off the card and starting a new run."
+_IF_KILLED = "The runner has not seen who made these edits. Undo only your own, and ask the person about the rest."
+
+
+def remedy(card: Card, refusal: Refusal) -> str:
+    tool = tool_command()
+    if refusal.objection.ground is Ground.PROTECT:
+        return f"Put them back; this says how: {tool} verify {card.id}"
+    if card.role == "verifier":
+        return f"Fix what it found, leave the card open, and have it look again: {tool} run"
+    return "Fix what it found, and have a verifier look again: run its manifest, or a verifier card after this one."
+
+
+def how_to_put_back(root: str, refusal: Refusal) -> list[str]:
+    """The commands can be typed in the current folder."""
+    top = os.path.realpath(places.find_git_root(root) or root)
+    objection = refusal.objection
+    steps = []
+    for path in refusal.paths:
+        steps += put_back(objection.tree or "HEAD", top, path, objection.expected.get(path, ""), os.getcwd())
+    lines = ["Put them back, then verify it again:", some(steps, 3000, "\n"), _IF_WANTED]
+    return lines if objection.tree_as_left else [_IF_KILLED, *lines]
+
+
+def put_back(tree: str, top: str, path: str, expected: str, folder: str) -> list[str]:
+    """Commands to type in `folder`. `expected` is "mode hash", or empty for a file that must not exist.
+
+    `git restore` would be shorter, but it locks the index, which the sandbox does not allow.
+    """
+    full = os.path.join(top, path)
+    local = os.path.relpath(full, folder)
+    if not expected:
+        return [f"delete {word(local)}"]
+    mode = expected.split()[0].encode()
+    steps = []
+    if not os.path.isdir(os.path.dirname(full)):
+        steps.append(f"mkdir -p {word(os.path.dirname(local))}")
+    if mode == SYMLINK:
+        return [*steps, f'ln -sfn "$(git cat-file blob {word(f"{tree}:{path}")})" {word(local)}']
+    is_a_plain_file = os.path.isfile(full) and not os.path.islink(full)
+    if os.path.lexists(full) and not is_a_plain_file:
+        steps.append(f"delete {word(local)}")
+    steps.append(redirected(["git", "cat-file", "--filters", f"{tree}:{path}"], local))
+    is_executable = is_a_plain_file and bool(os.stat(full).st_mode & stat.S_IXUSR)
+    if sys.platform != "win32" and is_executable != (mode == EXECUTABLE):
+        steps.append(f"chmod {'-x' if is_executable else '+x'} {word(local)}")
+    return steps

@@ -1,0 +1,43 @@
+"""Gives the judge a real project: its ledger, its proofs and its files as they are now."""
+
+import os
+from functools import cached_property
+
+from fable_runner import places
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.proof.standing import Round, assess
+from fable_runner.proof.store import Objection, read_proofs, write_seal
+
+
+class ProjectFiles:
+    """Looks at the files when it is first asked, and keeps the answer. A finished round never asks."""
+
+    def __init__(self, root: str, fingerprint: str | None = None) -> None:
+        self.root = root
+        self._known_fingerprint = fingerprint
+        self._differing: dict[int, list[str]] = {}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        if self._known_fingerprint:
+            return self._known_fingerprint
+        from fable_runner.proof.fingerprint import fingerprint
+
+        return fingerprint(self.root)
+
+    def differing(self, objection: Objection) -> list[str]:
+        from fable_runner.proof.objections import differing
+
+        if id(objection) not in self._differing:
+            top = os.path.realpath(places.find_git_root(self.root) or self.root)
+            self._differing[id(objection)] = differing(top, objection)
+        return self._differing[id(objection)]
+
+
+def current_round(root: str) -> Round:
+    return assess(read_ledger(root), read_proofs(root), ProjectFiles(root))
+
+
+def update_seal(root: str, current: Round) -> None:
+    """Sealing a finished round again keeps its seal from expiring."""
+    write_seal(root, current.checked if current.checks_are_done else [])

@@ -1,0 +1,36 @@
+"""A list of files in the form that `git ls-files --stage -v` prints: `H <mode> <hash> 0<tab><path>`."""
+
+from bisect import bisect_left, bisect_right
+
+Listing = list[bytes]  # an entry for each file, in the order of their paths
+Changes = dict[bytes, bytes | None]  # each path's "mode hash", or None to leave it out
+
+PLAIN_FILE = b"100644"
+EXECUTABLE = b"100755"
+SYMLINK = b"120000"
+SUBMODULE = b"160000"
+DELETED = b"000000"
+
+
+def path_of(entry: bytes) -> bytes:
+    return entry.partition(b"\t")[2]
+
+
+def entries_in(listing: Listing, folder: bytes) -> Listing:
+    start = bisect_left(listing, folder + b"/", key=path_of)
+    end = bisect_left(listing, folder + b"0", key=path_of)  # "0" is the character after "/"
+    return listing[start:end]
+
+
+def with_changes(listing: Listing, changes: Changes) -> Listing:
+    """It bisects, because a listing is long and its changes are few."""
+    changed: Listing = []
+    reached = 0
+    for path, content in sorted(changes.items()):
+        start = bisect_left(listing, path, reached, key=path_of)
+        changed += listing[reached:start]
+        # A file with a merge conflict has several entries.
+        reached = bisect_right(listing, path, start, key=path_of)
+        if content:
+            changed.append(b"H %s 0\t%s" % (content, path))
+    return changed + listing[reached:]

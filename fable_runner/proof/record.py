@@ -1,0 +1,127 @@
+"""Writes down what checks found: receipts, and the marks in the ledger. `verify` and the runner both end here."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+
+from fable_runner.ledger.compare import Promise, Successors, note, promise_of
+from fable_runner.ledger.edit import with_marks
+from fable_runner.ledger.model import Card, Ledger
+from fable_runner.ledger.parse import parse
+from fable_runner.places import LEDGER
+from fable_runner.project import hide_from_git, live_run
+from fable_runner.proof.current import ProjectFiles
+from fable_runner.proof.standing import Round, assess, is_about
+from fable_runner.proof.store import Proofs, Receipt, locked, read_proofs, write_proofs
+from fable_runner.proof.sweep import Name, Swept, Trial
+from fable_runner.system.files import decode, rewrite
+
+
+class Ending(Enum):
+    """What became of a card whose check was run."""
+
+    TICKED = auto()
+    FAILED = auto()
+    REFUSED = auto()  # an objection stands
+    OVERTAKEN = auto()  # a run of its command that started later has failed
+    FILES_MOVED = auto()  # files were still being edited during the last sweep
+    CARD_CHANGED = auto()  # it was removed meanwhile, or its command was changed
+    SET_ASIDE = auto()  # it was deferred or blocked meanwhile
+
+
+def ensure_writable(root: str) -> None:
+    """Fails before any check has run if nothing could be recorded."""
+    with locked(root):
+        hide_from_git(root)
+
+
+def record(root: str, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
+    """`ledger` is as it was before the checks. A check named by a string is that command, and gets a receipt."""
+    trials = {card: swept.trials[name] for card, name in checks.items() if name in swept.trials}
+    files = ProjectFiles(root, swept.fingerprint)
+    endings: dict[Card, Ending] = {}
+
+    def mark(data: bytes) -> bytes:
+        text = decode(data, LEDGER)
+        current = assess(ledger if text == ledger.text else parse(text), proofs, files)
+        now = _follow(ledger, trials, current.ledger)
+        for card, trial in trials.items():
+            endings[card] = ending(card, now[card], trial, bool(swept.unseen), current)
+        tick = [now[card] for card in trials if endings[card] is Ending.TICKED]
+        reopen = [now[card] for card in trials if endings[card] in (Ending.FAILED, Ending.OVERTAKEN)]
+        return with_marks(current.ledger, filter(None, tick), filter(None, reopen), _now()).encode()
+
+    with locked(root):
+        proofs = with_receipts(read_proofs(root), swept, time.time())
+        write_proofs(root, proofs.receipts.values(), proofs.objections)
+        rewrite(_ledger_path(root), mark)
+        _drop_answered(root, proofs, [card for card in endings if endings[card] is Ending.TICKED])
+    return endings
+
+
+def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
+    receipts = dict(proofs.receipts)
+    for command, (result, started) in swept.trials.items():
+        if not isinstance(command, str) or (result.passed and swept.unseen):
+            continue
+        stored = receipts.get(command)
+        # One from the future was written before the clock was put back.
+        if stored and started < stored.started <= now:
+            continue
+        receipts[command] = Receipt(command, result.exit_code, _now(), started, swept.fingerprint)
+    return proofs._replace(receipts=receipts)
+
+
+def ending(before: Card, now: Card | None, trial: Trial, files_moved: bool, current: Round) -> Ending:
+    """`current` has the trial's receipt, unless a later one took its place."""
+    if now is None:
+        return Ending.CARD_CHANGED
+    if now.mark.is_set_aside and now.mark is not before.mark:
+        return Ending.SET_ASIDE
+    if not trial.result.passed:
+        return Ending.FAILED
+    if current.refusal(now):
+        return Ending.REFUSED
+    if files_moved:
+        return Ending.FILES_MOVED
+    if now.command and not current.has_passed(now.command):
+        return Ending.OVERTAKEN
+    return Ending.TICKED
+
+
+def _follow(before: Ledger, cards: Iterable[Card], now: Ledger) -> dict[Card, Card | None]:
+    if now is before:
+        return {card: card for card in cards}
+    successors = Successors(note([], before.cards), now.cards)
+    found = {card: successors.find_intact(promise_of(card)) for card in cards}
+    return {card: None if successor and successor.faults else successor for card, successor in found.items()}
+
+
+def _drop_answered(root: str, proofs: Proofs, ticked: list[Card]) -> None:
+    """Once the files are back and the card has passed, later edits to them are not its doing."""
+    answered = [each for each in proofs.objections if any(is_about(each, card) for card in ticked)]
+    if answered and live_run(root):  # a worker may verify its own card, and then go on
+        answered = [each for each in answered if not each.patterns]
+    if answered:
+        write_proofs(root, proofs.receipts.values(), (each for each in proofs.objections if each not in answered))
+
+
+def reopen(root: str, promises: list[Promise], promise: Promise) -> None:
+    """Takes the tick off one of the promised cards."""
+
+    def untick(data: bytes) -> bytes:
+        ledger = parse(decode(data, LEDGER))
+        card = Successors(promises, ledger.cards).find(promise)
+        return with_marks(ledger, [], [card] if card else [], _now()).encode()
+
+    with locked(root):
+        rewrite(_ledger_path(root), untick)
+
+
+def _ledger_path(root: str) -> str:
+    return os.path.realpath(os.path.join(root, LEDGER))
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,48 @@
+"""The pieces that `schema` is written in. Each turns a value into what JSON can hold, and back."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Codec:
+    def __init__(self, encode: Callable[[Any], Any], decode: Callable[[Any], Any]) -> None:
+        self.encode = encode
+        self.decode = decode
+
+
+def converted(decode: Callable[[Any], Any]) -> Codec:
+    """For a value that JSON can hold as it is. `decode` raises ValueError for one that makes no sense."""
+    return Codec(lambda value: value, decode)
+
+
+def optional(codec: Codec) -> Codec:
+    return Codec(
+        lambda value: None if value is None else codec.encode(value),
+        lambda stored: None if stored is None else codec.decode(stored),
+    )
+
+
+def many(codec: Codec) -> Codec:
+    return Codec(lambda values: list(map(codec.encode, values)), lambda stored: tuple(map(codec.decode, stored)))
+
+
+class Record(Codec):
+    """A named tuple as an object. `keys` has a stored name for each field, in order; `codecs` are for some of them."""
+
+    def __init__(self, kind: Any, keys: str = "", /, **codecs: Codec) -> None:
+        super().__init__(self._encode, self._decode)
+        self.kind = kind
+        self._keys = keys.split()
+        self._codecs = [(key, self._keys.index(key), codec) for key, codec in codecs.items()]
+
+    def _encode(self, value: tuple[Any, ...]) -> dict[str, Any]:
+        stored = dict(zip(self._keys, value, strict=True))
+        for key, position, codec in self._codecs:
+            stored[key] = codec.encode(value[position])
+        return stored
+
+    def _decode(self, stored: dict[str, Any]) -> Any:
+        fields = [stored[key] for key in self._keys]
+        for _, position, codec in self._codecs:
+            fields[position] = codec.decode(fields[position])
+        return self.kind(*fields)

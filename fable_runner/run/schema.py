@@ -1,0 +1,151 @@
+"""How a run is stored. The names here are the format: renaming a field in the code changes nothing on disk."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from fable_runner.codex.exec import THREAD_ID
+from fable_runner.ledger.compare import Promise
+from fable_runner.ledger.model import CardKey
+from fable_runner.plan.tasks import Plan, Task
+from fable_runner.run import events as e
+from fable_runner.run.codec import Record, converted, many, optional
+from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread, Trouble
+from fable_runner.system.object_id import object_id
+from fable_runner.workspace import checkout as c
+
+VERSION = 2
+
+
+def _matching(pattern: re.Pattern[str]) -> Callable[[str], str]:
+    def check(stored: str) -> str:
+        if not pattern.fullmatch(stored):
+            raise ValueError("an id is malformed")
+        return stored
+
+    return check
+
+
+# Workers can write the saved state, and these values reach a command line or a path.
+_OBJECT = converted(object_id)
+_THREAD_ID = converted(_matching(THREAD_ID))
+_WORKTREE = converted(_matching(c.WORKTREE_NAME))
+_STATUS = converted(Status)
+_TROUBLE = converted(Trouble)
+
+_PROMISE = Record(Promise, "key command acceptance ticked first_seen", key=Record(CardKey, "id title"))
+_TASK = Record(Task, "id title role prompt workspace depends_on argv command protect card", card=optional(_PROMISE))
+_PLAN = Record(
+    Plan,
+    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders",
+    tasks=many(_TASK),
+    ticked=many(_PROMISE),
+)
+
+_LANDING = Record(c.LandingBegan, "before after", before=_OBJECT, after=_OBJECT)
+_CHECKOUT = Record(
+    c.Checkout,
+    "name base submodules merging conflicts landing",
+    name=_WORKTREE,
+    base=_OBJECT,
+    merging=_OBJECT,
+    landing=optional(_LANDING),
+)
+_BASELINE = Record(Baseline, "protected named_files as_left", protected=_OBJECT, as_left=_OBJECT)
+SPAN = Record(Span, "attempt model started ended tokens codex_exit acceptance_exit")
+_TASK_STATE = Record(
+    TaskState,
+    """title role depends_on model
+    status phase trouble error
+    attempts tries sent_back worked answered verdict back_offs not_before
+    thread process checkout baseline check_outputs
+    tokens spans event_types notes""",
+    status=_STATUS,
+    phase=converted(Phase),
+    trouble=optional(_TROUBLE),
+    thread=Record(Thread, "id briefed tokens", id=optional(_THREAD_ID)),
+    process=optional(converted(tuple)),
+    checkout=optional(_CHECKOUT),
+    baseline=optional(_BASELINE),
+    spans=many(SPAN),
+)
+_HISTORY = many(Record(StatusChange, "at task from to", **{"from": _STATUS, "to": _STATUS}))
+
+EVENTS = {
+    "started": Record(e.Started),
+    "prepared": Record(e.Prepared),
+    "attempt-began": Record(e.AttemptBegan, "model"),
+    "sent-back": Record(e.SentBack),
+    "answered": Record(e.Answered, "verdict"),
+    "check-passed": Record(e.CheckPassed),
+    "met-trouble": Record(e.MetTrouble, "trouble", trouble=_TROUBLE),
+    "completed": Record(e.Completed),
+    "failed": Record(e.Failed, "cause"),
+    "halted": Record(e.Halted, "cause"),
+    "paused": Record(e.Paused, "at"),
+    "skipped": Record(e.Skipped, "reason"),
+    "cancelled": Record(e.Cancelled, "reason"),
+    "requeued": Record(e.Requeued),
+    "retried": Record(e.Retried),
+    "thread-started": Record(e.ThreadStarted, "id", id=_THREAD_ID),
+    "model-acted": Record(e.ModelActed),
+    "turn-ended": Record(e.TurnEnded, "exit_code thread_tokens event_types prompt_arrived"),
+    "thread-lost": Record(e.ThreadLost),
+    "postponed": Record(e.Postponed, "until"),
+    "process-started": Record(e.ProcessStarted, "pid identity"),
+    "acceptance-ran": Record(e.AcceptanceRan, "exit_code"),
+    "noted": Record(e.Noted, "text"),
+    "baseline-taken": Record(e.BaselineTaken, "protected named_files", protected=_OBJECT),
+    "protected-left": Record(e.ProtectedLeft, "tree", tree=_OBJECT),
+    "check-wrote": Record(e.CheckWrote, "paths"),
+    "worktree-opened": Record(c.WorktreeOpened, "name base submodules", name=_WORKTREE, base=_OBJECT),
+    "rebased": Record(c.Rebased, "base", base=_OBJECT),
+    "merge-began": Record(c.MergeBegan, "base tree conflicts", base=_OBJECT, tree=_OBJECT),
+    "merge-ended": Record(c.MergeEnded, "conflicts"),
+    "landing-began": _LANDING,
+    "landing-stopped": Record(c.LandingStopped),
+    "run-resumed": Record(e.RunResumed),
+    "round-broken": Record(e.RoundBroken, "cause"),
+    "run-ended": Record(e.RunEnded, "status error", status=_STATUS),
+}
+_EVENT_NAMES = {record.kind: name for name, record in EVENTS.items()}
+
+
+def encode_event(event: e.TaskEvent | e.RunEvent) -> tuple[str, Any]:
+    name = _EVENT_NAMES[type(event)]
+    return name, EVENTS[name].encode(event)
+
+
+def encode_plan(plan: Plan) -> dict[str, Any]:
+    return {"version": VERSION, **_PLAN.encode(plan)}
+
+
+def decode_plan(stored: dict[str, Any]) -> Plan:
+    plan: Plan = _PLAN.decode(stored)
+    return plan
+
+
+def encode_run(run: Run) -> dict[str, Any]:
+    return {
+        # These two come first, so that a reader who wants only the status can stop there.
+        "version": VERSION,
+        "status": run.status,
+        "run_id": run.run_id,
+        "started": run.started,
+        "updated": run.updated,
+        "sequence": run.sequence,
+        "error": run.error,
+        "tasks": {name: _TASK_STATE.encode(task) for name, task in run.tasks.items()},
+        "history": _HISTORY.encode(run.history),
+    }
+
+
+def decode_run(stored: dict[str, Any]) -> Run:
+    tasks = {name: _TASK_STATE.decode(task) for name, task in stored["tasks"].items()}
+    run = Run(stored["run_id"], tasks, stored["started"])
+    run.status = Status(stored["status"])
+    run.updated = stored["updated"]
+    run.sequence = stored["sequence"]
+    run.error = stored["error"]
+    run.history = list(_HISTORY.decode(stored["history"]))
+    return run

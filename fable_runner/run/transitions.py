@@ -1,0 +1,176 @@
+"""Every change to a run's state. A live run and a replayed journal both go through here."""
+
+from collections import Counter
+
+from fable_runner.run import events as e
+from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread
+from fable_runner.workspace.checkout import CheckoutEvent, MergeEnded, WorktreeOpened, apply_to_checkout
+
+
+def apply_to_task(run: Run, task_id: str, event: e.TaskEvent, at: float) -> None:
+    before = run.tasks[task_id]
+    after = run.tasks[task_id] = apply(before, event, at)
+    run.tokens += after.tokens - before.tokens
+    _advance(run, StatusChange(at, task_id, before.status, after.status))
+
+
+def apply_to_run(run: Run, event: e.RunEvent, at: float) -> None:
+    before = run.status
+    match event:
+        case e.RunResumed():
+            run.status = Status.RUNNING
+            run.error = None
+        case e.RoundBroken(cause):
+            run.error = cause
+        case e.RunEnded(status, error):
+            run.status = status
+            run.error = error
+    _advance(run, StatusChange(at, None, before, run.status))
+
+
+def _advance(run: Run, change: StatusChange) -> None:
+    run.sequence += 1
+    run.updated = change.at
+    if change.before is not change.after:
+        run.history.append(change)
+
+
+def apply(state: TaskState, event: e.TaskEvent, at: float) -> TaskState:
+    if isinstance(event, e.ProgressEvent):
+        return _progress(state, event, at)
+    if isinstance(event, e.EndEvent):
+        return _end(state, event, at)
+    if isinstance(event, e.ThreadEvent):
+        return _thread(state, event)
+    if isinstance(event, e.FactEvent):
+        return _fact(state, event)
+    return _checkout(state, event)
+
+
+def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
+    match event:
+        case e.Started():
+            # Trouble's details were never saved, so whatever met it is done again.
+            state = state._replace(status=Status.RUNNING, phase=Phase.PREPARING, trouble=None, error=None, back_offs=0)
+            return _open_span(state, at)
+        case e.Prepared():
+            return state._replace(phase=Phase.CHECKING if state.answered else Phase.ASKING)
+        case e.AttemptBegan(model):
+            return _next_attempt(state._replace(model=model, tries=state.tries + 1), at)
+        case e.SentBack():
+            return _next_attempt(state._replace(sent_back=True), at)
+        case e.Answered(verdict):
+            return state._replace(phase=Phase.CHECKING, worked=True, answered=True, verdict=verdict)
+        case e.CheckPassed():
+            return state._replace(phase=Phase.LANDING)
+        case e.MetTrouble(trouble):
+            return state._replace(trouble=trouble)
+
+
+def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
+    match event:
+        case e.Completed():
+            # If the final check reopens it, it starts from the project as that is then.
+            state = state._replace(phase=Phase.DONE, checkout=None, baseline=None)
+            return _stop(state, Status.COMPLETED, None, at)
+        case e.Failed(cause):
+            return _stop(state._replace(phase=Phase.FAILED), Status.FAILED, cause, at)
+        case e.Halted(cause):
+            return _stop(state, Status.FAILED, cause, at)
+        case e.Paused(stopped_at):
+            return _stop(state, Status.PENDING, None, stopped_at)
+        case e.Skipped(reason):
+            return _stop(state, Status.SKIPPED, reason, at)
+        case e.Cancelled(reason):
+            return _stop(state, Status.CANCELLED, reason, at)
+        case e.Requeued():
+            return state._replace(status=Status.PENDING, error=None)
+        case e.Retried():
+            # The person may have fixed a worker's fault, so its check comes first. A reader is asked afresh.
+            state = _start_over(state, has_work=state.role == "worker" and state.worked)
+            return state._replace(status=Status.PENDING, phase=Phase.NEW, error=None)
+
+
+def _thread(state: TaskState, event: e.ThreadEvent) -> TaskState:
+    thread = state.thread
+    match event:
+        case e.ThreadStarted(thread_id):
+            return state._replace(thread=thread._replace(id=thread_id, tokens=0))
+        case e.ModelActed():
+            return state._replace(thread=thread._replace(briefed=True), worked=True)
+        case e.TurnEnded():
+            return _count_turn(state, event)
+        case e.ThreadLost():
+            return state._replace(thread=Thread())
+        case e.Postponed(until):
+            # It gives up its turn to land while it waits, so another conflict would not be its fault.
+            return state._replace(not_before=until, back_offs=state.back_offs + 1, sent_back=False)
+
+
+def _fact(state: TaskState, event: e.FactEvent) -> TaskState:
+    match event:
+        case e.ProcessStarted(pid, identity):
+            return state._replace(process=(pid, identity))
+        case e.AcceptanceRan(exit_code):
+            return _with_last_span(state, state.spans[-1]._replace(acceptance_exit=exit_code))
+        case e.Noted(text):
+            return state._replace(notes=(*state.notes, text))
+        case e.BaselineTaken(protected_tree, named_files):
+            return state._replace(baseline=Baseline(protected_tree, named_files))
+        case e.ProtectedLeft(tree):
+            return state._replace(baseline=state.baseline and state.baseline._replace(tree_as_left=tree))
+        case e.CheckWrote(paths):
+            return state._replace(check_outputs=tuple(sorted({*state.check_outputs, *paths})))
+
+
+def _checkout(state: TaskState, event: CheckoutEvent) -> TaskState:
+    if isinstance(event, WorktreeOpened) and state.checkout:  # the last one was deleted, with the card's work in it
+        state = _start_over(state, has_work=False)
+    if isinstance(event, WorktreeOpened | MergeEnded):  # what others landed in protected files is not its doing
+        state = state._replace(baseline=None)
+    return state._replace(checkout=apply_to_checkout(state.checkout, event))
+
+
+def _start_over(state: TaskState, has_work: bool) -> TaskState:
+    thread = state.thread._replace(briefed=state.thread.briefed and has_work)
+    return state._replace(tries=0, sent_back=False, answered=has_work, thread=thread)
+
+
+def _next_attempt(state: TaskState, at: float) -> TaskState:
+    state = state._replace(phase=Phase.ASKING, trouble=None, attempts=state.attempts + 1, answered=False, back_offs=0)
+    span = state.spans[-1]
+    if span.codex_exit is not None:
+        return _open_span(state, at)
+    # A span was opened when the task started, and its first turn belongs to that.
+    return _with_last_span(state, span._replace(attempt=state.attempts, model=state.model))
+
+
+def _count_turn(state: TaskState, turn: e.TurnEnded) -> TaskState:
+    thread = state.thread
+    spent = max(turn.thread_tokens - thread.tokens, 0)
+    span = state.spans[-1]
+    state = _with_last_span(state, span._replace(tokens=span.tokens + spent, codex_exit=turn.exit_code))
+    return state._replace(
+        thread=Thread(thread.id, thread.briefed or turn.prompt_arrived, thread.tokens + spent),
+        tokens=state.tokens + spent,
+        event_types=dict(Counter(state.event_types) + Counter(turn.event_types)),
+    )
+
+
+def _stop(state: TaskState, status: Status, error: str | None, at: float) -> TaskState:
+    return _close_span(state, at)._replace(status=status, error=error, process=None)
+
+
+def _open_span(state: TaskState, at: float) -> TaskState:
+    state = _close_span(state, at)
+    return state._replace(spans=(*state.spans, Span(state.attempts, state.model, at)))
+
+
+def _close_span(state: TaskState, at: float) -> TaskState:
+    if not state.spans or state.spans[-1].ended:
+        return state
+    return _with_last_span(state, state.spans[-1]._replace(ended=at))
+
+
+def _with_last_span(state: TaskState, span: Span) -> TaskState:
+    return state._replace(spans=(*state.spans[:-1], span))

@@ -1,0 +1,80 @@
+"""What `verify` says."""
+
+from collections.abc import Mapping
+
+from fable_runner.codex import sandbox
+from fable_runner.ledger.model import Card, Problem
+from fable_runner.proof.advice import how_to_put_back, remedy
+from fable_runner.proof.check import Outcome, Result
+from fable_runner.proof.record import Ending
+from fable_runner.proof.standing import Need, Round
+from fable_runner.proof.store import Ground
+from fable_runner.system.shell import tool_command
+from fable_runner.text import count, plain, some
+from fable_runner.views.console import say
+
+_SANDBOX = f"Codex's sandbox may be the cause: it blocks sockets, and writes outside the workspace. {sandbox.ESCALATE}"
+_NOT_TICKED = {
+    Ending.REFUSED: "the runner refused it meanwhile; verify it again to see why",
+    Ending.OVERTAKEN: "a later run of its command failed meanwhile; verify it again",
+    Ending.FILES_MOVED: "{paths} changed during its last run; verify it again once nothing is being edited",
+    Ending.CARD_CHANGED: "it changed while its check ran; verify it again",
+    Ending.SET_ASIDE: "it was deferred or blocked while its check ran, and keeps that mark",
+}
+
+
+def why_not_checked(root: str, card: Card, current: Round) -> list[str]:
+    """Empty for a card whose check can settle it."""
+    if card.faults:
+        return [str(Problem(card.line, f"card {card.id} was not checked: it {card.faults[0]}"))]
+    refusal = current.refusal(card)
+    if not refusal:
+        return []
+    headline = f"REFUSED card {card.id}: {refusal}."
+    if refusal.objection.ground is Ground.VERDICT:
+        return [f"{headline} {remedy(card, refusal)}"]
+    return [headline, *how_to_put_back(root, refusal)]
+
+
+def result_lines(cards: list[Card], result: Result) -> list[str]:
+    noun = "cards" if len(cards) > 1 else "card"
+    names = f"{noun} {some([card.id for card in cards], 80)}"
+    match result.outcome:
+        case Outcome.PASSED:
+            return [f"PASSED {names}"]
+        case Outcome.TIMED_OUT:
+            return [f"FAILED {names}: timed out after {result.subject} s (see --timeout). It stays open."]
+        case Outcome.HIDES_FAILURE:
+            return [f"FAILED {names}: not run, because its {result.cause}. It stays open."]
+    failed = f"FAILED {names}: exit {result.exit_code}. It stays open."
+    return [failed, _SANDBOX] if result.outcome is Outcome.SANDBOX_DENIED else [failed]
+
+
+def say_files_changed(paths: list[str]) -> None:
+    say(f"{_names(paths)} changed meanwhile, so checking once more.")
+
+
+def ending_lines(endings: Mapping[Card, Ending], unseen: list[str]) -> list[str]:
+    return [
+        f"Card {card.id} was not ticked: {_NOT_TICKED[ending].format(paths=_names(unseen))}."
+        for card, ending in endings.items()
+        if ending in _NOT_TICKED
+    ]
+
+
+def next_lines(current: Round, nothing_asked: bool) -> list[str]:
+    open_cards = current.ledger.open_cards
+    lines = []
+    if nothing_asked:
+        hint = " To close an open card, give its id." if open_cards else ""
+        lines.append(f"No ticked card needs checking.{hint}")
+    if open_cards:
+        return [*lines, f"{count(len(open_cards), 'open card')}. Next: {open_cards[0].label}"]
+    action = current.next_action
+    if action and action.need is Need.VERIFY:  # said here, it saves the model a hold
+        lines.append(f"{count(len(action.cards), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
+    return lines
+
+
+def _names(paths: list[str]) -> str:
+    return some(list(map(plain, paths)), 200)

@@ -1,0 +1,44 @@
+"""Where a card works: in the project itself, or in a worktree of its own."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from fable_runner.setback import Setback
+
+SetUp = Callable[[str], Setback | None]  # takes the folder
+Recheck = Callable[[], Setback | None]
+
+
+class Workspace(Protocol):
+    """A card's steps call these in the order in which they stand here, and repeat the middle for each attempt."""
+
+    @property
+    def top(self) -> str:
+        """The root of its Git worktree, once it is prepared."""
+
+    @property
+    def folder(self) -> str:
+        """Where the model and the check start, once it is prepared."""
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Whatever it holds that others wait on is given back at the end of this block."""
+
+    def prepare(self, set_up: SetUp | None) -> Setback | None: ...
+
+    def capture(self) -> Setback | None:
+        """Notes the card's work before a check runs, so that what the check writes does not land."""
+
+    def catch_up(self) -> None:
+        """Brings in what has changed in the project since the card began."""
+
+    def begin_check(self) -> None: ...
+
+    def undo_check(self) -> None:
+        """Returns to the work as it was captured."""
+
+    def land(self, recheck: Recheck) -> Setback | None:
+        """Puts the work into the project. `recheck` must pass first if it had to be merged with anything."""
+
+    def release(self) -> None:
+        """For a card that is recorded as completed."""

@@ -86,6 +86,12 @@ def _resume(parser: Parser) -> None:
     _runner_options(parser)
 
 
+def _undo(parser: Parser) -> None:
+    parser.add_argument("card", metavar="ID", help="the card whose edits to take back")
+    _run_id(parser)
+    _flags(parser, redo="make its edits again")
+
+
 def _report(parser: Parser) -> None:
     _run_id(parser)
     parser.add_argument("--output", metavar="FILE", help="default: report.html in the run's folder")
@@ -104,10 +110,16 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "run": ("have `codex exec` work through the open cards", _run),
     "resume": ("continue a run", _resume),
     "cancel": ("stop a run and cancel its unfinished cards", _run_id),
+    "undo": ("take back what a card of a run changed in your files", _undo),
     "report": ("write a run's timeline and tokens as one HTML page", _report),
     "clean": (
         "remove old runs and kept worktrees",
-        lambda p: _flags(p, dry_run="only list them", all="also runs that could be resumed", yes="do not ask first"),
+        lambda p: _flags(
+            p,
+            dry_run="only list them",
+            all="also runs that could be resumed",
+            yes="do not ask, even about unlanded work",
+        ),
     ),
     "doctor": (
         "check the installation",

@@ -110,7 +110,7 @@ class Isolate(RunnerCase):
                     Path(kept, "shared").write_text("both\n")
                     self.fable("resume", "--retry-failed")
                     self.assertEqual(self.read("shared"), "both\n")
-                self.fable("clean")
+                self.fable("clean", "--yes")
                 self.assertIsNone(self.latest())
                 self.assert_tidy()
 
@@ -140,7 +140,7 @@ class Isolate(RunnerCase):
         self.write(".gitignore", "*.csv\nbuild/\n")
         self.ledger(card("a", "true"))
         self.cards(a=[shell("mv data/old.csv data/new.csv; mkdir build; touch build/x")])
-        self.assertIn("made build/, which Git ignores", self.fable("run", "--isolate"))
+        self.assertIn("made build/x, which Git ignores", self.fable("run", "--isolate"))
         self.assertEqual((self.read("data/new.csv"), (self.project / "build").exists()), ("1\n", False))
 
     def test_a_file_moved_into_an_ignored_folder_is_not_lost(self):
@@ -177,7 +177,7 @@ class Isolate(RunnerCase):
         self.cards(a=[shell("echo end | tee -a shared crlf README")])
         self.fable("run", "--isolate")
         landed = [self.read(name) for name in ("shared", "crlf", "README")]
-        self.assertEqual(landed, [f"OUTPUT\n{LINES}end\n", "1\r\n2\r\nend\r\n", "local\nend\n"])
+        self.assertEqual(landed, [f"OUTPUT\n{LINES}end\n", "1\r\n2\r\nend\n", "local\nend\n"])
 
     def test_a_failed_checks_by_products_cause_no_conflict(self):
         self.ledger(*(card(name, f"echo {name} | tee results >> shared; test -f {name}") for name in "ab"))

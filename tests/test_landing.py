@@ -108,7 +108,7 @@ class Landing(RunnerCase):
 
     def test_a_failed_check_that_made_a_repository_is_still_repaired(self):
         self.ledger(card("a", "test -f work || (git init -q fixture; exit 1)"))
-        self.cards(a=[say("done"), shell("touch work; rm -r fixture")])
+        self.cards(a=[say("done"), shell("touch work")])
         self.fable("run", "--isolate")
         self.assertEqual(self.standings(), ["verified"])
 

@@ -143,7 +143,7 @@ class Recovery(RunnerCase):
         for name, command in (("a", ["resume"]), ("b", ["run", "--isolate"])):
             self.ledger(card(name, "true"))
             self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
-            [pointer] = self.project.glob(".git/worktrees/*/commondir")
+            [pointer] = self.lab.home.glob("fable-mode/stores/*/git/worktrees/*/commondir")
             pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
             if name == "b":
                 pointer.with_name("gitdir").unlink()  # and now it does not say whose it is
@@ -169,13 +169,13 @@ class Recovery(RunnerCase):
     def test_a_worktree_that_cannot_be_removed_is_named_and_stops_nothing(self):
         self.ledger(card("a", "true"))
         refuse = "raise OSError(16, 'Busy')"
-        for command, exit_code in ((("run", "--isolate"), 0), (("clean",), 1)):
+        for command, exit_code in ((("run", "--isolate"), 0), (("clean", "--yes"), 1)):
             done = self.lab.run(*self.intercepted(REMOVING_A_WORKTREE, refuse, *command))
             self.assertRegex(
                 f"{done.returncode} {done.stdout}", rf"(?s)^{exit_code} .*Could not remove \S+fable-\w+: Busy"
             )
             self.assertEqual(self.latest()["status"], "completed")
-        self.fable("clean")
+        self.fable("clean", "--yes")
         self.assert_tidy()
 
     def test_a_protected_file_edited_around_a_kill_is_neither_undone_nor_accepted(self):

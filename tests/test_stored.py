@@ -178,7 +178,7 @@ class KilledAtWork(KilledRunCase):
     def test_cancel_and_clean_remove_it(self):
         self.fable("cancel")
         self.assertEqual(self.latest()["status"], "cancelled")
-        self.fable("clean")
+        self.fable("clean", "--yes")
         self.assert_tidy()
 
 

@@ -8,9 +8,11 @@ from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
 from fable_runner.project import require_project
 from fable_runner.run import recovery
+from fable_runner.run.ownership import refuse_a_copy
 from fable_runner.run.recorder import Recorder
 from fable_runner.run.state import FINISHED, Run, Status
 from fable_runner.run.store import RunFolder
+from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
@@ -27,6 +29,7 @@ def main(args: Namespace) -> int:
     if run.status in FINISHED:
         say(f"{headline(run)}. It had already finished, and is left as it is.")
         return 0
+    refuse_a_copy(folder, Repository(root))
     write_atomic(str(folder.cancel_request), b"", durable=False)
     _wait_for_exit(folder, PATIENCE_SECONDS)
     if not folder.load().with_status(Status.RUNNING):
@@ -59,6 +62,8 @@ def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
         with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
             repository = Repository(root)
             plan = folder.load_plan()
-            recovery.settle(recorder, repository, plan)
+            recovery.settle(
+                recorder, Workspaces(repository, plan, folder, lambda top: lambda path: False), plan, after_a_crash=True
+            )
             say(*recovery.tidy(repository, folder, plan, run))
         recovery.cancel_unfinished(recorder)

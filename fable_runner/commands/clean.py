@@ -1,4 +1,4 @@
-"""clean: lists finished runs and their kept worktrees, then removes them."""
+"""clean: lists finished runs and what they kept, then removes them."""
 
 import sys
 from argparse import Namespace
@@ -7,55 +7,91 @@ from pathlib import Path
 from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.project import require_project
+from fable_runner.run.ownership import other_owner
+from fable_runner.run.state import FINISHED, Status
 from fable_runner.run.store import RunFolder, run_ids
 from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
 from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.store import git_dir_of, store_folder
 from fable_runner.workspace.worktrees import remove_worktrees
 
 
 def main(args: Namespace) -> int:
     root = require_project()
-    doomed = []
-    for folder in (RunFolder(Path(root, places.RUNS, run_id)) for run_id in run_ids(root)):
-        if folder.is_alive():
-            say(f"Keeping run {folder.run_id}: it is running.")
-        elif not args.all and _can_be_resumed(folder):
-            say(f"Keeping run {folder.run_id}: it can be resumed (--all removes it too).")
-        else:
-            doomed.append(folder)
-            kept = [path for path in folder.worktrees.glob("fable-*") if path.is_dir()]
-            say(f"run {folder.run_id}", *(f"  worktree {path}, with work that has not landed" for path in kept))
-    if args.dry_run or not doomed or not (args.yes or _confirmed()):
+    folders = [RunFolder(Path(root, places.RUNS, run_id)) for run_id in run_ids(root)]
+    if not folders:
         say("Nothing was removed.")
         return 0
     repository = Repository(root)
-    removed = 0
-    for folder in doomed:
-        with folder.locked():
-            if args.all and _can_be_resumed(folder):
-                end_started_by(folder.process_token)
-            if problems := remove_worktrees(repository, folder.worktrees, keep=set()):
-                say(*problems)
-                continue
-            remove(str(folder.digest))
-        remove_tree(str(folder.path))
-        removed += 1
+    can_ask = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    doomed = []
+    for folder in folders:
+        if reason := _reason_to_keep(folder, args.all):
+            say(f"Keeping run {folder.run_id}: {reason}.")
+            continue
+        only_copies = [] if other_owner(folder, repository) else _only_copies(folder)
+        if only_copies and not (args.yes or can_ask or args.dry_run):
+            say(f"Keeping run {folder.run_id}: it has work that is nowhere else (--yes removes it too).", *only_copies)
+            continue
+        say(f"run {folder.run_id}", *only_copies)
+        doomed.append(folder)
+    if args.dry_run or not doomed or (can_ask and not args.yes and not _confirmed()):
+        say("Nothing was removed.")
+        return 0
+    removed = sum(_remove(folder, repository) for folder in doomed)
     say(f"Removed {count(removed, 'run')}.")
     return 0 if removed == len(doomed) else 1
 
 
-def _can_be_resumed(folder: RunFolder) -> bool:
+def _reason_to_keep(folder: RunFolder, even_unfinished: bool) -> str | None:
+    if folder.is_behind_a_link():
+        return f"it lies outside {places.RUNS}, behind a link"
+    if folder.is_alive():
+        return "it is running"
+    if not even_unfinished and _status(folder) not in (*FINISHED, None):
+        return "it can be resumed (--all removes it too)"
+    return None
+
+
+def _status(folder: RunFolder) -> Status | None:
+    """None if the run is damaged."""
     try:
-        return not folder.is_finished()
-    except FableError:  # it is damaged
-        return False
+        return folder.status()
+    except FableError:
+        return None
+
+
+def _only_copies(folder: RunFolder) -> list[str]:
+    worktrees = [path for path in folder.worktrees.glob("fable-????????") if path.is_dir()]
+    lines = [f"  worktree {path}, with work that has not landed" for path in worktrees]
+    lines += [f"  {path}, with files that did not land" for path in store_folder(folder.run_id).glob("kept/*/*")]
+    if not git_dir_of(folder.run_id).exists() or _status(folder) is Status.COMPLETED:
+        return lines
+    try:
+        cards = [name for name, task in folder.load().tasks.items() if task.has_edits_to_undo]
+    except FableError:
+        return [*lines, "  snapshots of your files from before its cards changed them"]
+    return lines + [f"  your files from before card {name} changed them, for `undo`" for name in cards]
 
 
 def _confirmed() -> bool:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
-        return True
     say("Remove these? [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _remove(folder: RunFolder, repository: Repository) -> bool:
+    with folder.locked():
+        if not other_owner(folder, repository):
+            if _status(folder) not in FINISHED:
+                end_started_by(folder.process_token)
+            if problems := remove_worktrees(repository, folder.worktrees, keep=set()):
+                say(*problems)
+                return False
+            remove_tree(str(store_folder(folder.run_id)))
+            remove(str(folder.digest))
+            remove(str(folder.owner))
+    remove_tree(str(folder.path))
+    return True

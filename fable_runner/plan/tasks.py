@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.exit_status import Check
+from fable_runner.workspace.anchor import Position
 
 MOST_TASKS = 10_000
 DEFAULT_TIMEOUT = 1800
@@ -60,6 +61,7 @@ class Plan(NamedTuple):
     setup: str | None = None
     ticked: Sequence[Promise] = ()  # the cards with a command that were done already
     absent_folders: Mapping[str, list[str]] = {}
+    positions: Mapping[str, Position] = {}  # where each worktree was at the start
 
     @property
     def promises(self) -> list[Promise]:

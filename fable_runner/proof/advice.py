@@ -1,8 +1,10 @@
 """How to answer an objection, in words for the person or the model."""
 
 import os
+import shlex
 import stat
 import sys
+from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.ledger.model import Card
@@ -11,9 +13,25 @@ from fable_runner.proof.standing import Refusal
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import redirected, tool_command, word
 from fable_runner.text import some
+from fable_runner.workspace.store import git_dir_of
 
 _IF_WANTED = "Only the person may accept the change instead, by taking `protect` off the card and starting a new run."
 _IF_KILLED = "The runner has not seen who made these edits. Undo only your own, and ask the person about the rest."
+
+
+class Saved(NamedTuple):
+    """Where the protected files are, as they should be."""
+
+    run_id: str
+    tree: str | None
+
+    def reading(self, path: str, expected: str) -> list[str]:
+        """A command that prints one of them."""
+        git_dir = git_dir_of(self.run_id)
+        if self.run_id and git_dir.exists():
+            return ["git", "--git-dir", str(git_dir), "cat-file", "blob", f"{self.tree}:{path}"]
+        # Its run was cleaned, but the person's repository has the file if it was ever staged.
+        return ["git", "cat-file", "--filters", f"--path={path}", expected.split()[1]]
 
 
 def remedy(card: Card, refusal: Refusal) -> str:
@@ -31,12 +49,14 @@ def how_to_put_back(root: str, refusal: Refusal) -> list[str]:
     objection = refusal.objection
     steps = []
     for path in refusal.paths:
-        steps += put_back(objection.tree or "HEAD", top, path, objection.expected.get(path, ""), os.getcwd())
+        steps += put_back(
+            Saved(objection.run, objection.tree), top, path, objection.expected.get(path, ""), os.getcwd()
+        )
     lines = ["Put them back, then verify it again:", some(steps, 3000, "\n"), _IF_WANTED]
     return lines if objection.tree_as_left else [_IF_KILLED, *lines]
 
 
-def put_back(tree: str, top: str, path: str, expected: str, folder: str) -> list[str]:
+def put_back(saved: Saved, top: str, path: str, expected: str, folder: str) -> list[str]:
     """Commands to type in `folder`. `expected` is "mode hash", or empty for a file that must not exist.
 
     `git restore` would be shorter, but it locks the index, which the sandbox does not allow.
@@ -46,15 +66,16 @@ def put_back(tree: str, top: str, path: str, expected: str, folder: str) -> list
     if not expected:
         return [f"delete {word(local)}"]
     mode = expected.split()[0].encode()
+    reading = saved.reading(path, expected)
     steps = []
     if not os.path.isdir(os.path.dirname(full)):
         steps.append(f"mkdir -p {word(os.path.dirname(local))}")
     if mode == SYMLINK:
-        return [*steps, f'ln -sfn "$(git cat-file blob {word(f"{tree}:{path}")})" {word(local)}']
+        return [*steps, f'ln -sfn "$({shlex.join(reading)})" {word(local)}']
     is_a_plain_file = os.path.isfile(full) and not os.path.islink(full)
     if os.path.lexists(full) and not is_a_plain_file:
         steps.append(f"delete {word(local)}")
-    steps.append(redirected(["git", "cat-file", "--filters", f"{tree}:{path}"], local))
+    steps.append(redirected(reading, local))
     is_executable = is_a_plain_file and bool(os.stat(full).st_mode & stat.S_IXUSR)
     if sys.platform != "win32" and is_executable != (mode == EXECUTABLE):
         steps.append(f"chmod {'-x' if is_executable else '+x'} {word(local)}")

@@ -4,23 +4,26 @@ import os
 import tempfile
 from collections.abc import Sequence
 
-from fable_runner.proof.advice import put_back
+from fable_runner.proof.advice import Saved, put_back
 from fable_runner.proof.objections import matching
 from fable_runner.proof.standing import protected_files_changed
 from fable_runner.setback import Setback
 from fable_runner.system.git import Git, join
 from fable_runner.system.trees import Change, differences, index_entries
 from fable_runner.text import some
+from fable_runner.workspace.snapshots import IsDenied
+from fable_runner.workspace.store import Store
 
 
 class ProtectedFiles:
     """Patterns start from `folder`, which is in the worktree `top`."""
 
-    def __init__(self, top: str, folder: str, patterns: Sequence[str], env: dict[str, str]) -> None:
+    def __init__(self, top: str, folder: str, patterns: Sequence[str], store: Store, is_denied: IsDenied) -> None:
         self.top = top
         self.folder = folder
         self.patterns = patterns
-        self._env = env
+        self.store = store
+        self._is_denied = is_denied
 
     @property
     def within(self) -> str:
@@ -28,13 +31,13 @@ class ProtectedFiles:
 
     @property
     def _git(self) -> Git:
-        return Git(self.top, self._env)
+        return Git(self.top, self.store.env_for(self.top))
 
     def paths(self) -> list[str]:
-        return matching(self.top, self.within, self.patterns, self._env)
+        return matching(self.top, self.within, self.patterns, self.store.env)
 
     def unmatched(self) -> list[str]:
-        return [pattern for pattern in self.patterns if not matching(self.top, self.within, [pattern], self._env)]
+        return [pattern for pattern in self.patterns if not matching(self.top, self.within, [pattern], self.store.env)]
 
     def local(self, path: str) -> str:
         """A path from the Git root, as the card's model would type it."""
@@ -42,9 +45,10 @@ class ProtectedFiles:
 
     def tree(self) -> str:
         git = self._git
+        paths = [path for path in self.paths() if not self._is_denied(path)]
         with tempfile.TemporaryDirectory() as scratch:
             index = os.path.join(scratch, "index")
-            git("update-index", "--add", "-z", "--stdin", data=join(map(os.fsencode, self.paths())), index=index)
+            git("update-index", "--add", "-z", "--stdin", data=join(map(os.fsencode, paths)), index=index)
             return git.line("write-tree", index=index)
 
     def changes(self, before: str, after: str) -> list[Change]:
@@ -64,7 +68,9 @@ class ProtectedFiles:
     def violation(self, changes: list[Change], before: str, after: str) -> Setback:
         steps = []
         for change in changes:
-            steps += put_back(before, self.top, change.path, (change.old or b"").decode(), self.folder)
+            steps += put_back(
+                Saved(self.store.run_id, before), self.top, change.path, (change.old or b"").decode(), self.folder
+            )
         listed = some(steps, 3000, "\n")
         patch = self._git("diff-tree", "-p", "--no-textconv", "--no-ext-diff", after, before)
         detail = f"To put them back:\n{listed}\n\nThat amounts to:\n{patch[:3000].decode(errors='replace')}"

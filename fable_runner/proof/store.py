@@ -51,6 +51,7 @@ class Objection(NamedTuple):
     # While a worker is at work, nobody knows which files it adds, so any other match of its patterns counts.
     folder: str = ""
     patterns: tuple[str, ...] = ()
+    run: str = ""  # whose store has the trees
 
 
 class Proofs(NamedTuple):
@@ -135,6 +136,7 @@ def _encode_objection(objection: Objection) -> dict[str, Any]:
         "tree_as_left": objection.tree_as_left,
         "folder": objection.folder,
         "patterns": objection.patterns,
+        "run": objection.run,
     }
 
 
@@ -148,4 +150,5 @@ def _decode_objection(stored: dict[str, Any]) -> Objection:
         tree_as_left=object_id(stored["tree_as_left"]),
         folder=stored["folder"],
         patterns=tuple(stored["patterns"]),
+        run=os.path.basename(stored["run"]),
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
+from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
@@ -77,6 +78,8 @@ class Children:
         if logs is None:
             yield sink
             return
+        if logs.resolve() != logs:  # a worker can put a link there
+            raise FableError(f"{logs} lies behind a link, which is not followed; remove the link", 1)
         logs.mkdir(0o700, exist_ok=True)
         path = logs / f"{self._log.task_id}.{self._log.state.attempts}.{kind}.log"
         with os.fdopen(open_for_append(path), "ab") as file:

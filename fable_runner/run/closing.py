@@ -21,6 +21,7 @@ from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Status
 from fable_runner.setback import Setback
 from fable_runner.text import plain, some
+from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.repository import Repository
 
 _CARD_CHANGED = "its card was removed, or its acceptance changed, during the run; restore it"
@@ -52,6 +53,7 @@ class FinalCheck:
     def __init__(
         self,
         repository: Repository,
+        anchor: Anchor,
         plan: Plan,
         settings: ChildSettings,
         recorder: Recorder,
@@ -59,6 +61,7 @@ class FinalCheck:
         display: Display,
     ) -> None:
         self._repository = repository
+        self._anchor = anchor
         self._root = repository.root
         self._plan = plan
         self._settings = settings
@@ -71,12 +74,14 @@ class FinalCheck:
         completed = [self._tasks[name] for name in self._recorder.run.with_status(Status.COMPLETED)]
         if not completed:
             return
+        self._anchor.raise_if_moved()
         current = self._assess()
         claims = self._claims(current, completed)
         faults: list[str] = []
         if claims:
             self._display.tell("Checking the finished cards against the final files")
             swept = self._sweep(claims, current, completed[0])
+            self._anchor.raise_if_moved()  # what ran on another branch says nothing of this one
             checks = {
                 claim.card: claim.check for claim in claims if claim.card and _may_be_marked(claim, swept, current)
             }

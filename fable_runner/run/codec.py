@@ -26,6 +26,13 @@ def many(codec: Codec) -> Codec:
     return Codec(lambda values: list(map(codec.encode, values)), lambda stored: tuple(map(codec.decode, stored)))
 
 
+def by_name(codec: Codec) -> Codec:
+    return Codec(
+        lambda values: {name: codec.encode(value) for name, value in values.items()},
+        lambda stored: {name: codec.decode(each) for name, each in stored.items()},
+    )
+
+
 class Record(Codec):
     """A named tuple as an object. `keys` has a stored name for each field, in order; `codecs` are for some of them."""
 
@@ -33,6 +40,9 @@ class Record(Codec):
         super().__init__(self._encode, self._decode)
         self.kind = kind
         self._keys = keys.split()
+        # A field with a default may be missing from what was stored before it was added.
+        named = zip(self._keys, kind._fields, strict=True)
+        self._defaults = {key: kind._field_defaults[field] for key, field in named if field in kind._field_defaults}
         self._codecs = [(key, self._keys.index(key), codec) for key, codec in codecs.items()]
 
     def _encode(self, value: tuple[Any, ...]) -> dict[str, Any]:
@@ -42,7 +52,8 @@ class Record(Codec):
         return stored
 
     def _decode(self, stored: dict[str, Any]) -> Any:
-        fields = [stored[key] for key in self._keys]
-        for _, position, codec in self._codecs:
-            fields[position] = codec.decode(fields[position])
+        fields = [stored[key] if key in stored else self._defaults[key] for key in self._keys]
+        for key, position, codec in self._codecs:
+            if key in stored:
+                fields[position] = codec.decode(stored[key])
         return self.kind(*fields)

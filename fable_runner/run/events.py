@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fable_runner.run.state import Status, Trouble
 from fable_runner.workspace.checkout import CheckoutEvent
+from fable_runner.workspace.edit_events import EditEvent
 
 
 class Started(NamedTuple):
@@ -139,5 +140,5 @@ ProgressEvent = Started | Prepared | AttemptBegan | SentBack | Answered | CheckP
 EndEvent = Completed | Failed | Halted | Paused | Skipped | Cancelled | Requeued | Retried
 ThreadEvent = ThreadStarted | ModelActed | TurnEnded | ThreadLost | Postponed
 FactEvent = ProcessStarted | AcceptanceRan | Noted | BaselineTaken | ProtectedLeft | CheckWrote
-TaskEvent = ProgressEvent | EndEvent | ThreadEvent | FactEvent | CheckoutEvent
+TaskEvent = ProgressEvent | EndEvent | ThreadEvent | FactEvent | CheckoutEvent | EditEvent
 RunEvent = RunResumed | RoundBroken | RunEnded

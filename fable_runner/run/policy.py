@@ -83,8 +83,8 @@ def on_resume(state: TaskState, retry_failed: bool) -> Requeued | Retried | None
 
 
 def end_of(run: Run, halted: str | None) -> RunEnded:
-    """`halted` is the limit that kept cards from starting, if one did."""
-    if halted and run.with_status(Status.PENDING):
+    """`halted` is what kept the run from its end, if anything did."""
+    if halted:
         return RunEnded(Status.STOPPED, "; ".join(filter(None, [halted, run.error])))
     if run.is_all_completed and not run.error:
         return RunEnded(Status.COMPLETED, None)

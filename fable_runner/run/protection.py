@@ -7,6 +7,7 @@ from fable_runner.plan.tasks import Task
 from fable_runner.proof import named_files, objections
 from fable_runner.proof.fingerprint import contents
 from fable_runner.proof.protected import ProtectedFiles
+from fable_runner.proof.standing import protected_files_changed
 from fable_runner.proof.store import Ground, Objection
 from fable_runner.run.events import BaselineTaken, CheckWrote, ProtectedLeft
 from fable_runner.run.recorder import TaskLog
@@ -32,13 +33,7 @@ class Protection:
 
     def begin(self) -> Setback | None:
         """Call it each time the card starts."""
-        if self._log.state.baseline is None:
-            for pattern in self._files.unmatched():
-                self._log.note(f"protect: {plain(pattern)} matched no file when the card started")
-            self.ensure_baseline()
-            setback = self._pick_up() if self._inherit_objection() else None
-        else:
-            setback = self._pick_up()
+        setback = self._first_begin() if self._log.state.baseline is None else self._pick_up()
         if not setback:
             self._watch()
         return setback
@@ -127,7 +122,7 @@ class Protection:
         return None
 
     def _objection(self) -> Objection | None:
-        if not (self._root and self._task.card and self._tree):
+        if not (self._root and self._task.card and self._task.protect):
             return None
         return objections.find(self._root, Ground.PROTECT, self._task.card)
 
@@ -135,15 +130,22 @@ class Protection:
         if self._root and self._task.card and self._tree:
             objections.replace(self._root, Ground.PROTECT, self._task.card, objection)
 
-    def _inherit_objection(self) -> bool:
-        """What the card changed in an earlier run must not become this one's baseline."""
+    def _first_begin(self) -> Setback | None:
+        for pattern in self._files.unmatched():
+            self._log.note(f"protect: {plain(pattern)} matched no file when the card started")
         objection = self._objection()
-        if not (objection and objection.tree and objections.differing(self._files.top, objection)):
-            return False
+        changed = objections.differing(self._files.top, objection) if objection else []
+        if not (objection and objection.tree and changed):
+            self.ensure_baseline()
+            return None
+        # What the card changed in an earlier run must not become this one's baseline.
+        if not self._files.store.fetch(list(filter(None, [objection.tree, objection.tree_as_left])), objection.run):
+            return Setback(f"{protected_files_changed(changed)}, in an earlier run; `verify` says how to put them back")
+        self.ensure_baseline()
         self._move_baseline(objection.tree)
         if objection.tree_as_left:
             self._log.emit(ProtectedLeft(objection.tree_as_left))
-        return True
+        return self._pick_up()
 
     def _watch(self) -> None:
         """Objects in advance to any change, so that the objection stands even if the runner is killed."""
@@ -157,7 +159,5 @@ class Protection:
         for change in self._without_outputs(files.changes(self._tree, files.tree())):
             in_tree = (change.old or b"").decode()
             expected[change.path] = earlier.expected.get(change.path, in_tree) if earlier else in_tree
-        patterns = tuple(files.patterns)
-        self._object(
-            Objection(Ground.PROTECT, card.key, card.command, expected, self._tree, None, files.within, patterns)
-        )
+        objection = Objection(Ground.PROTECT, card.key, card.command, expected, self._tree, run=files.store.run_id)
+        self._object(objection._replace(folder=files.within, patterns=tuple(files.patterns)))

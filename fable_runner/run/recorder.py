@@ -57,7 +57,7 @@ class Recorder:
                 self.snapshot()
         finally:
             os.close(self._journal)
-        if not self._failure:
+        if not self._failure and not self.folder.is_behind_a_link():
             with suppress(PermissionError):  # Windows, while someone reads it
                 remove(str(self.folder.journal))
 
@@ -88,6 +88,7 @@ class Recorder:
         began = time.monotonic()
         with self._lock, self._saving():
             if self._saved_sequence != self.run.sequence:
+                self.folder.refuse_links()
                 write_atomic(str(self.folder.snapshot), json.dumps(schema.encode_run(self.run)).encode(), 0o600)
                 os.ftruncate(self._journal, 0)
                 self._saved_sequence = self.run.sequence

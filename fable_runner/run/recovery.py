@@ -1,20 +1,24 @@
 """Putting a run in order after its runner stopped, whether it was asked to or killed."""
 
+from pathlib import Path
+
 from fable_runner.ledger.compare import Successors
-from fable_runner.plan.tasks import Plan
+from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
 from fable_runner.proof.standing import Round
 from fable_runner.run import events, policy
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder
-from fable_runner.system.git import Git, clean_environment
+from fable_runner.run.workspaces import Workspaces
+from fable_runner.system.git import Git
 from fable_runner.system.process import end_started_by
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import placeholders
 from fable_runner.workspace.by_products import ByProducts
-from fable_runner.workspace.checkout import LandingBegan, LandingStopped
-from fable_runner.workspace.isolated import undo_interrupted_check, write_landing
+from fable_runner.workspace.checkout import Checkout, LandingBegan, LandingStopped
+from fable_runner.workspace.edits import end_edit
+from fable_runner.workspace.kept import save_after_crash, undo_interrupted_check, write_landing
 from fable_runner.workspace.land import InTheWay
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.worktrees import remove_worktrees
@@ -26,29 +30,48 @@ def end_processes(folder: RunFolder, run: Run) -> list[int]:
     return end_started_by(folder.process_token, recorded)
 
 
-def settle(recorder: Recorder, repository: Repository, plan: Plan) -> None:
-    """Returns running cards to the queue, finishes a landing that was cut short, and undoes what a check wrote."""
+def settle(recorder: Recorder, workspaces: Workspaces, plan: Plan, after_a_crash: bool) -> None:
+    """Returns running cards to the queue, finishes a landing that was cut short, and undoes what a check wrote.
+
+    `after_a_crash` says that the person has had time to edit a worktree.
+    """
     died_at = recorder.run.updated
+    repository = workspaces.repository
     for task in plan.tasks:
         log = TaskLog(recorder, task.id)
         if log.state.status is Status.RUNNING:
             if task.card and task.protect:
                 objections.narrow(repository.root, repository.top, task.card, log.state.check_outputs, None)
             log.emit(events.Paused(died_at))
-        checkout = log.state.checkout
-        if not (checkout and plan.isolate):
-            continue
-        folder = (recorder.folder.worktrees / checkout.name).resolve()
-        worktree = Trees(str(folder), clean_environment())
-        if checkout.landing:
-            _finish_landing(log, Git(repository.locate(task.workspace).top), worktree, checkout.landing)
-        if log.state.checkout and (folder / ".git").exists():
-            undo_interrupted_check(worktree)
+        if log.state.edits and log.state.edits[-1].after is None:
+            log.emit(end_edit(workspaces.snapshots(workspaces.top(task)), log.state.edits[-1].before))
+        if log.state.checkout and plan.isolate:
+            worktree = (recorder.folder.worktrees / log.state.checkout.name).resolve()
+            _settle_worktree(task, log, log.state.checkout, worktree, workspaces, after_a_crash)
 
 
-def _finish_landing(log: TaskLog, project: Git, worktree: Trees, landing: LandingBegan) -> None:
+def _settle_worktree(
+    task: Task, log: TaskLog, checkout: Checkout, worktree: Path, workspaces: Workspaces, after_a_crash: bool
+) -> None:
+    by_products = ByProducts(Trees(str(worktree), workspaces.store.env))
+    kept = workspaces.store.kept / task.id
+    is_there = (worktree / ".git").exists()
+    if is_there:
+        workspaces.store.adopt(worktree)
+    if is_there and after_a_crash and (by_products.is_checking or checkout.merging):
+        for note in save_after_crash(by_products, kept):
+            log.note(note)
+    if checkout.landing:
+        top = workspaces.top(task)
+        workspaces.anchor(top).raise_if_moved()
+        _finish_landing(log, Git(top, workspaces.store.env_for(top)), by_products, checkout.landing, kept)
+    if is_there and log.state.checkout:
+        undo_interrupted_check(by_products)
+
+
+def _finish_landing(log: TaskLog, project: Git, by_products: ByProducts, landing: LandingBegan, kept: Path) -> None:
     try:
-        notes = write_landing(project, ByProducts(worktree), landing)
+        notes = write_landing(project, by_products, landing, kept)
     except InTheWay as error:  # the card merges again, as with any other edit
         log.note(f"was killed while landing, and {error} changed since; part of it may be in the project")
         log.emit(LandingStopped())

@@ -14,7 +14,7 @@ from fable_runner.project import hide_from_git
 from fable_runner.proof import objections
 from fable_runner.proof.current import current_round
 from fable_runner.proof.store import Ground
-from fable_runner.run import policy, recovery
+from fable_runner.run import ownership, policy, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.closing import FinalCheck
@@ -25,11 +25,13 @@ from fable_runner.run.scheduler import Scheduler
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder, run_ids
 from fable_runner.run.wiring import Wiring
-from fable_runner.system.files import remove
+from fable_runner.run.workspaces import Workspaces, positions_now, tops_of
+from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.lock import Lock
 from fable_runner.system.process import Supervisor
 from fable_runner.workspace import placeholders
 from fable_runner.workspace.repository import Repository, git_folder
+from fable_runner.workspace.store import store_folder
 
 
 class Options(NamedTuple):
@@ -59,19 +61,21 @@ class Runner:
 
     def start(self, plan: Plan) -> Run:
         root = self.repository.root
-        with self._worktrees_locked(plan):
+        with worktrees_locked(self.repository, plan):
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
-            plan = plan._replace(absent_folders=absent)
+            plan = plan._replace(absent_folders=absent, positions=positions_now(self.repository, plan))
             folder = RunFolder.new(root)
+            folder.refuse_links()
             folder.path.mkdir(0o700, parents=True)
             with folder.locked():
                 _accept_unprotected(root, plan)
                 return self._drive(folder, plan, folder.save_plan(plan), retry_failed=False)
 
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
+        ownership.refuse_a_copy(folder, self.repository)
         with folder.locked():
             plan = folder.load_plan()
             run = folder.load()
@@ -80,7 +84,7 @@ class Runner:
             if survivors := recovery.end_processes(folder, run):
                 raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
             recovery.remove_spare_worktrees(self.repository, folder, plan, run)  # Git trips over a half-made one
-            with self._worktrees_locked(plan):
+            with worktrees_locked(self.repository, plan):
                 remove(str(folder.cancel_request))
                 return self._drive(folder, plan, run, retry_failed)
 
@@ -89,6 +93,8 @@ class Runner:
         try:
             run = previous.view()
         except FableError:  # a damaged run must not block new ones
+            return
+        if ownership.other_owner(previous, self.repository):
             return
         if run.status is Status.INTERRUPTED:
             recovery.end_processes(previous, run)
@@ -101,40 +107,42 @@ class Runner:
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
             )
 
-    @contextmanager
-    def _worktrees_locked(self, plan: Plan) -> Iterator[None]:
-        with ExitStack() as stack:
-            for top in sorted({self.repository.locate(task.workspace).top for task in plan.tasks}):
-                try:
-                    stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
-                except TimeoutError:
-                    raise FableError(f"another run is using the worktree {top}; wait for it, or cancel it") from None
-            yield
-
     def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
         plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
+        workspaces = Workspaces(self.repository, plan, folder, lambda top: lambda path: False, supervisor.env)
+        for top in {self.repository.top, *tops_of(self.repository, plan)}:
+            workspaces.anchor(top).raise_if_moved()
+        ownership.claim(folder)
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
             try:
-                recovery.settle(recorder, self.repository, plan)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=True)
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
                 recovery.follow_ledger(recorder, plan, current)
                 recorder.emit_for_run(RunResumed())
                 with supervisor:
-                    halted = self._schedule(plan, current.ledger, recorder, supervisor, display)
+                    halted = self._schedule(plan, current.ledger, workspaces, recorder, supervisor, display)
                 if supervisor.stopping:
                     recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
-                recovery.settle(recorder, self.repository, plan)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=False)
                 display.tell(*recovery.tidy(self.repository, folder, plan, run))
                 _conclude(recorder, halted)
+                if run.status is Status.COMPLETED and not plan.isolate:  # they were saved in case a card failed
+                    remove_tree(str(store_folder(run.run_id)))
             finally:
                 display.refresh(final=True)
         return run
 
     def _schedule(
-        self, plan: Plan, ledger: Ledger, recorder: Recorder, supervisor: Supervisor, display: Display
+        self,
+        plan: Plan,
+        ledger: Ledger,
+        workspaces: Workspaces,
+        recorder: Recorder,
+        supervisor: Supervisor,
+        display: Display,
     ) -> str | None:
         """Returns the limit that kept cards from starting, if one did."""
         settings = ChildSettings(
@@ -142,10 +150,10 @@ class Runner:
             supervisor=supervisor,
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
-            logs=recorder.folder.path / "logs" if self.options.keep_logs else None,
+            logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
         )
         cards = Cards(self.repository.root, plan, ledger)
-        wiring = Wiring(self.repository, plan, settings, recorder, cards, display)
+        wiring = Wiring(workspaces, plan, settings, recorder, cards, display)
         wiring.open()
         completed = set(recorder.run.with_status(Status.COMPLETED))
         pending = set(recorder.run.with_status(Status.PENDING))
@@ -153,8 +161,23 @@ class Runner:
         scheduler = Scheduler(
             queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, supervisor, display
         )
-        scheduler.drive(FinalCheck(self.repository, plan, settings, recorder, cards, display))
+        scheduler.drive(
+            FinalCheck(
+                self.repository, workspaces.anchor(self.repository.top), plan, settings, recorder, cards, display
+            )
+        )
         return scheduler.halted
+
+
+@contextmanager
+def worktrees_locked(repository: Repository, plan: Plan) -> Iterator[None]:
+    with ExitStack() as stack:
+        for top in tops_of(repository, plan):
+            try:
+                stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
+            except TimeoutError:
+                raise FableError(f"another run is using the worktree {top}; wait for it, or cancel it") from None
+        yield
 
 
 def _accept_unprotected(root: str, plan: Plan) -> None:

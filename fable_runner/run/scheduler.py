@@ -15,6 +15,7 @@ from fable_runner.run.recorder import Recorder
 from fable_runner.run.state import Phase, Status
 from fable_runner.run.steps import Steps
 from fable_runner.system.process import Stopped, Supervisor
+from fable_runner.workspace.anchor import Moved
 
 TICK_SECONDS = 0.1
 
@@ -42,7 +43,7 @@ class Scheduler:
         self._waiting: list[Steps] = []  # each for its `not_before`; they hold no slot
         self._ended: SimpleQueue[Future[None]] = SimpleQueue()
         self._next_tick = 0.0
-        self.halted: str | None = None  # why no new card starts
+        self.halted: str | None = None  # what keeps the run from its end
 
     def drive(self, final_check: Callable[[], None]) -> None:
         for name in self._run.with_status(Status.FAILED, Status.CANCELLED):
@@ -72,6 +73,8 @@ class Scheduler:
             pass
         try:
             future.result()
+        except Moved as error:
+            self.halted = str(error)
         except (Stopped, FableError):
             if not self._supervisor.stopping:
                 raise
@@ -96,7 +99,8 @@ class Scheduler:
         return self._steps_for(task)
 
     def _may_start(self) -> bool:
-        if self._most_tokens and self._run.tokens >= self._most_tokens and not self.halted:
+        is_over_budget = self._most_tokens and self._run.tokens >= self._most_tokens
+        if is_over_budget and not self.halted and self._run.with_status(Status.PENDING):
             self.halted = f"{self._run.tokens:,} tokens used, and --max-tokens is {self._most_tokens:,}"
         # When this many wait, the service is refusing, and more cards would only spend their back-offs on that.
         is_refused = len(self._waiting) >= self._jobs

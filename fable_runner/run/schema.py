@@ -9,10 +9,12 @@ from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.model import CardKey
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.run import events as e
-from fable_runner.run.codec import Record, converted, many, optional
+from fable_runner.run.codec import Record, by_name, converted, many, optional
 from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread, Trouble
 from fable_runner.system.object_id import object_id
 from fable_runner.workspace import checkout as c
+from fable_runner.workspace.anchor import Position
+from fable_runner.workspace.edit_events import Edit, EditBegan, EditEnded
 
 VERSION = 2
 
@@ -37,9 +39,10 @@ _PROMISE = Record(Promise, "key command acceptance ticked first_seen", key=Recor
 _TASK = Record(Task, "id title role prompt workspace depends_on argv command protect card", card=optional(_PROMISE))
 _PLAN = Record(
     Plan,
-    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders",
+    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders positions",
     tasks=many(_TASK),
     ticked=many(_PROMISE),
+    positions=by_name(Record(Position, "head operation")),
 )
 
 _LANDING = Record(c.LandingBegan, "before after", before=_OBJECT, after=_OBJECT)
@@ -58,7 +61,7 @@ _TASK_STATE = Record(
     """title role depends_on model
     status phase trouble error
     attempts tries sent_back worked answered verdict back_offs not_before
-    thread process checkout baseline check_outputs
+    thread process checkout baseline check_outputs edits
     tokens spans event_types notes""",
     status=_STATUS,
     phase=converted(Phase),
@@ -67,6 +70,7 @@ _TASK_STATE = Record(
     process=optional(converted(tuple)),
     checkout=optional(_CHECKOUT),
     baseline=optional(_BASELINE),
+    edits=many(Record(Edit, "before after paths files", before=_OBJECT, after=_OBJECT)),
     spans=many(SPAN),
 )
 _HISTORY = many(Record(StatusChange, "at task from to", **{"from": _STATUS, "to": _STATUS}))
@@ -104,6 +108,8 @@ EVENTS = {
     "merge-ended": Record(c.MergeEnded, "conflicts"),
     "landing-began": _LANDING,
     "landing-stopped": Record(c.LandingStopped),
+    "edit-began": Record(EditBegan, "before", before=_OBJECT),
+    "edit-ended": Record(EditEnded, "after paths files", after=_OBJECT),
     "run-resumed": Record(e.RunResumed),
     "round-broken": Record(e.RoundBroken, "cause"),
     "run-ended": Record(e.RunEnded, "status error", status=_STATUS),

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fable_runner.workspace.checkout import Checkout
+from fable_runner.workspace.edit_events import Edit
 
 
 class Status(StrEnum):
@@ -94,6 +95,7 @@ class TaskState(NamedTuple):
     checkout: Checkout | None = None
     baseline: Baseline | None = None
     check_outputs: Sequence[str] = ()  # new files that its check wrote among protected ones
+    edits: Sequence[Edit] = ()  # to the project's own files
     # For the reports.
     tokens: int = 0
     spans: Sequence[Span] = ()
@@ -104,6 +106,11 @@ class TaskState(NamedTuple):
     def is_landing(self) -> bool:
         """Whether some of its files may be in the project and others not."""
         return self.checkout is not None and self.checkout.landing is not None
+
+    @property
+    def has_edits_to_undo(self) -> bool:
+        """Whether it stopped unfinished, having changed the project's files or perhaps having done so."""
+        return self.status is not Status.COMPLETED and bool(self.edits)
 
     def seconds(self, now: float) -> float:
         return float(sum((span.ended or now) - span.started for span in self.spans))

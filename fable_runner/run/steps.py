@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
@@ -17,7 +18,9 @@ from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import CannotSave, TaskLog
 from fable_runner.run.state import Trouble
 from fable_runner.setback import Setback
+from fable_runner.system.git import GitError
 from fable_runner.system.process import Stopped
+from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.protocol import Workspace
 
 
@@ -64,6 +67,8 @@ class Steps:
         supervisor = self._children.settings.supervisor
         try:
             supervisor.check()
+            if step is not Step.FAIL:
+                self._workspace.raise_if_moved()
             return self._do(step)
         except CannotSave:
             raise
@@ -76,7 +81,7 @@ class Steps:
                 raise FableError(message, 1) from None
             if step is Step.FAIL:
                 raise
-            return Setback(str(error))
+            return Setback(str(error), halts=isinstance(error, Moved))
 
     def _do(self, step: Step) -> Setback | None:
         match step:
@@ -158,10 +163,13 @@ class Steps:
         self._workspace.begin_check()
         result = self._children.check(self.task.check, self._workspace.folder)
         self._log.emit(events.AcceptanceRan(result.exit_code))
-        setback = protection.after_check() or setback_of(result)
-        if setback:
+        if violation := protection.after_check():
             self._workspace.undo_check()
-        return setback
+            return violation
+        if failure := setback_of(result):
+            self._workspace.undo_check()
+            return self._workspace.explain(failure)
+        return None
 
     def _land(self) -> Setback | None:
         self._doing("landing")
@@ -188,6 +196,8 @@ class Steps:
     def _put_down(self) -> None:
         if self._protection:
             self._protection.put_down()
+        with suppress(GitError, OSError):  # `settle` tries again
+            self._workspace.put_down()
 
     def _doing(self, activity: str) -> None:
         self._display.doing(self.task.id, activity)

@@ -15,14 +15,14 @@ from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Plan
 from fable_runner.run import schema, version_1
-from fable_runner.run.state import FINISHED, Run, Status, TaskState
+from fable_runner.run.state import Run, Status, TaskState
 from fable_runner.run.transitions import apply_to_run, apply_to_task
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.text import plain, some
 
 _RUN_ID = re.compile(r"\w[\w-]*")
-_LEADING_STATUS = re.compile(rb'{"version": \d+, "status": "(\w+)"')
+_LEADING_STATUS = re.compile(rb'{"version": \d+, "status": "(%s)"' % "|".join(Status).encode())
 
 
 def run_ids(root: str) -> list[str]:
@@ -39,8 +39,13 @@ class RunFolder:
         self.snapshot = path / "run.json"
         self.journal = path / "journal.jsonl"
         self.cancel_request = path / "cancel"
+        self.real_path = path.parent.parent.resolve() / path.parent.name / path.name
 
-    # Workers cannot write these two.
+    # Workers cannot write these three.
+    @property
+    def owner(self) -> Path:
+        return Path(places.private("plans", f"{self.run_id}.owner"))
+
     @property
     def digest(self) -> Path:
         return Path(places.private("plans", self.run_id))
@@ -64,7 +69,17 @@ class RunFolder:
             raise FableError(f"there is no run in {places.RUNS}; start one with the run command")
         if run_id and run_id not in known:
             raise FableError(f"there is no run {plain(run_id)} in {places.RUNS}; it has {some(known[::-1], 120)}")
-        return cls(Path(root, places.RUNS, run_id or known[-1]))
+        folder = cls(Path(root, places.RUNS, run_id or known[-1]))
+        folder.refuse_links()
+        return folder
+
+    def is_behind_a_link(self) -> bool:
+        """A worker or a cloned repository can put a link in `.fable/`, and we write with the person's rights."""
+        return self.path.resolve() != self.real_path
+
+    def refuse_links(self) -> None:
+        if self.is_behind_a_link():
+            raise FableError(f"{self.path} lies behind a link, which is not followed; remove the link", 1)
 
     def is_alive(self) -> bool:
         return is_held(str(self.path / "lock"))
@@ -117,13 +132,13 @@ class RunFolder:
                 entries.append(json.loads(line))
         return entries
 
-    def is_finished(self) -> bool:
+    def status(self) -> Status:
         """Reads only the start of the file, since there may be hundreds of large runs."""
         with open(self.snapshot, "rb") as file:
             status = _LEADING_STATUS.match(file.read(80))
         if status and not self.journal.exists():
-            return status[1].decode() in FINISHED
-        return self.load().status in FINISHED
+            return Status(status[1].decode())
+        return self.load().status
 
     def view(self) -> Run:
         """The run as others should see it: one whose runner died is interrupted."""

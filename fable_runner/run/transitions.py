@@ -5,6 +5,7 @@ from collections import Counter
 from fable_runner.run import events as e
 from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread
 from fable_runner.workspace.checkout import CheckoutEvent, MergeEnded, WorktreeOpened, apply_to_checkout
+from fable_runner.workspace.edit_events import Edit, EditEvent, apply_to_edits
 
 
 def apply_to_task(run: Run, task_id: str, event: e.TaskEvent, at: float) -> None:
@@ -44,6 +45,8 @@ def apply(state: TaskState, event: e.TaskEvent, at: float) -> TaskState:
         return _thread(state, event)
     if isinstance(event, e.FactEvent):
         return _fact(state, event)
+    if isinstance(event, EditEvent):
+        return state._replace(edits=apply_to_edits(state.edits, event))
     return _checkout(state, event)
 
 
@@ -70,6 +73,8 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
 def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
     match event:
         case e.Completed():
+            if state.checkout and (landing := state.checkout.landing):
+                state = state._replace(edits=(*state.edits, Edit(landing.before, landing.after)))
             # If the final check reopens it, it starts from the project as that is then.
             state = state._replace(phase=Phase.DONE, checkout=None, baseline=None)
             return _stop(state, Status.COMPLETED, None, at)

@@ -12,25 +12,23 @@ from fable_runner.run.handoff import Handoffs
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.steps import Steps
+from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
-from fable_runner.workspace.in_place import InPlace
-from fable_runner.workspace.isolated import Isolated
 from fable_runner.workspace.protocol import Workspace
-from fable_runner.workspace.repository import Repository
-from fable_runner.workspace.worktrees import Project
 
 
 class Wiring:
     def __init__(
         self,
-        repository: Repository,
+        workspaces: Workspaces,
         plan: Plan,
         settings: ChildSettings,
         recorder: Recorder,
         cards: Cards,
         display: Display,
     ) -> None:
-        self._repository = repository
+        self._workspaces = workspaces
+        self._repository = workspaces.repository
         self._plan = plan
         self._settings = settings
         self._recorder = recorder
@@ -38,22 +36,19 @@ class Wiring:
         self._display = display
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
-        self._projects: dict[str, Project] = {}
 
     def open(self) -> None:
         """Makes the files that tasks share."""
         if any(task.role == "verifier" for task in self._plan.tasks):
             write_atomic(self._schema_file, prompts.VERDICT_SCHEMA.encode(), durable=False)
-        for top in {self._top(task) for task in self._plan.tasks if task.writes and self._plan.isolate}:
-            self._projects[top] = Project.open(top, self._recorder.folder.worktrees, self._settings.supervisor.env)
 
     def lane(self, task: Task) -> Lane:
-        return None if self._plan.isolate else self._top(task)
+        return None if self._plan.isolate else self._workspaces.top(task)
 
     def steps_for(self, task: Task) -> Steps:
         log = TaskLog(self._recorder, task.id)
         children = Children(self._settings, log)
-        workspace = self._workspace(task, log)
+        workspace = self._workspaces.for_task(task, log, self._settings.supervisor.check)
         return Steps(
             task=task,
             ladder=self._plan.ladder(task),
@@ -67,24 +62,13 @@ class Wiring:
             display=self._display,
         )
 
-    def _top(self, task: Task) -> str:
-        return self._repository.locate(task.workspace).top
-
-    def _workspace(self, task: Task, log: TaskLog) -> Workspace:
-        location = self._repository.locate(task.workspace)
-        project = self._projects.get(location.top)
-        if project is None:
-            return InPlace(location)
-        if not task.writes:
-            return InPlace(location, project.reading)
-        return Isolated(project, location, log.state.checkout, log.emit, log.note, self._settings.supervisor.check)
-
     def _conversation(self, task: Task, log: TaskLog, children: Children) -> Conversation:
         schema_file = self._schema_file if task.role == "verifier" else None
         prompt = self._plan.prompts[task.prompt]
         return Conversation(task, prompt, schema_file, log, children, self._handoffs, self._display)
 
     def _protection(self, task: Task, log: TaskLog, workspace: Workspace) -> Protection:
-        files = ProtectedFiles(workspace.top, workspace.folder, task.protect, self._settings.supervisor.env)
+        is_denied = self._workspaces.denies(self._workspaces.top(task))
+        files = ProtectedFiles(workspace.top, workspace.folder, task.protect, self._workspaces.store, is_denied)
         is_in_the_project = workspace.top == self._repository.top
         return Protection(task, log, files, self._repository.root if is_in_the_project else None)

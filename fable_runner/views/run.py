@@ -5,9 +5,9 @@ from typing import Any
 
 from fable_runner import places
 from fable_runner.run.schema import SPAN
-from fable_runner.run.state import Run, Status, TaskState
-from fable_runner.system.shell import tool_command
-from fable_runner.text import clip, plain
+from fable_runner.run.state import Phase, Run, Status, TaskState
+from fable_runner.system.shell import tool_command, word
+from fable_runner.text import clip, plain, some
 
 
 def clock(run: Run) -> float:
@@ -59,6 +59,8 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
             lines.append(f"  {name} {task.status}: {plain(task.error)}")
         if task.checkout and task.status in (Status.FAILED, Status.CANCELLED):
             lines.append(f"  {name} did not land; its worktree is kept: {worktree_path(run, task)}")
+        if task.has_edits_to_undo and run.status is not Status.RUNNING:
+            lines += _edit_lines(run, name, task)
         lines += [f"  {name} flagged: {plain(note)}" for note in task.notes]
     tool = tool_command()
     if run.status is Status.COMPLETED:
@@ -67,9 +69,20 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
         return [*lines, f"To stop it: {tool} cancel --run-id {run.run_id}"]
     if run.is_all_completed and run.error:
         lines.append(f"Mend that first. To have open cards worked on: {tool} run")
-    needs_retry = run.status is Status.CANCELLED or bool(run.with_status(Status.FAILED, Status.CANCELLED))
+    has_failed = any(task.phase is Phase.FAILED for task in run.tasks.values())
+    needs_retry = has_failed or run.status is Status.CANCELLED or bool(run.with_status(Status.CANCELLED))
     flags = " --retry-failed" * needs_retry + " --unsandboxed-acceptance" * unsandboxed
     return [*lines, f"Next: {tool} resume --run-id {run.run_id}{flags}"]
+
+
+def _edit_lines(run: Run, name: str, task: TaskState) -> list[str]:
+    paths = list(dict.fromkeys(plain(path) for edit in task.edits for path in edit.paths))
+    unnamed = sum(edit.files - len(edit.paths) for edit in task.edits)
+    files = some(paths, 2000) or "your files"
+    if unnamed:
+        files += f" and {unnamed:,} more"
+    undo = f"{tool_command()} undo {word(name)} --run-id {run.run_id}"
+    return [f"  {name} changed {files}", f"  To put them back: {undo}"]
 
 
 def run_json(run: Run) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from fable_runner.system.files import remove, stamp, write_atomic
+from fable_runner.system.files import remove, remove_tree, stamp, write_atomic
 from fable_runner.system.trees import Trees
+from fable_runner.workspace import ignored
 
 
 class ByProducts:
@@ -13,6 +14,8 @@ class ByProducts:
 
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
+        self.top = Path(trees.folder)
+        self.aside = Path(trees.folder + ".aside")  # work that cannot land, while a check runs without it
         self._stamps_file = Path(trees.folder + ".stamps")
         self._checking_file = Path(trees.folder + ".checking")
 
@@ -24,43 +27,76 @@ class ByProducts:
     def _stamps(self) -> dict[str, list[int]]:
         if not self._stamps_file.exists():
             return {}
-        return dict(json.loads(self._stamps_file.read_bytes()))
+        stamps = dict(json.loads(self._stamps_file.read_bytes()))
+        if folders := [path for path in stamps if path.endswith("/")]:  # as version 1 noted them
+            stamps = {path: then for path, then in stamps.items() if path not in folders}
+            stamps |= self._stamp(ignored.files_of(self.top, folders))
+            self._save(stamps)
+        return stamps
 
-    def _stamp(self, path: str) -> list[int]:
-        return [] if path.endswith("/") else stamp(os.path.join(self.trees.folder, path))
+    def _stamp(self, paths: set[str]) -> dict[str, list[int]]:
+        return {path: stamp(os.path.join(self.trees.folder, path)) for path in paths}
 
-    def _note(self, paths: list[str]) -> None:
+    def _save(self, stamps: dict[str, list[int]]) -> None:
+        write_atomic(str(self._stamps_file), json.dumps(stamps).encode(), durable=False)
+
+    def _note(self, paths: set[str]) -> None:
         if paths:
-            stamps = self._stamps() | {path: self._stamp(path) for path in paths}
-            write_atomic(str(self._stamps_file), json.dumps(stamps).encode(), durable=False)
+            self._save(self._stamps() | self._stamp(paths))
 
     def note_setup(self) -> None:
-        self._note(self.trees.changed() + self.trees.untracked() + self.trees.ignored())
+        unsaved = self.trees.unsaved()
+        self._note(ignored.files_of(self.top, [path for paths in unsaved for path in paths] + self.trees.ignored()))
 
     def paths(self) -> set[str]:
         """A file that the model has written since is its work."""
-        return {path for path, then in self._stamps().items() if self._stamp(path) == then}
+        stamps = self._stamps()
+        now = self._stamp(set(stamps))
+        return {path for path, then in stamps.items() if now[path] == then}
 
-    def begin_checks(self, ignored_work: set[str]) -> None:
-        """Until `undo_checks`, whatever differs from the last snapshot and `ignored_work` is a check's doing."""
+    @property
+    def is_checking(self) -> bool:
+        return self._checking_file.exists()
+
+    def begin_checks(self, ignored_work: set[str], stranded: set[str]) -> None:
+        """Until `undo_checks`, whatever differs from the last snapshot and `ignored_work` is a check's doing.
+
+        The checks run without what is `stranded`, so that they see only what would land.
+        """
         write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
+        already_aside = ignored.all_files(self.aside)
+        ignored.move(stranded.difference(already_aside), self.top, self.aside)
 
     def ignored_work(self) -> set[str]:
         """As it was when the checks began."""
-        return set(json.loads(self._checking_file.read_bytes()) if self._checking_file.exists() else ())
+        return ignored.files_of(self.top, json.loads(self._checking_file.read_bytes()) if self.is_checking else [])
+
+    def written_since_snapshot(self) -> set[str]:
+        unsaved = self.trees.unsaved()
+        listed = unsaved.changed + unsaved.new + unsaved.new_repositories + self.trees.ignored()
+        return ignored.files_of(self.top, listed) - self.paths() - self.ignored_work()
 
     def undo_checks(self) -> None:
         """Returns to the last snapshot, so that the next check sees what would land."""
-        if not self._checking_file.exists():
+        if not self.is_checking:
             return
-        kept = self.paths()
-        ignored_work = self.ignored_work()
-        for path in self.trees.untracked():
-            if path not in kept and path not in ignored_work and not path.endswith("/"):
-                remove(os.path.join(self.trees.folder, path))
-        self.trees.restore([path for path in self.trees.changed() if path not in kept])
-        self._note([path for path in self.trees.ignored() if path not in ignored_work and not path.endswith("/")])
+        known = self.paths() | self.ignored_work()
+        unsaved = self.trees.unsaved()
+        for path in set(unsaved.new) - known:
+            remove(str(self.top / path))
+        for folder in unsaved.new_repositories:
+            if not is_among(folder, known):
+                remove_tree(str(self.top / folder))
+        self.trees.restore([path for path in unsaved.changed + unsaved.deleted if path not in known])
+        work = ignored.all_files(self.aside)
+        self._note(ignored.files_of(self.top, self.trees.ignored()) - known - set(work))
+        ignored.move(work, self.aside, self.top)
         self.end_checks()
 
     def end_checks(self) -> None:
         self._checking_file.unlink(missing_ok=True)
+
+
+def is_among(path: str, files: set[str]) -> bool:
+    """A folder ends in a slash, and is known by any file in it."""
+    return any(each.startswith(path) for each in files) if path.endswith("/") else path in files

@@ -1,24 +1,37 @@
-"""A card that works in the project itself, so that there is nothing to copy, undo or land."""
+"""A card that works in the project itself, so that there is nothing to copy or land."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 from fable_runner.setback import Setback
+from fable_runner.text import plain, some
+from fable_runner.workspace.anchor import Anchor
+from fable_runner.workspace.edit_events import EditBegan, EditEvent
+from fable_runner.workspace.edits import end_edit
 from fable_runner.workspace.protocol import Recheck, SetUp
 from fable_runner.workspace.repository import Location
+from fable_runner.workspace.snapshots import Snapshots
+
+MOST_SAVED_BYTES = 256 * 2**20
 
 
 class InPlace:
-    """`reading` keeps isolated cards from landing while this one is at work."""
+    """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
-    def __init__(self, location: Location, reading: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+    def __init__(
+        self, location: Location, anchor: Anchor, reading: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
         self.top = location.top
         self.folder = location.folder
         self._location = location
+        self._anchor = anchor
         self._reading = reading
 
     def in_use(self) -> AbstractContextManager[None]:
         return self._reading()
+
+    def raise_if_moved(self) -> None:
+        self._anchor.raise_if_moved()
 
     def prepare(self, set_up: SetUp | None) -> Setback | None:
         return self._location.if_gone()
@@ -35,8 +48,54 @@ class InPlace:
     def undo_check(self) -> None:
         pass
 
+    def explain(self, setback: Setback) -> Setback:
+        return setback
+
     def land(self, recheck: Recheck) -> Setback | None:
         return None
 
     def release(self) -> None:
         pass
+
+    def put_down(self) -> None:
+        pass
+
+
+class WrittenInPlace(InPlace):
+    """For a worker. It writes over uncommitted work, so the project is saved first."""
+
+    def __init__(
+        self,
+        location: Location,
+        anchor: Anchor,
+        snapshots: Snapshots,
+        emit: Callable[[EditEvent], None],
+        note: Callable[[str], None],
+    ) -> None:
+        super().__init__(location, anchor)
+        self._snapshots = snapshots
+        self._emit = emit
+        self._note = note
+        self._before: str | None = None
+        self._unsaved: dict[str, list[int]] = {}
+
+    def prepare(self, set_up: SetUp | None) -> Setback | None:
+        if setback := super().prepare(set_up):
+            return setback
+        self._before = self._snapshots.take_unless_fresh()
+        self._unsaved = self._snapshots.stamps_of_unsaved()
+        self._emit(EditBegan(self._before))
+        return None
+
+    def land(self, recheck: Recheck) -> Setback | None:
+        self.put_down()  # the final check may yet fail it
+        return None
+
+    def put_down(self) -> None:
+        if self._before is None:
+            return
+        self._emit(end_edit(self._snapshots, self._before))
+        self._before = None
+        now = self._snapshots.stamps_of_unsaved()
+        if lost := [plain(path) for path, then in self._unsaved.items() if now[path] != then]:
+            self._note(f"changed {some(lost, 200)}, which was too large to be saved first")

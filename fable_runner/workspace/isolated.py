@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fable_runner.setback import Setback
 from fable_runner.system.files import stamp
-from fable_runner.system.git import Git, GitError
-from fable_runner.system.trees import Trees, differences
+from fable_runner.system.trees import differences
 from fable_runner.text import plain, some
 from fable_runner.workspace import conflicts, ignored, submodules
-from fable_runner.workspace.by_products import ByProducts
+from fable_runner.workspace.by_products import ByProducts, is_among
 from fable_runner.workspace.checkout import (
     Checkout,
     CheckoutEvent,
@@ -23,12 +22,16 @@ from fable_runner.workspace.checkout import (
     WorktreeOpened,
     apply_to_checkout,
 )
-from fable_runner.workspace.land import InTheWay, apply
+from fable_runner.workspace.kept import write_landing
+from fable_runner.workspace.land import InTheWay, can_add
 from fable_runner.workspace.protocol import Recheck, SetUp
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.worktrees import Project, unlock
 
 _LANDING_TRIES = 3
+_HOW_TO_LAND_IT = (
+    "If those files are source, stop ignoring them in .gitignore. If they are built, the check must build them."
+)
 
 
 class Isolated:
@@ -39,6 +42,7 @@ class Isolated:
         project: Project,
         location: Location,
         checkout: Checkout | None,
+        kept: Path,
         emit: Callable[[CheckoutEvent], None],
         note: Callable[[str], None],
         raise_if_stopped: Callable[[], None],
@@ -46,11 +50,13 @@ class Isolated:
         self._project = project
         self._location = location
         self._checkout = checkout
+        self._kept = kept
         self._emit = emit
         self._note = note
         self._raise_if_stopped = raise_if_stopped
         self._work = ""  # the tree that was last captured
-        self._ignored_work: set[str] = set()
+        self._ignored_work: set[str] = set()  # that can land
+        self._stranded: set[str] = set()  # that cannot
         self._held = ExitStack()
 
     @property
@@ -76,6 +82,9 @@ class Isolated:
         with self._held:
             yield
 
+    def raise_if_moved(self) -> None:
+        """It can work on in its worktree. The project says so when it is read or written."""
+
     def prepare(self, set_up: SetUp | None) -> Setback | None:
         if setback := self._location.if_gone():
             return setback
@@ -87,7 +96,7 @@ class Isolated:
         name, base = self._project.open_worktree()
         self._enter(name)
         self._by_products.forget()
-        copied = submodules.copy(self._project.trees.folder, self._trees)
+        copied = submodules.copy(self._project.top, self._trees, self._project.snapshots.is_denied)
         if set_up:
             if setback := set_up(self.folder):
                 return setback
@@ -102,31 +111,46 @@ class Isolated:
 
     def capture(self) -> Setback | None:
         not_its_work = self._by_products.paths()
-        self._work = self._trees.snapshot(not_its_work)
-        self._ignored_work = self._with_moved_files(set(self._trees.ignored()) - not_its_work)
-        if stranded := self._trees.nested_repositories + self._edited_submodules():
+        self._work = self._trees.snapshot(lambda paths: [path for path in paths if not is_among(path, not_its_work)])
+        self._sort_ignored_work(not_its_work)
+        if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
-            return Setback(f"work in another repository: {some(stranded, 200)}", detail, repairable=True)
+            return Setback(f"work in another repository: {some(elsewhere, 200)}", detail, repairable=True)
         if unresolved := conflicts.unresolved(self.top, self.checkout.conflicts):
             return conflicts.setback(unresolved)
         return None
 
-    def _with_moved_files(self, ignored_work: set[str]) -> set[str]:
-        if not any(path.endswith("/") for path in ignored_work):
-            return ignored_work
-        changes = differences(self._trees.git, self.checkout.base, self._work)
-        deleted = [Path(self._project.trees.folder, change.path) for change in changes if not change.new]
-        return ignored.with_moved_files(Path(self.top), ignored_work, deleted)
+    def _sort_ignored_work(self, not_its_work: set[str]) -> None:
+        """A single ignored file can land. One in an ignored folder can only if it was moved there."""
+        worktree = Path(self.top)
+        project = Path(self._project.top)
+        listed = self._trees.ignored()
+        work = ignored.files_of(worktree, listed) - not_its_work
+        wanted = work.intersection(listed)
+        if in_folders := work - wanted:
+            changes = differences(self._trees.git, self.checkout.base, self._work)
+            wanted |= ignored.moved_files(
+                worktree, in_folders, [project / each.path for each in changes if not each.new]
+            )
+        self._ignored_work = {path for path in wanted if can_add(worktree, project, path)}
+        self._stranded = work - self._ignored_work
 
     def _edited_submodules(self) -> list[str]:
         digests = self.checkout.submodules
         return [path for path, then in digests.items() if submodules.digest(self._trees, path) != then]
 
     def begin_check(self) -> None:
-        self._by_products.begin_checks(self._ignored_work)
+        self._by_products.begin_checks(self._ignored_work, self._stranded)
+        os.makedirs(self.folder, exist_ok=True)
 
     def undo_check(self) -> None:
         self._by_products.undo_checks()
+
+    def explain(self, setback: Setback) -> Setback:
+        if not self._stranded:
+            return setback
+        cause = f"{setback.cause} without {ignored.names(self._stranded)}, which Git ignores and so cannot land"
+        return setback._replace(cause=cause, detail=f"{setback.detail}\n\n{_HOW_TO_LAND_IT}")
 
     def catch_up(self) -> None:
         self._merge(self._project.snapshot())
@@ -168,29 +192,17 @@ class Isolated:
             except InTheWay as error:
                 self._happened(LandingStopped())
                 obstacle = plain(str(error))
-        return Setback(f"cannot land: {obstacle} keeps changing, or has content that Git does not see")
+        return Setback(f"cannot land: {obstacle} keeps changing, or is an ignored file of the project")
 
     def _write(self, landing: LandingBegan) -> None:
         with self._project.writing():
             self._raise_if_stopped()  # a stop may be what ended the readers that it waited for
             self._happened(landing)
-            for note in write_landing(self._project.trees.git, self._by_products, landing):
+            for note in write_landing(self._project.snapshots.trees.git, self._by_products, landing, self._kept):
                 self._note(note)
 
     def release(self) -> None:
         self._project.give_back(self.checkout.name)
 
-
-def write_landing(project: Git, by_products: ByProducts, landing: LandingBegan) -> list[str]:
-    """Raises InTheWay, or returns notes on what was left behind. After a kill, it is simply called again."""
-    apply(project, landing.before, landing.after)
-    return ignored.land(Path(by_products.trees.folder), Path(project.folder), by_products.ignored_work())
-
-
-def undo_interrupted_check(worktree: Trees) -> None:
-    """For a card that was stopped. From here on, an edit in its worktree may be the person's."""
-    by_products = ByProducts(worktree)
-    with suppress(GitError, OSError):  # one card's worktree must not stop the run
-        unlock(worktree)
-        by_products.undo_checks()
-    by_products.end_checks()
+    def put_down(self) -> None:
+        pass

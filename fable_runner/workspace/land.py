@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from fable_runner.system.files import remove, remove_tree, replace, stamp
-from fable_runner.system.git import Git, GitError, join, split
+from fable_runner.system.git import Git, join, split
 from fable_runner.system.trees import Change, differences, index_entries
 from fable_runner.system.walk import CACHES
 
@@ -38,9 +38,6 @@ def apply(git: Git, before: str, after: str) -> None:
                 raise InTheWay(change.path)
         staged = Path(scratch, "new")
         _stage(git, {change.path: change.new for change in writes}, staged)
-        _stage(git, {change.path: change.old for change in writes}, Path(scratch, "old"))
-        for path in (change.path for change in writes if change.old and current.get(change.path) == change.old):
-            _keep_what_git_drops(git, path, root / path, Path(scratch, "old", path), staged / path)
         if touched := next((path for path, then in stamps.items() if stamp(str(root / path)) != then), None):
             raise InTheWay(touched)
         # Deletions come last, unless they make room, so that a renamed file is never in neither place.
@@ -55,14 +52,20 @@ def apply(git: Git, before: str, after: str) -> None:
             _delete(root, path)
 
 
-def add_if_absent(source: Path, root: Path, path: str) -> bool:
-    """Says whether the file is there afterwards."""
+def can_add(source: Path, root: Path, path: str) -> bool:
+    """Whether the project lacks the file and has room for it, or has the very same one."""
     if os.path.lexists(root / path):
         both = (source / path, root / path)
         return all(each.is_file() for each in both) and filecmp.cmp(*both, shallow=False)
-    if _is_blocked(root, path, set()) or not _is_file(source, path):
+    return _is_file(source, path) and not _is_blocked(root, path, set())
+
+
+def add_if_absent(source: Path, root: Path, path: str) -> bool:
+    """Says whether the file is there afterwards."""
+    if not can_add(source, root, path):
         return False
-    _write(source / path, root / path)
+    if not os.path.lexists(root / path):
+        _write(source / path, root / path)
     return True
 
 
@@ -70,20 +73,6 @@ def _stage(git: Git, contents: dict[str, bytes | None], folder: Path) -> None:
     if entries := index_entries(contents):
         git("update-index", "-z", "--index-info", data=entries, index=f"{folder}.index")
         git("checkout-index", "--all", f"--prefix={folder.as_posix()}/", index=f"{folder}.index")
-
-
-def _keep_what_git_drops(git: Git, path: str, theirs: Path, old: Path, new: Path) -> None:
-    """Git's copy of a file lacks its CRLFs, and whatever a filter strips, such as a notebook's outputs."""
-    if any(each.is_symlink() for each in (theirs, old, new)) or filecmp.cmp(theirs, old, shallow=False):
-        return
-    newline = b"\r\n" if b"\r\n" in theirs.read_bytes() else b"\n"
-    for each in (old, new):
-        if b"\0" not in (data := each.read_bytes()):
-            each.write_bytes(data.replace(b"\r\n", b"\n").replace(b"\n", newline))
-    try:
-        git("merge-file", "--quiet", str(new), str(old), str(theirs))
-    except GitError:
-        raise InTheWay(path) from None
 
 
 def _current(git: Git, changes: list[Change], index: str) -> dict[str, bytes]:
@@ -94,7 +83,8 @@ def _current(git: Git, changes: list[Change], index: str) -> dict[str, bytes]:
     git(
         "update-index", "-z", "--index-info", data=index_entries({c.path: c.old or c.new for c in present}), index=index
     )
-    git("update-index", "--add", "-z", "--stdin", data=join(os.fsencode(c.path) for c in present), index=index)
+    paths = join(os.fsencode(change.path) for change in present)
+    git("update-index", "--add", "--info-only", "-z", "--stdin", data=paths, index=index)  # it may be private
     entries = (entry.partition(b"\t") for entry in split(git("ls-files", "-z", "--stage", index=index)))
     return {os.fsdecode(path): content.removesuffix(b" 0") for content, _, path in entries}
 

@@ -24,6 +24,9 @@ class Workspace(Protocol):
     def in_use(self) -> AbstractContextManager[None]:
         """Whatever it holds that others wait on is given back at the end of this block."""
 
+    def raise_if_moved(self) -> None:
+        """For a card that cannot go on while the project is on another branch."""
+
     def prepare(self, set_up: SetUp | None) -> Setback | None: ...
 
     def capture(self) -> Setback | None:
@@ -37,8 +40,14 @@ class Workspace(Protocol):
     def undo_check(self) -> None:
         """Returns to the work as it was captured."""
 
+    def explain(self, setback: Setback) -> Setback:
+        """Adds to a failed check whatever about the workspace may have caused it."""
+
     def land(self, recheck: Recheck) -> Setback | None:
         """Puts the work into the project. `recheck` must pass first if it had to be merged with anything."""
 
     def release(self) -> None:
         """For a card that is recorded as completed."""
+
+    def put_down(self) -> None:
+        """For a card that stops unfinished, at any point."""

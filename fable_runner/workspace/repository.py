@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from fable_runner import places
@@ -37,8 +38,9 @@ class Repository:
         return {os.path.realpath(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")}
 
     @cached_property
-    def worktree_records(self) -> str:
-        return os.path.join(self.top, Git(self.top).line("rev-parse", "--git-common-dir"), "worktrees")
+    def common_dir(self) -> Path:
+        """The Git folder that all of its worktrees share."""
+        return Path(self.top, Git(self.top).line("rev-parse", "--git-common-dir")).resolve()
 
     def locate(self, workspace: str, must_exist: bool = False) -> Location:
         """It need not exist, since a later card may have removed it."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from fable_runner.system.files import remove_tree, stamp
@@ -11,14 +12,19 @@ from fable_runner.system.trees import Trees
 from fable_runner.system.walk import walk
 
 
-def copy(project: str, trees: Trees) -> list[str]:
+def copy(project: str, trees: Trees, is_denied: Callable[[str], bool]) -> list[str]:
     if not os.path.exists(os.path.join(trees.folder, ".gitmodules")):
         return []
     links = (entry for entry in split(trees.git("ls-files", "-z", "--stage")) if entry.startswith(b"160000"))
     paths = [path for link in links if Path(project, path := os.fsdecode(link.partition(b"\t")[2])).is_dir()]
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        within = Path(folder).relative_to(project)
+        return [name for name in names if name == ".git" or is_denied((within / name).as_posix())]
+
     for path in paths:
         remove_tree(os.path.join(trees.folder, path))
-        shutil.copytree(Path(project, path), Path(trees.folder, path), symlinks=True, ignore=lambda *_: [".git"])
+        shutil.copytree(Path(project, path), Path(trees.folder, path), symlinks=True, ignore=left_out)
     return paths
 
 

@@ -1,16 +1,19 @@
 """The temporary worktrees of `--isolate`. A finished card's worktree serves the next, which saves a checkout."""
 
 import os
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fable_runner.system.files import remove, remove_tree
+from fable_runner.system.git import Git
 from fable_runner.system.trees import Trees
+from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.checkout import WORKTREE_NAME
 from fable_runner.workspace.repository import Repository, git_folder
+from fable_runner.workspace.snapshots import Snapshots
+from fable_runner.workspace.store import Store, git_dir_of
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
 
@@ -18,30 +21,22 @@ _ADDING = threading.Lock()  # `git worktree add` trips over another that is half
 class Project:
     """One of the person's worktrees, as the source and the destination of isolated work."""
 
-    def __init__(self, trees: Trees, head: str | None, home: Path, env: dict[str, str]) -> None:
-        self.trees = trees
-        self.head = head
+    def __init__(self, snapshots: Snapshots, anchor: Anchor, store: Store, home: Path) -> None:
+        self.top = snapshots.top
+        self.snapshots = snapshots
+        self.store = store
         self.home = home  # where the run's worktrees are
-        self.env = env
         self.landing = threading.RLock()  # cards land one at a time
+        self._anchor = anchor
         self._files = threading.Condition()
         self._readers = 0
         self._spare: list[str] = []
 
-    @classmethod
-    def open(cls, top: str, home: Path, env: dict[str, str]) -> "Project":
-        home.mkdir(0o700, parents=True, exist_ok=True)
-        index = str(home / f"index-{os.urandom(4).hex()}")
-        with suppress(FileNotFoundError):  # a copy of theirs says what is tracked, and saves reading every file
-            shutil.copy2(os.path.join(git_folder(top), "index"), index)
-        trees = Trees(top, env, index)
-        trees.overlook_nothing()
-        head = trees.git.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
-        return cls(trees, head or None, home, env)
-
     def snapshot(self) -> str:
         with self._files:
-            return self.trees.snapshot()
+            tree = self.snapshots.take()
+        self._anchor.raise_if_moved()  # afterwards, since a switch may come while the files are read
+        return tree
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -59,12 +54,14 @@ class Project:
     def writing(self) -> Iterator[None]:
         with self._files:
             self._files.wait_for(lambda: not self._readers)
+            self._anchor.raise_if_moved()
             yield
 
     def open_worktree(self) -> tuple[str, str]:
         """The name of a worktree that has the project's files as they are now, and their commit."""
         tree = self.snapshot()
-        base = self.trees.commit(tree, self.head)
+        head = Git(self.top).line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
+        base = self.snapshots.trees.commit(tree, head or None)
         with _ADDING:
             reused = bool(self._spare)
             name = self._spare.pop() if reused else self._add_worktree(base)
@@ -76,12 +73,13 @@ class Project:
 
     def _add_worktree(self, base: str) -> str:
         name = f"fable-{os.urandom(4).hex()}"
+        self.home.mkdir(0o700, parents=True, exist_ok=True)
         (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
-        self.trees.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
+        self.store.git()("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
         return name
 
     def trees_of(self, name: str) -> Trees:
-        return Trees(os.path.realpath(self.home / name), self.env)
+        return Trees(os.path.realpath(self.home / name), self.store.env)
 
     def give_back(self, name: str) -> None:
         self._spare.append(name)
@@ -95,22 +93,31 @@ def unlock(trees: Trees) -> None:
 
 def remove_worktrees(repository: Repository, home: Path, keep: set[str]) -> list[str]:
     """Says what it could not remove. `git worktree prune` would also drop the person's worktrees on unmounted disks."""
+    run_id = home.name
+    # Version 1 registered its worktrees in the person's repository.
+    registries = [git_dir_of(run_id) / "worktrees", repository.common_dir / "worktrees"]
+    # A record outlives a worktree that was deleted by hand.
+    pointers = [pointer for registry in registries for pointer in registry.glob("fable-*/gitdir")]
+    registered = {pointer.parent.name for pointer in pointers if run_id.encode() in pointer.read_bytes()}
     problems = []
-    records = Path(repository.worktree_records)
-    pointers = records.glob("fable-*/gitdir")  # they outlive a worktree that was deleted by hand
-    registered = {each.parent.name for each in pointers if home.name.encode() in each.read_bytes()}
     for name in registered | {path.name for path in home.glob("*")}:
         if name.partition(".")[0] in keep:
             continue
         try:
-            if WORKTREE_NAME.fullmatch(name):
-                remove_tree(str(records / name))
-                remove_tree(str(home / name))
-            else:
-                remove(str(home / name))
+            _remove(home / name, registries)
         except OSError as error:
             problems.append(f"Could not remove {home / name}: {error.strerror}. Fix that, then clean.")
-    for empty in (records, home):
+    for empty in (*registries, home):
         with suppress(OSError):
             empty.rmdir()
     return problems
+
+
+def _remove(path: Path, registries: list[Path]) -> None:
+    if WORKTREE_NAME.fullmatch(path.name):
+        for registry in registries:
+            remove_tree(str(registry / path.name))
+    if path.is_dir():
+        remove_tree(str(path))
+    else:
+        remove(str(path))

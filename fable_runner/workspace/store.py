@@ -1,0 +1,128 @@
+"""A run's private Git repository. Snapshots and worktrees belong to it, so nothing is written to the person's `.git`.
+
+It borrows their objects, so only what they have not committed takes room. It converts nothing: a file goes in and
+comes out byte for byte.
+"""
+
+import os
+import shutil
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from fable_runner import places
+from fable_runner.system.files import remove_tree, write_atomic
+from fable_runner.system.git import Git, GitError
+from fable_runner.workspace.repository import Repository
+
+# These outrank every .gitattributes file.
+_ATTRIBUTES = b"* -text -filter -ident !eol !working-tree-encoding !merge !conflict-marker-size\n"
+# The person's settings come first, for what they say of the file system and of ignored files.
+_CONFIG = """\
+[include]
+path = "{theirs}"
+[core]
+repositoryFormatVersion = 1
+bare = true
+autocrlf = false
+looseCompression = 1
+sparseCheckout = false
+splitIndex = false
+sharedRepository = false
+[index]
+sparse = false
+[merge]
+default = text
+renormalize = false
+"""
+_BORROWED_FILES = ("info/exclude", "shallow")
+
+
+def store_folder(run_id: str) -> Path:
+    return Path(places.private("stores", run_id))
+
+
+def git_dir_of(run_id: str) -> Path:
+    return store_folder(run_id) / "git"
+
+
+class Store:
+    """It is made when it is first needed."""
+
+    def __init__(self, run_id: str, repository: Repository, env: dict[str, str]) -> None:
+        self.run_id = run_id
+        self.git_dir = git_dir_of(run_id)
+        self.kept = store_folder(run_id) / "kept"  # files that could not land, or had to be undone
+        self.env = env
+        self._repository = repository
+        self._opening = threading.Lock()
+        self._is_open = False
+
+    def env_for(self, top: str) -> dict[str, str]:
+        """Makes Git treat one of the person's worktrees as the store's."""
+        self.open()
+        return self.env | {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": top}
+
+    def git(self) -> Git:
+        self.open()
+        return Git(self._repository.top, self.env | {"GIT_DIR": str(self.git_dir)})
+
+    def open(self) -> None:
+        """Each runner writes these files anew, since the project may have moved."""
+        with self._opening:
+            if self._is_open:
+                return
+            theirs = self._repository.common_dir
+            self.git_dir.parent.mkdir(0o700, parents=True, exist_ok=True)
+            for folder in ("objects/info", "refs", "info"):
+                (self.git_dir / folder).mkdir(parents=True, exist_ok=True)
+            self._write("objects/info/alternates", os.fsencode(theirs / "objects") + b"\n")
+            self._write("info/attributes", _ATTRIBUTES)
+            self._write("config", os.fsencode(self._config(theirs)))
+            self._write("HEAD", b"ref: refs/heads/fable-mode\n")
+            for name in _BORROWED_FILES:
+                with suppress(FileNotFoundError):
+                    self._write(name, (theirs / name).read_bytes())
+            self._is_open = True
+
+    def _config(self, theirs: Path) -> str:
+        quoted = (theirs / "config").as_posix().replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+        config = _CONFIG.format(theirs=quoted)
+        if algorithm := Git(self._repository.top).line("config", "--local", "extensions.objectFormat", allow=1):
+            config += f"[extensions]\nobjectFormat = {algorithm}\n"
+        return config
+
+    def _write(self, name: str, data: bytes) -> None:
+        write_atomic(str(self.git_dir / name), data, durable=False)
+
+    def copy_refs(self) -> None:
+        """A worker may look at a branch, and a build may take its version from a tag."""
+        self.open()
+        listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+        self._write("packed-refs", Git(self._repository.top)(*listing))
+
+    def fetch(self, trees: list[str], from_run: str) -> bool:
+        """Copies trees from an earlier run's store, if that is still there. Says whether this one has them now."""
+        git = self.git()
+        wanted = "".join(f"{tree}\n" for tree in trees).encode()
+        with suppress(GitError):
+            other = Git(self._repository.top, self.env | {"GIT_DIR": str(git_dir_of(from_run))})
+            git("unpack-objects", "-q", data=other("pack-objects", "-q", "--revs", "--local", "--stdout", data=wanted))
+        return b"missing" not in git("cat-file", "--batch-check", data=wanted)
+
+    def adopt(self, worktree: Path) -> None:
+        """Makes a worktree the store's. Those of version 1 were registered in the person's repository."""
+        self.open()
+        old = self._repository.common_dir / "worktrees" / worktree.name
+        if not old.is_dir():
+            return
+        new = self.git_dir / "worktrees" / worktree.name
+        if record_of(worktree) != new:
+            shutil.copytree(old, new, dirs_exist_ok=True, ignore=shutil.ignore_patterns("config.worktree", "info"))
+            write_atomic(str(worktree / ".git"), b"gitdir: %s\n" % os.fsencode(new.as_posix()))
+        remove_tree(str(old))
+
+
+def record_of(worktree: Path) -> Path:
+    """The folder in which Git keeps a linked worktree's index."""
+    return worktree / os.fsdecode((worktree / ".git").read_bytes().removeprefix(b"gitdir:").strip())

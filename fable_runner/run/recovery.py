@@ -6,7 +6,7 @@ from fable_runner.ledger.compare import Successors
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
 from fable_runner.proof.standing import Round
-from fable_runner.run import events, policy
+from fable_runner.run import events, ownership, policy
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder
@@ -35,6 +35,8 @@ def settle(recorder: Recorder, workspaces: Workspaces, plan: Plan, after_a_crash
 
     `after_a_crash` says that the person has had time to edit a worktree.
     """
+    if after_a_crash:
+        ownership.claim(recorder.folder)
     died_at = recorder.run.updated
     repository = workspaces.repository
     for task in plan.tasks:

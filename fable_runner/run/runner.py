@@ -114,7 +114,6 @@ class Runner:
         workspaces = Workspaces(self.repository, plan, folder, lambda top: lambda path: False, supervisor.env)
         for top in {self.repository.top, *tops_of(self.repository, plan)}:
             workspaces.anchor(top).raise_if_moved()
-        ownership.claim(folder)
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
             try:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)

@@ -2,16 +2,16 @@
 
 from fable_runner.ledger.command_shape import looks_like_command, only_commands
 from fable_runner.ledger.markdown import code_in, code_spans
+from fable_runner.text import clip, plain
 
 CANNOT_RUN = "has an acceptance that cannot be run; put the command between two backticks"
 _SEVERAL_SPANS = "has several `spans` in its acceptance; keep backticks for the command alone"
 _BUILD_ON_EACH_OTHER = "has commands that build on each other; join them with && between one pair of backticks"
-_WOULD_NOT_RUN = 'seems to have a check that would not be run; write "acceptance:" before it'
 
 _CHANGE_THE_SHELL = ("cd", "export", "source", ".")
 
 
-def read_acceptance(values: list[str], names_a_check: bool, stray_commands: list[str]) -> tuple[str | None, list[str]]:
+def read_acceptance(values: list[str], named_checks: list[str], strays: list[str]) -> tuple[str | None, list[str]]:
     """The command and the faults. The last two arguments are signs of a check elsewhere in the card."""
     found = []
     faults = []
@@ -24,11 +24,20 @@ def read_acceptance(values: list[str], names_a_check: bool, stray_commands: list
 
     if any(map(_only_prepares_the_shell, commands[:-1])):
         faults.append(_BUILD_ON_EACH_OTHER)
-    strays = set(stray_commands).difference(commands)
-    leaves_one_out = any(stray not in joined for stray in strays)
-    if leaves_one_out or (names_a_check and not commands):
-        faults.append(_WOULD_NOT_RUN)
+    left_out = [stray for stray in strays if stray not in joined]
+    if not commands:
+        left_out += named_checks
+    if left_out:
+        faults.append(would_not_run(left_out[0]))
     return joined or None, faults
+
+
+def would_not_run(command: str) -> str:
+    """The command is empty if only its label was found."""
+    if not command:
+        return 'seems to have a check that would not be run; write "acceptance:" before it'
+    shown = clip(plain(command), 60)
+    return f'seems to have a check that would not be run; write it as "acceptance: `{shown}`"'
 
 
 def _fault_in(value: str) -> str | None:

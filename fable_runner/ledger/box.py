@@ -1,8 +1,8 @@
-"""The start of a card's line: its checkbox and its id."""
+"""The start of a card's line: its checkbox."""
 
 from typing import NamedTuple
 
-from fable_runner.ledger.markdown import BULLETS, DIGITS, LETTERS, MARGIN, SPACES, split_leading
+from fable_runner.ledger.markdown import BULLETS, DIGITS, MARGIN, SPACES, split_leading
 from fable_runner.ledger.model import Mark
 
 MARKS = {
@@ -23,11 +23,6 @@ _BRACKETS = {"[": "]", "［": "］", "【": "】"}
 _BEFORE_BOX = MARGIN + BULLETS + "#|_"  # a list item, a heading, a table cell or emphasis
 _AFTER_LIST_NUMBER = DIGITS + ".)、" + SPACES + BULLETS
 _LONGEST_LIST_NUMBER = 9  # as in Markdown
-
-_ID_CHARACTERS = DIGITS + LETTERS + "._-"
-_ID_ENDINGS = (")", ":", "：", "、", "．", "）")
-_AFTER_ID = SPACES + "*"
-_LONGEST_ID = 64
 
 
 class Box(NamedTuple):
@@ -51,7 +46,7 @@ def find_box(line: str) -> Box | None:
 
     written = inside.strip(SPACES + "\\")
     is_link = written and after.startswith(("(", "["))
-    if is_link:
+    if is_link or _explains_the_mark(written, after):
         return None
     before = line.removesuffix(rest)
     if written not in MARKS and not _is_unknown_mark(written, before):
@@ -66,29 +61,10 @@ def _is_unknown_mark(written: str, before: str) -> bool:
     return has_bullet and (len(written) == 1 or written.lower() in _WORD_MARKS)
 
 
-def split_id(text: str) -> tuple[str, str]:
-    """The id that starts the text, which may be empty, and the rest.
-
-    `1. Title`, `2.3 Title`, `T4: Title` and `api. Title` have ids. `Fix: title` and `3 tests fail` do not.
-    """
-    if text[1:2].isdigit():
-        text = text.removeprefix("#")
-    word, rest = split_leading(text, _ID_CHARACTERS)
-    name = word.rstrip(".")
-    if not name[:1].isalnum() or len(name) > _LONGEST_ID:
-        return "", text
-
-    if rest.startswith(_ID_ENDINGS):
-        has_digit = any(character in DIGITS for character in name)
-        number_goes_on = rest[1:2].isdigit()  # 10:30
-        if has_digit and not number_goes_on:
-            return name, rest[1:].lstrip(_AFTER_ID)
-
-    is_number = not name.strip(DIGITS + ".")
-    ends_with_dot = word == name + "."
-    stands_apart = not rest or rest[0] in _AFTER_ID
-    if is_number and (ends_with_dot or "." in name):
-        return name, rest.lstrip(_AFTER_ID)
-    if ends_with_dot and stands_apart:
-        return name, rest.lstrip(_AFTER_ID)
-    return "", text
+def _explains_the_mark(written: str, after: str) -> bool:
+    """A legend: `- [x] = done`, `- **[P]**: side by side` or `- [P] tasks = different files`."""
+    text = after.lstrip(SPACES + "*_")
+    if text.startswith(("= ", "means ")):
+        return True
+    is_a_tag = len(written) == 1 and written.isalpha() and written not in MARKS
+    return is_a_tag and (text.startswith((":", "：")) or text.split()[1:2] == ["="])

@@ -1,6 +1,8 @@
 """Tells commands from prose. What merely looks like a command raises a problem, and is never run."""
 
-from fable_runner.ledger.markdown import SPACES, code_in, mask_code
+import re
+
+from fable_runner.ledger.markdown import SPACES, code_in, code_spans, mask_code
 
 _JOINING_WORDS = ("", "and", "then", "and then", "and also", "&&", "+", "和", "且")
 _PROGRAMS = frozenset(
@@ -10,6 +12,9 @@ _PROGRAMS = frozenset(
 )
 _PROGRAMS_THAT_ARE_WORDS = ("make", "go", "test", "just")
 _SCRIPT_ENDINGS = (".sh", ".bat", ".cmd", ".ps1")
+_TASKS = ("test", "check", "build", "lint", "run", "vet", "clippy", "verify")
+_PROGRAM_AND_ARGUMENT = r"(\w+=\S* |! )*[a-z][\w./-]* [^\s=]"
+_SUCCESS = ("pass", "succeed", "exits", "is green", "is clean", "通过")
 
 
 def only_commands(text: str) -> bool:
@@ -22,6 +27,37 @@ def calls_in(text: str) -> list[str]:
     """The code spans that run something. One with a lone path in it names a file."""
     commands = filter(looks_like_command, code_in(text))
     return [command for command in commands if " " in command or command.isalpha()]
+
+
+def command_at_start(value: str) -> str | None:
+    """The command after a word such as "Verify:", which more often leads to prose, a flag or the name of a file."""
+    value = value.strip(SPACES)
+    spans = code_spans(value)
+    if not spans or spans[0][0] > 0:
+        before_next_field = value.partition(" -- ")[0]
+        return before_next_field if _is_bare_command(before_next_field) else None
+    _, end = spans[0]
+    code = value[:end].strip("`" + SPACES)
+    if looks_like_command(code) or re.match(_PROGRAM_AND_ARGUMENT, code):
+        return code
+    rest = value[end:].lstrip(SPACES)
+    is_all_that_is_said = not rest[:1].isalpha() or rest.startswith(_SUCCESS)
+    if code.isalpha() and code.islower() and is_all_that_is_said:
+        return code
+    return None
+
+
+def _is_bare_command(text: str) -> bool:
+    """With no backticks, "make it fail" and "python packaging" must not pass for commands."""
+    if not looks_like_command(text):
+        return False
+    program, *arguments = text.split()
+    if not arguments:
+        return program not in _PROGRAMS_THAT_ARE_WORDS
+    first = arguments[0].rstrip(".,")
+    names_a_file = re.search(r"/|\.[a-z]", f"{program} {first}")
+    is_a_program = program.islower() or "=" in program
+    return is_a_program and bool(names_a_file or first in (*_TASKS, *_PROGRAMS) or _is_option_or_path(first))
 
 
 def looks_like_command(text: str) -> bool:

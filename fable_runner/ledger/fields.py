@@ -20,7 +20,7 @@ class Fields:
         """`first` is what follows the card's box and id."""
         self.values: dict[str, list[str]] = {}  # a field may be given more than once
         self.faults: list[str] = []
-        self.names_a_check = False
+        self.named_checks: list[str] = []
         self.stray_commands: list[str] = []  # they stand where an acceptance would, but are not read as one
         self._open_field = ""  # the one that the next line may continue
         self._list_margin: str | None = None  # the indent and bullet of its value, if that began below its label
@@ -46,7 +46,7 @@ class Fields:
 
     def _add(self, line: LabelledLine) -> None:
         self.faults += line.faults
-        self.names_a_check |= line.names_a_check
+        self.named_checks += line.named_checks
         self.stray_commands += line.stray_commands
         if self._open_field:
             self._continue_open_field(line.lead)

@@ -4,8 +4,9 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from fable_runner.ledger.command_shape import calls_in
-from fable_runner.ledger.markdown import BULLETS, LETTERS, SPACES, mask_code
+from fable_runner.ledger.command_shape import calls_in, command_at_start
+from fable_runner.ledger.markdown import BULLETS, LETTERS, SPACES, mask_code, with_plain_spaces
+from fable_runner.ledger.order import loose_labels
 from fable_runner.text import closest
 
 _SPELLINGS = {
@@ -19,7 +20,13 @@ _SPELLINGS = {
 _FIELD_OF = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
 _ACCEPTANCE_WORDS = ("acceptance", "验收")
 # These are no labels, but a command after one was probably meant as the acceptance.
-_CHECK_WORDS = ("accept", "verify", "verification", "check", "test", "tests", "acceptance test", "验证", "验收方式")
+_CHECK_WORDS = frozenset(
+    {"accept", "acceptance test", "acceptance check", "verify", "verify with", "verify by", "verification"}
+    | {"check", "checks", "check with", "test", "tests", "test with", "validate", "validation", "proof", "gate"}
+    | {"run", "command", "cmd", "check command", "test command", "verify command", "done when"}
+    | {"验证", "验收方式", "验证命令", "检查", "测试", "运行", "命令"}
+)
+_LOOSE_ORDER = "loose order"  # a field only so that it ends the one before it; see `order`
 # A typo in one of these labels would drop a rule in silence, so it is reported.
 _GUARDED_LABELS = ("acceptance", "protect", "after")
 _NOT_TYPOS = ("project", "alter")
@@ -29,6 +36,7 @@ _SEPARATORS = "-–—―－|,;(，；（。•+"  # between one field and the n
 _BREAKS_AS_COLONS = str.maketrans(dict.fromkeys(_SEPARATORS + ".>`)", ":"))
 _COLON = re.compile(":")
 _LONGEST_LABEL = 40
+_LONGEST_COMMAND = 400  # of one that is only reported
 _CODE_LOOKAHEAD = 9  # how far after a colon a command may start
 
 _LONE_BACKTICK = "has a lone backtick that hides its acceptance; remove it, or write it as `` ` ``"
@@ -40,7 +48,7 @@ class LabelledLine:
     def __init__(self) -> None:
         self.lead = ""  # the text before the first label
         self.fields: list[tuple[str, str]] = []  # each name and value
-        self.names_a_check = False  # though not with a label that we read
+        self.named_checks: list[str] = []  # commands after a label that we do not read; "" for one not made out
         self.stray_commands: list[str] = []
         self.faults: list[str] = []
 
@@ -67,6 +75,7 @@ class _Phrase:
             written = written[written.lower().rindex(label) :]
         self.written = written
         self.start = colon - len(written)
+        self.field = _FIELD_OF.get(self.words, _LOOSE_ORDER)
 
     def is_label(self) -> bool:
         if self.words not in _FIELD_OF:
@@ -79,24 +88,30 @@ class _Phrase:
         """Whether it stands where a label would: after a dash, or first on its line."""
         return self.before.endswith(("--", "—", "–")) or not self.before.strip(SPACES + BULLETS)
 
-    def names_a_check(self) -> bool:
-        if not self.code_follows:
-            return False
+    def named_check(self, text: str) -> str | None:
+        """The command after it, if it seems meant as the acceptance."""
+        value = text[self.value_start : self.value_start + _LONGEST_COMMAND]
         if self.words in _CHECK_WORDS and self.is_set_off():
-            return True
-        return _meant_by(self.words) == "acceptance"
+            return command_at_start(value)
+        if self.code_follows and _meant_by(self.words) == "acceptance":
+            return command_at_start(value) or ""
+        return None
 
 
 def split_at_labels(text: str) -> LabelledLine:
     line = LabelledLine()
-    masked = mask_code(text).replace("：", ":")
+    masked = with_plain_spaces(mask_code(text)).replace("：", ":")
     labels = []
+    loose_starts = loose_labels(text)
     for colon in _COLON.finditer(masked):
         phrase = _Phrase(masked, colon.start())
         if phrase.is_label():
             labels.append(phrase)
-        elif phrase.names_a_check():
-            line.names_a_check = True
+        elif colon.start() in loose_starts:
+            phrase.start = loose_starts[colon.start()]
+            labels.append(phrase)
+        elif (command := phrase.named_check(text)) is not None:
+            line.named_checks.append(command)
         elif phrase.is_set_off() and (meant := _meant_by(phrase.words)):
             line.faults.append(f'has the unknown field "{phrase.words}"; write "{meant}:"')
 
@@ -109,7 +124,7 @@ def split_at_labels(text: str) -> LabelledLine:
         line.lead = text
 
     if promises_a_check(masked[:lead_end]):
-        line.names_a_check = True
+        line.named_checks.append("")
         line.stray_commands = calls_in(text[:lead_end])
     has_lone_backtick = text.count("`") % 2 == 1
     if has_lone_backtick and _has_acceptance_label(text) and not _has_acceptance_label(masked):
@@ -135,9 +150,9 @@ def _fields(text: str, labels: list[_Phrase]) -> list[tuple[str, str]]:
     fields = []
     for label, following in pairwise(labels):
         value = _drop_separator(text[label.value_start : following.start])
-        fields.append((_FIELD_OF[label.words], value.strip(SPACES)))
+        fields.append((label.field, value.strip(SPACES)))
     last = labels[-1]
-    fields.append((_FIELD_OF[last.words], text[last.value_start :].strip(SPACES)))
+    fields.append((last.field, text[last.value_start :].strip(SPACES)))
     return fields
 
 

@@ -9,6 +9,7 @@ DIGITS = "0123456789"
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 MARGIN = SPACES + ">"  # an indent, with the marks of a block quote
 
+_AS_PLAIN_SPACES = str.maketrans(dict.fromkeys(SPACES, " "))
 _BACKTICKS = re.compile("`+")
 _SIMPLE_SPAN = re.compile("`[^`]+`")
 
@@ -18,6 +19,11 @@ Span = tuple[int, int]
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. `str.splitlines` would also split at U+2028 and form feeds."""
     return [line.decode() for line in text.encode().splitlines(keepends=True)]
+
+
+def with_plain_spaces(text: str) -> str:
+    """For matching words in text that was pasted with no-break spaces. Columns stay as they are."""
+    return text if text.isascii() else text.translate(_AS_PLAIN_SPACES)
 
 
 def split_leading(text: str, characters: str) -> tuple[str, str]:

@@ -2,15 +2,12 @@
 
 from fable_runner.ledger.blocks import Line
 from fable_runner.ledger.box import Box, find_box
-from fable_runner.ledger.labels import promises_a_check
-from fable_runner.ledger.markdown import BULLETS, MARGIN, indent_of, mask_code
+from fable_runner.ledger.markdown import MARGIN, indent_of
 from fable_runner.ledger.model import Problem
 from fable_runner.ledger.settings import Setting, misspelt_setting, read_setting
+from fable_runner.ledger.strays import ESCAPE, misplaced_card, misplaced_subcard, part_of_no_card, plan_without_boxes
 
-_MISPLACED_BOX = 'this looks like a card; start it with "- [ ]"'
-_PART_OF_NO_CARD = 'this looks like part of a card but belongs to none; start it with "- [ ]", or indent it under one'
-_BOXES_IN_TABLES = ("[ ]", "[]", "[x]")
-_ESCAPE = "\x1b"  # starts a colour code, in text that was pasted from a terminal
+_SECTION_BREAKS = ("#", "---", "***", "___")
 
 
 class Item:
@@ -22,6 +19,7 @@ class Item:
         self.indent = indent
         self.later: list[Line] = []
         self.details: list[str] = []  # those of the later lines that are indented, as written
+        self.prose_below: list[Line] = []  # no part of the card, but before the next card or section
 
     def add_indented(self, line: Line) -> None:
         self.later.append(line)
@@ -34,6 +32,7 @@ def outline(lines: list[Line]) -> tuple[list[Item], list[Setting], list[Problem]
     problems: list[Problem] = []
     parents: list[Item] = []  # the cards that the line may be indented under, innermost last
     last_item_line = -1
+    above: Item | None = None  # the last card of this section
     for line in lines:
         if line.is_fenced:
             if parents and indent_of(line.raw) > parents[-1].indent:
@@ -50,50 +49,36 @@ def outline(lines: list[Line]) -> tuple[list[Item], list[Setting], list[Problem]
             item = Item(line, box, indent)
             items.append(item)
             parents.append(item)
+            above = item
             last_item_line = line.number
         elif parents:
             parents[-1].add_indented(line)
+            problems += misplaced_subcard(line)
             last_item_line = line.number
-        elif _has_misplaced_box(text):
-            problems.append(Problem(line.number, _MISPLACED_BOX, hides_work=True))
-            last_item_line = line.number
+        elif problem := misplaced_card(line):
+            problems.append(problem)
+            above = None
         elif isinstance(setting := read_setting(line), Setting):
             settings.append(setting)
         elif isinstance(setting, Problem):
             problems.append(setting)
         else:
             problems += misspelt_setting(line)
+            if text.startswith(_SECTION_BREAKS):
+                above = None
             # Markdown joins an unindented line to the item just above it.
-            if items and line.number == last_item_line + 1 and not _starts_a_block(text):
-                items[-1].later.append(line)
+            if above and line.number == last_item_line + 1 and not _starts_a_block(text):
+                above.later.append(line)
                 last_item_line = line.number
-            elif _looks_like_part_of_a_card(text):
-                problems.append(Problem(line.number, _PART_OF_NO_CARD, hides_work=True))
+            elif stray := part_of_no_card(line):
+                problems += stray
+            elif above:
+                above.prose_below.append(line)
+    if not items and not problems:
+        problems = plan_without_boxes(lines)
     return items, settings, problems
 
 
 def _starts_a_block(line: str) -> bool:
-    """A heading, a table row, terminal output, or a line that opens with a link or a tag."""
-    return line.startswith(("#", "|", _ESCAPE)) or "[" in line[:6]
-
-
-def _has_misplaced_box(line: str) -> bool:
-    """`- ☐ Title`, `a. [ ] Title` or `- Card 3: [ ] Title`. A line that shows a ticked box too is a legend."""
-    text = line.lstrip(MARGIN + BULLETS)
-    if text.startswith("☐") and "☑" not in text:
-        return True
-    lead, box, _ = text[:24].partition(" [ ] ")
-    if not box or "[x]" in text:
-        return False
-    if lead.endswith(":"):
-        return lead[-2:-1].isdigit()
-    return lead.endswith((".", ")")) and lead[:-1].isalnum()
-
-
-def _looks_like_part_of_a_card(line: str) -> bool:
-    """Whether a line of prose may hold work that would otherwise be dropped in silence."""
-    if "|" in line and any(cell.strip() in _BOXES_IN_TABLES for cell in line.split("|")):
-        return True
-    if _ESCAPE in line and "]" in line:
-        return True
-    return promises_a_check(mask_code(line), with_colon=True)
+    """A table row, terminal output, or a line that opens with a link or a tag."""
+    return line.startswith(("|", ESCAPE)) or "[" in line[:6]

@@ -3,8 +3,8 @@
 It works in steps, each with its own module:
 
     blocks      hides what is in fences and comments
-    outline     sorts the lines into cards (see box), settings and prose
-    cards       makes each card from its fields (see labels, fields, acceptance and wording)
+    outline     sorts the lines into cards (see box), settings and prose (see strays)
+    cards       makes each card from its fields (see ids, labels, fields, acceptance, order and wording)
     settings    gives each setting one value
 """
 

@@ -22,6 +22,12 @@ _BEFORE_VALUE = "".join(_COLONS + _DASHES) + _STYLE
 # Few ledgers need these patterns, so they are left for `re` to compile on first use.
 _REMARK_START = "[(（.,;—#]"  # "PAUSED: no (resumed on Monday)"
 _BETWEEN_MODELS = "[,，;`\"']"
+_QUOTED_EXAMPLE = r"""[`"'“][^`"'”:：=]*[:：=]\s*[^`"'”\s][^`"'”]*[`"”](?P<rest>.*)"""
+_PLACEHOLDER_AND_MORE = r"(<[^>]*>|\[(why|reason)\]|\{[^}]*\}|(why|reason)(\*\*| +[-–—(]))\W*\w"
+_WHAT_A_PAUSE_DOES = (
+    r"\b(turns|switches|disables|pauses|suspends|stops|silences) (off )?(all |the )*(guards|hooks)"
+    r"|^means |关闭(守卫|钩子)"
+)
 
 
 class Setting(NamedTuple):
@@ -36,6 +42,8 @@ def read_setting(line: Line) -> Setting | Problem | None:
     if name not in _DEFAULTS or _is_prose(line.visible, word, name, rest):
         return None
     value = rest.lstrip(_BEFORE_VALUE).rstrip(_STYLE)
+    if _is_legend(line.visible, name, value):
+        return None
     if name == "PAUSED":
         return _read_pause(line.number, value, is_set_off=rest.startswith(_COLONS + _DASHES))
     if name == "MODELS":
@@ -102,6 +110,24 @@ def _is_prose(line: str, word: str, name: str, rest: str) -> bool:
         # A note such as "- Paused: waited for the key" must not turn the guards off.
         return word != "PAUSED" and text.startswith(("- ", "* ", "+ ", "#"))
     return text.startswith("#") and not has_colon  # "## MODELS"
+
+
+def _is_legend(line: str, name: str, value: str) -> bool:
+    """Whether the line explains a setting, and does not make one."""
+    text = line.lstrip(SPACES + BULLETS + ">#_")
+    example = re.match(_QUOTED_EXAMPLE, text) if text.startswith(tuple("`\"'“")) else None
+    after_example = example["rest"].strip(_STYLE) if example else ""
+    if after_example[:1].isalpha():  # `ROUTING: frugal` uses the cheapest model
+        return True
+    if name in _CHOICES:
+        words = [word for word in re.findall("[a-z]+", value.lower()) if word not in ("or", "default", "one", "of")]
+        return sorted(words) == sorted(_CHOICES[name])
+    if name != "PAUSED":
+        return False
+    is_listed_term = line.lstrip(SPACES).startswith(("- ", "* ", "+ ")) and text.startswith(("`PAUSED`", "`PAUSED:`"))
+    if is_listed_term or after_example.startswith(_COLONS + _DASHES):
+        return True
+    return bool(re.match(_PLACEHOLDER_AND_MORE, value.lower()) or re.search(_WHAT_A_PAUSE_DOES, value.lower()))
 
 
 def _read_choice(number: int, name: str, value: str) -> Setting | Problem:

@@ -1,11 +1,13 @@
 """Tells text that says something from placeholders and empty claims."""
 
-from fable_runner.ledger.markdown import SPACES
+import re
+
+from fable_runner.ledger.markdown import SPACES, with_plain_spaces
 
 _DECORATION = SPACES + "`*_\"'.!。！()[]✓✔✅"
 _PLACEHOLDERS = frozenset(
     {"", "todo", "tbd", "tba", "n/a", "na", "none", "null", "xxx", "无", "待定", "待补充"}
-    | {"why", "question", "what you saw"}  # from our own messages
+    | {"why", "reason", "question", "what you saw"}  # from our own messages
 )
 _PLACEHOLDER_STARTS = ("todo:", "todo ", "tbd ")
 _EMPTY_CLAIMS = frozenset(
@@ -14,11 +16,21 @@ _EMPTY_CLAIMS = frozenset(
     | {"完成", "已完成", "通过", "已通过", "已验证", "好", "是", "否"}
 )
 _ADMISSIONS = ("not yet", "not run", "not tested", "not verified", "not checked", "tests not run", "未验证", "未测试")
+_PROMISES = (
+    *("awaiting ", "waiting for ", "waiting on ", "to be ", "to follow", "to come", "yet to ", "none yet"),
+    *("will ", "i will ", "i'll ", "we will ", "coming soon", "needs testing", "needs verif"),
+    *("待验证", "待测试", "待确认", "待运行", "待补", "尚未", "等待", "稍后"),
+)
+# Each of these may also start an observation, as in "pending jobs fell to 0".
+_UNFINISHED = r"(still )?(pending|in progress|wip|unverified|untested)\b(?![_=.]\w)"
+_UNTIL = r"\b(until|once|when|while)\b"
+_OBSERVED = r"\b(is|are|was|were|now|shows?|showed|lists?|drops?|dropped|fell|went|returns?|returned)\b"
+_SOMETHING_PENDING = r"(?!no |none |nothing )([a-z]+ ){1,2}(is |still )?pending"
 
 
 def bare(text: str) -> str:
     """In lower case, without the emphasis and punctuation around it."""
-    return text.lower().strip(_DECORATION)
+    return with_plain_spaces(text).lower().strip(_DECORATION)
 
 
 def says_something(text: str) -> bool:
@@ -32,6 +44,17 @@ def says_something(text: str) -> bool:
 
 def is_evidence(text: str) -> bool:
     words = bare(text)
-    if words in _EMPTY_CLAIMS or words.startswith(_ADMISSIONS):
+    if words in _EMPTY_CLAIMS or words.startswith(_ADMISSIONS) or _is_still_to_come(words):
         return False
     return says_something(text)
+
+
+def _is_still_to_come(words: str) -> bool:
+    if words.startswith(_PROMISES):
+        return True
+    if words.endswith(" pending") and re.fullmatch(_SOMETHING_PENDING, words):
+        return words.endswith(" is pending") or not re.search(_OBSERVED, words)
+    if not words.startswith(("still", "pending", "in progress", "wip", "un")) or not re.match(_UNFINISHED, words):
+        return False
+    claim = re.split(_UNTIL, words)[0]
+    return not re.search(_OBSERVED, claim)

@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from fable_runner.ledger.cards import as_read_now
 from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
-from fable_runner.proof.store import Ground, Objection, Proofs
+from fable_runner.proof.store import Ground, Objection, Proofs, Seal
 from fable_runner.text import closest, plain, some
 
 FAILED_VERDICT = "the verifier's verdict is fail"
@@ -166,7 +167,7 @@ class Round:
         """Whether the round was seen proved, with no card opened or ticked since. Later edits are not its work."""
         if self.ledger.open_cards or self.refused:
             return False
-        seal = self.proofs.seal
+        seal = _seal_for(self.checked, self.proofs.seal)
         return all((card.key, card.command) in seal and self.has_passed(card.command) for card in self.checked)
 
     @cached_property
@@ -204,6 +205,12 @@ class Round:
         return ", ".join(f"{number} {name}" for name, number in self.counts().items() if number) or "no cards"
 
 
+def _seal_for(cards: Sequence[Card], seal: Seal) -> Seal:
+    """A key that names no card may be from an earlier release, which split ids and titles otherwise."""
+    keys = {card.key for card in cards}
+    return seal | {(as_read_now(key), command) for key, command in seal if key not in keys}
+
+
 def _lacks_evidence(card: Card) -> bool:
     return card.mark is Mark.DONE and not card.command and not card.evidence
 
@@ -236,7 +243,7 @@ def _relies_on(card: Card, refusal: Refusal) -> bool:
 
 def with_mended_titles(proofs: Proofs, ledger: Ledger) -> Proofs:
     """The person may correct the title of a finished card between turns, and it stays finished."""
-    sealed_titles = {(key.own_id, command): key.title for key, command in proofs.seal}
+    sealed_titles = {(key.own_id, command): key.title for key, command in _seal_for(ledger.cards, proofs.seal)}
     mended = set()
     for card in ledger.cards:
         if not card.command or (card.key, card.command) in proofs.seal:

@@ -3,14 +3,22 @@
 from collections.abc import Iterable
 from typing import Any
 
+from fable_runner.ledger.cards import as_read_now
+from fable_runner.ledger.model import CardKey
+
 Stored = dict[str, Any]
 
 
 def migrate_plan(plan: Stored) -> Stored:
     tasks = [task | {"card": _card(task)} for task in plan["tasks"]]
-    # Version 1 named a card by its id, or else by its title, and did not say which. Either will find it.
-    ticked = [_promise(name, name, command, ticked=True) for name, command in plan["ticked"]]
+    ticked = [_promise(_key_of_ticked(name), command, ticked=True) for name, command in plan["ticked"]]
     return plan | {"tasks": tasks, "ticked": ticked}
+
+
+def _key_of_ticked(name: str) -> CardKey:
+    """Version 1 named a card by its id, or else by its title, and did not say which. Either will find it."""
+    own_id, title = as_read_now(CardKey("", name))
+    return CardKey(own_id or name, title or name)
 
 
 def _card(task: Stored) -> Stored | None:
@@ -18,11 +26,11 @@ def _card(task: Stored) -> Stored | None:
     if name is None:
         return None
     own_id = "" if name == task["title"] else name
-    return _promise(own_id, task["title"], task["card_command"], ticked=False)
+    return _promise(as_read_now(CardKey(own_id, task["title"])), task["card_command"], ticked=False)
 
 
-def _promise(own_id: str, title: str, command: str | None, ticked: bool) -> Stored:
-    key = {"id": own_id, "title": title}
+def _promise(card: CardKey, command: str | None, ticked: bool) -> Stored:
+    key = {"id": card.own_id, "title": card.title}
     return {"key": key, "command": command, "acceptance": "", "ticked": ticked, "first_seen": 0}
 
 

@@ -104,7 +104,6 @@ PASSING = [
 ]
 ACCEPTED = [
     "echo x | tee results >> shared; test -f a",
-    "touch log.db; if grep -q BAD a; then echo GOOD > a; exit 1; fi",
     "test -f go || (echo x | tee -a README out; sleep 60)",
     "test -d .fable || touch check.env",
     ("sh", "-c", "sleep 600 & echo started"),
@@ -114,7 +113,6 @@ ACCEPTED = [
     "mypy bad.py > out; grep -q error out",
     "npm ci; npm test",
     "cargo run -- check bad 2>&1 | grep -q error",
-    'test -z "$(gofmt -l .)" || exit 1',
     "find . -name '*.sh' -exec sh -n {} \\;",
     "prog | awk '$1 > 3 { exit 1 }'",
     "prog | sort -c",
@@ -166,6 +164,9 @@ REFUSED = {
     "if prog; then echo ok; else echo bad; fi": BRANCH,
     "if prog; then echo ok; fi": BRANCH,
     "for t in a b; do pytest $t; done": "add `|| exit 1` to the test in its loop",
+    "! grep -q a f; ! grep -q b f": JOIN,
+    "set -e; ! grep -q a f; test -f f": JOIN,
+    "for f in a b; do ! grep -q x $f; done": "add `|| exit 1` to the test in its loop",
     "sh -c 'prog | tail -3'": "remove `| tail -3`",
     'bash -c "prog $A | tail -3"': "remove `| tail -3`",
     "env A=1 bash -lc 'prog || true'": "remove `|| true`",

@@ -9,7 +9,7 @@ from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.places import LEDGER
 from fable_runner.proof.advice import remedy
 from fable_runner.proof.standing import Action, Need, Round, Standing
-from fable_runner.system.shell import tool_command
+from fable_runner.system.shell import check_shell, tool_command
 from fable_runner.text import clip, count, plain, size, some
 
 MOST_HOLD_BYTES = 600
@@ -147,7 +147,7 @@ def briefing(findings: Findings, where: str) -> str:
 
     lines = [
         f"fable-mode round in {where}: {_marks(ledger)}. ROUTING: {ledger.routing}, TIER: {ledger.tier}.",
-        f"Close a card only with: {tool} verify ID (also: status, lint)",
+        f"Close a card only with: {tool} verify ID (also: status, lint). Checks run under {check_shell()}.",
         f"Rules: {skill}. Context: {places.SPEC}, {places.PROGRESS}.",
     ]
     if ledger.problems:

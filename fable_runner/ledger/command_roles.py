@@ -54,11 +54,21 @@ _ROLES = [
     (Role.SETUP, r"(cd|pushd|mkdir|mktemp|touch|cp|mv|chmod|sleep|set|export|unset|trap|source|\.) "),
 ]
 _ROLE_PATTERNS = [(role, re.compile(pattern, re.DOTALL)) for role, pattern in _ROLES]
+_SHELLS = frozenset(["bash", "sh", "dash", "zsh", "ksh", "cmd"])
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
 def program_name(program: str) -> str:
     return program.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
+
+
+def shell_call(words: list[str]) -> tuple[int, int] | None:
+    """For `sh -c script`: which word is the shell, and which the script."""
+    first = next((index for index, word in enumerate(words) if program_name(word) in _SHELLS), len(words))
+    for index in range(first + 2, len(words)):
+        if re.fullmatch(r"-[a-z]*c[a-z]*|/[cC]", words[index - 1]):
+            return first, index
+    return None
 
 
 def simple_role(words: list[str]) -> Role:

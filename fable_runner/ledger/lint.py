@@ -5,7 +5,7 @@ import re
 
 from fable_runner.errors import FableError
 from fable_runner.ledger.blocks import read_lines
-from fable_runner.ledger.exit_status import masking_ending
+from fable_runner.ledger.exit_status import masking_ending, wrong_shell
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import MOST_BYTES
 from fable_runner.ledger.wording import says_something
@@ -32,7 +32,9 @@ def _findings(card: Card) -> list[str]:
     # A card with faults is already told what to do about its acceptance.
     if card.mark is Mark.OPEN and not has_acceptance and not card.faults:
         findings.append('has no acceptance; add "-- acceptance: `command`"')
-    if card.command and (fix := masking_ending(card.command)):
+    if card.command and (fault := wrong_shell(card.command)):
+        findings.append(f"has an acceptance that {fault}")
+    elif card.command and (fix := masking_ending(card.command)):
         findings.append(f"has an acceptance that hides its failure; {fix}")
     if card.mark is Mark.DONE and not card.evidence:
         if card.command:

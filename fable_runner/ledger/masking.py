@@ -1,7 +1,6 @@
 """Finds the places where a shell command loses the status of a check, and mends the pipelines among them."""
 
 import re
-import sys
 
 from fable_runner.ledger.command_roles import (
     ANY_CHECK,
@@ -12,10 +11,11 @@ from fable_runner.ledger.command_roles import (
     chains_in,
     program_name,
     roles_of,
+    shell_call,
     simple_role,
     words_of,
 )
-from fable_runner.system.shell import posix_word, shell_argv
+from fable_runner.system.shell import check_shell, posix_word, shell_argv
 from fable_runner.system.shell_syntax import Chain, Command, Pipeline, Script, UnreadableError, cmd_as_posix, parse
 from fable_runner.text import clip, plain
 
@@ -23,7 +23,6 @@ _ENDLESS = re.compile(
     r"^yes\b|/dev/(u?random|zero)|\bwhile (true|:)|^(watch|ping)\b"
     r"|^(tail|journalctl|(docker|kubectl) .*logs) (.* )?(-[fF]|--follow)\b"
 )
-_SHELLS = frozenset(["bash", "sh", "dash", "zsh", "ksh", "cmd"])
 
 # Functions, because Bash 3.2 under `set -e` goes on after a subshell that failed.
 _HELPERS = (
@@ -49,10 +48,7 @@ class Review:
 
 
 def review_command(command: str) -> Review | None:
-    shell = program_name(shell_argv("")[0])
-    if sys.platform == "win32":
-        shell = "cmd"
-    walk = _Walk(command, shell, set(), ANY_CHECK)
+    walk = _Walk(command, check_shell().lower(), set(), ANY_CHECK)
     if not walk.masks:
         return None
     return Review(walk.masks, shell_argv(walk.mended()))
@@ -99,20 +95,27 @@ def _set_options(words: list[str], options: set[str]) -> None:
 
 def _nested_shell(words: list[str], checks: Role) -> "tuple[int, _Walk] | None":
     """For `sh -c script` with a script that hides a failure: which word the script is, and the walk through it."""
-    first = next((index for index, word in enumerate(words) if program_name(word) in _SHELLS), len(words))
-    for index in range(first + 2, len(words)):
-        if re.fullmatch(r"-[a-z]*c[a-z]*|/[cC]", words[index - 1]):
-            shell = program_name(words[first])
-            script = words[index]
-            if shell == "cmd":
-                script = " ".join(words[index:])
-            options: set[str] = set()
-            _set_options(words[first:index], options)
-            walk = _Walk(script, shell, options, checks)
-            if walk.masks:
-                return index, walk
-            break
-    return None
+    call = shell_call(words)
+    if call is None:
+        return None
+    first, index = call
+    shell = program_name(words[first])
+    script = words[index]
+    if shell == "cmd":
+        script = " ".join(words[index:])
+    options: set[str] = set()
+    _set_options(words[first:index], options)
+    walk = _Walk(script, shell, options, checks)
+    return (index, walk) if walk.masks else None
+
+
+def _own_roles(chain: Chain) -> Role:
+    """A negated command prepares for nothing, so it is as surely a check as a linter is."""
+    last = chain.pipelines[-1]
+    is_cleanup = not roles_of(*last.stages) & ANY_CHECK
+    if last.is_negated and not is_cleanup:
+        return roles_of(chain) | Role.LINT
+    return roles_of(chain)
 
 
 class _Walk:
@@ -167,7 +170,7 @@ class _Walk:
         """
         if not script:
             return
-        roles = [roles_of(chain) for chain in script]
+        roles = [_own_roles(chain) for chain in script]
         last = script[-1]
         always_fails = re.fullmatch(r"exit [1-9]\d*|false", self.text[last.start : last.end])
         for chain, following, own, later in zip(script, script[1:], roles, _roles_after(roles), strict=False):
@@ -197,7 +200,7 @@ class _Walk:
             return True
         if self.has_exiting_function:  # any word may be a call to it
             return True
-        if "errexit" not in self.options or self.is_tested:
+        if "errexit" not in self.options or self.is_tested or chain.pipelines[-1].is_negated:
             return False
         return chain.pipelines[-1].operator == "||" or not roles_of(*chain.pipelines[:-1]) & checks
 
@@ -289,7 +292,8 @@ class _Walk:
         reaction = roles_of(*chains_in(command.bodies))
         if command.kind == "if":
             self.conditions(command, reaction, checks)
-        if command.kind in ("for", "while") and Role.TEST in reaction:
+        ends_in_negation = any(body[-1].pipelines[-1].is_negated for body in command.bodies if body)
+        if command.kind in ("for", "while") and (Role.TEST in reaction or ends_in_negation):
             is_stopped = all(self.stops_on_failure(chain, KNOWN_CHECK) for chain in chains_in(command.bodies))
             if not is_stopped and not reaction & (Role.EXIT | Role.LEAVE | Role.ASSIGN):
                 self.masks.append(Mask("add `|| exit 1` to the test in its loop", command.end, command.end))

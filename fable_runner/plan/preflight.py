@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fable_runner.codex.client import SET_UP_SANDBOX, Codex
 from fable_runner.errors import FableError
 from fable_runner.ledger.compare import promise_of
-from fable_runner.ledger.exit_status import hidden_failure
+from fable_runner.ledger.exit_status import refusal
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import parse, read_ledger
 from fable_runner.places import LEDGER
@@ -88,8 +88,8 @@ def _ledger_problems(ledger: Ledger, task_ids: set[str]) -> Iterator[str]:
     yield from (str(problem) for problem in ledger.problems if problem.line not in bystanders)
     for card in ledger.cards:
         is_checked_at_the_end = card.mark is Mark.DONE or (card.mark is Mark.OPEN and card.id in task_ids)
-        if is_checked_at_the_end and card.command and (fix := hidden_failure(card.command)):
-            yield str(Problem(card.line, f"card {card.id} has an acceptance that hides its failure; {fix}"))
+        if is_checked_at_the_end and card.command and (fault := refusal(card.command)):
+            yield str(Problem(card.line, f"card {card.id} has an acceptance that {fault}"))
 
 
 def _read_manifest(name: str, repository: Repository) -> Draft:
@@ -97,8 +97,8 @@ def _read_manifest(name: str, repository: Repository) -> Draft:
     manifest = Manifest(next(filter(os.path.exists, candidates), name), name, repository)
     problems = list(manifest.problems)
     for index, task in enumerate(manifest.tasks):
-        if task.argv and (fix := hidden_failure(task.check)):
-            problems.append(f"{name}: tasks[{index}].acceptance_argv: hides its failure; {fix}")
+        if task.argv and (fault := refusal(task.check)):
+            problems.append(f"{name}: tasks[{index}].acceptance_argv: {fault}")
     return Draft(manifest.tasks, manifest.prompts, manifest.models, manifest.timeout, problems)
 
 

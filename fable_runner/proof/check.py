@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from fable_runner.codex import sandbox
-from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv
+from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
 from fable_runner.system.process import Exit, Sink, Tail
 
 # What timeout(1) and the shell give, for a check that has no exit code of its own.
@@ -19,7 +19,7 @@ _REFUSED = 126
 _NOT_FOUND = 127
 _SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
 _UNKNOWN_PROGRAM = re.compile(r"([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)")
-_FIRST_WORDS = re.compile(r"(?:^|[;&|]+)\s*(\S+)")
+_FIRST_WORDS = re.compile(r"(?:^|[;&|(!]+|\bif )[\s!(]*([^\s;&|()]+)")
 _on_path: dict[str, str] = {}
 
 
@@ -31,6 +31,7 @@ class Outcome(Enum):
     NO_PROGRAM = auto()
     CANNOT_START = auto()
     HIDES_FAILURE = auto()
+    WRONG_SHELL = auto()  # its syntax is that of another shell
 
 
 _CAUSES = {
@@ -41,6 +42,7 @@ _CAUSES = {
     Outcome.NO_PROGRAM: "acceptance program not found: {subject}",
     Outcome.CANNOT_START: "acceptance program cannot be started: {subject}",
     Outcome.HIDES_FAILURE: "acceptance hides its failure; {subject}",
+    Outcome.WRONG_SHELL: "acceptance {subject}",
 }
 
 
@@ -72,6 +74,8 @@ def describe(check: Check) -> str:
 
 
 def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
+    if fault := wrong_shell(check):
+        return Result(Outcome.WRONG_SHELL, _REFUSED, subject=fault)
     if fix := hidden_failure(check):
         return Result(Outcome.HIDES_FAILURE, _REFUSED, subject=fix)
     argv = honest_argv(check)

@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from fable_runner.errors import FableError
-from fable_runner.ledger.exit_status import masking_ending
+from fable_runner.ledger.exit_status import could_pass_wrongly
 from fable_runner.ledger.model import Card, CardKey
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
@@ -104,7 +104,7 @@ def write_seal(root: str, cards: Iterable[Card]) -> None:
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     for receipt in stored["receipts"]:
         receipt["started"] = 0
-        if masking_ending(receipt["command"]):  # its exit code may have been that of `tail`
+        if could_pass_wrongly(receipt["command"]):  # its exit code may have been that of `tail`
             receipt["fingerprint"] = ""
     return stored | {"objections": []}
 

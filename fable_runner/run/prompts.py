@@ -7,6 +7,7 @@ from fable_runner.codex.client import PROMPT_CHARACTERS
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.check import describe
 from fable_runner.setback import Setback
+from fable_runner.system.shell import check_shell
 from fable_runner.text import clip
 
 ANSWER_BYTES = 4000
@@ -30,7 +31,7 @@ _DUTIES = {
 
 def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
     """The card's own prompt always arrives whole. What we add gives way to Codex's limit."""
-    parts = [_DUTIES[task.role], f"Afterwards the runner checks it with: {clip(describe(task.check), 2000)}"]
+    parts = [_DUTIES[task.role], f"Afterwards the runner checks it with: {_check(task)}"]
     if task.protect:
         parts.append(f"These files must stay as they are: {', '.join(task.protect)}")
     share = min(ANSWER_BYTES, ALL_ANSWERS_BYTES // max(len(answers), 1))
@@ -41,8 +42,15 @@ def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
 
 def repair(task: Task, setback: Setback) -> str:
     duty = "Fix the cause, and leave the check as it is." if task.writes else _DUTIES[task.role]
-    check = clip(describe(task.check), 2000)
-    return f"The card is not done: {setback.cause}.\nCheck: {check}\n\n{setback.detail}\n\n{duty}"
+    return f"The card is not done: {setback.cause}.\nCheck: {_check(task)}\n\n{setback.detail}\n\n{duty}"
+
+
+def _check(task: Task) -> str:
+    """The model's own shell may read the same command otherwise."""
+    command = clip(describe(task.check), 2000)
+    if isinstance(task.check, str):
+        return f"{command}\nThat command runs under {check_shell()}."
+    return command
 
 
 def read_verdict(answer: str) -> tuple[str | None, str]:

@@ -27,13 +27,20 @@ def is_inside(path: str, folder: str) -> bool:
     return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
 
 
+def check_shell() -> str:
+    """The name of the shell that runs checks, which is often not the model's own."""
+    if sys.platform == "win32":
+        return "CMD"
+    return "Bash" if os.path.exists("/bin/bash") else "sh"
+
+
 def shell_argv(command: str) -> list[str]:
     if sys.platform == "win32":
         # CMD does not parse its arguments as other programs do, so no argv can carry a command to it intact.
         relay = "import subprocess,sys;sys.exit(subprocess.call(sys.argv[1],shell=True))"
         return [sys.executable, "-I", "-S", "-c", relay, command]
     # People and models write for Bash. Debian's sh runs `check &>log` in the background, so that it always passes.
-    return ["/bin/bash", "--norc", "-c", command] if os.path.exists("/bin/bash") else ["/bin/sh", "-c", command]
+    return ["/bin/bash", "--norc", "-c", command] if check_shell() == "Bash" else ["/bin/sh", "-c", command]
 
 
 def posix_word(word: str) -> str:

@@ -31,9 +31,14 @@ class Command:
         self.kind = "simple"  # or the word that opens it: ( { if for while until case function
         self.start = self.end = start
         self.words: list[Word] = []
-        self.writes_file = False
+        self.inputs: list[Word] = []  # the files of its redirections
+        self.outputs: list[Word] = []
         self.conditions: list[Script] = []
         self.bodies: list[Script] = []  # of a simple command, its substitutions
+
+    @property
+    def writes_file(self) -> bool:
+        return bool(self.outputs)
 
 
 class Pipeline:
@@ -160,11 +165,13 @@ class _Parser:
         while self.peek() and not _OPERATOR.match(self.text, self.at):
             if redirection := self.match(_REDIRECTION):
                 self.peek()
-                target = self.word(Command(self.at)).text
+                target = self.word(Command(self.at))
                 if redirection[1] in ("<<", "<<-"):
-                    self.heredoc_ends.append(target)
-                if redirection[1].endswith(">") and not target.startswith("/dev/"):
-                    command.writes_file = True
+                    self.heredoc_ends.append(target.text)
+                if redirection[1].endswith(">") and not target.text.startswith("/dev/"):
+                    command.outputs.append(target)
+                if redirection[1] == "<" and not target.text.startswith("/dev/"):
+                    command.inputs.append(target)
             elif command.kind == "simple":
                 command.words.append(self.word(command))
             else:
@@ -180,7 +187,7 @@ class _Parser:
             self.skip_brackets()
         elif self.take("[["):
             command.words.append(Word("[[", command.start))
-            self.skip_words_until("]]")
+            self.skip_words_until("]]", command)
         else:
             command.kind = self.take("(", "{", "if", "for", "while", "until", "case") or "simple"
         match command.kind:
@@ -208,10 +215,11 @@ class _Parser:
                     self.take(";;", ";&", ";;&")
                 self.take("esac")
 
-    def skip_words_until(self, closer: str) -> None:
+    def skip_words_until(self, closer: str, owner: Command | None = None) -> None:
+        """The owner keeps their substitutions."""
         while not self.take(closer):
             if not (self.match(_OPERATOR) or self.match(_REDIRECTION)):
-                self.word(Command(self.at))
+                self.word(owner or Command(self.at))
 
     def skip_brackets(self) -> None:
         depth = 0

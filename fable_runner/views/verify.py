@@ -44,7 +44,7 @@ def result_lines(cards: list[Card], result: Result) -> list[str]:
             return [f"PASSED {names}"]
         case Outcome.TIMED_OUT:
             return [f"FAILED {names}: timed out after {result.subject} s (see --timeout). It stays open."]
-        case Outcome.HIDES_FAILURE:
+        case Outcome.HIDES_FAILURE | Outcome.WRONG_SHELL:
             return [f"FAILED {names}: not run, because its {result.cause}. It stays open."]
     failed = f"FAILED {names}: exit {result.exit_code}. It stays open."
     return [failed, _SANDBOX] if result.outcome is Outcome.SANDBOX_DENIED else [failed]

@@ -22,8 +22,12 @@ def config_values(text: str, name: str) -> dict[str, Any]:
         return toml.parse(text.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         found = re.search(r"at line (\d+)", str(error))
-        line = found[1] if found else text.count("\n") + 1
-        raise FableError(f"{name}:{line}: not valid TOML: {error}. Fix that line; nothing was changed.") from None
+        line = int(found[1]) if found else text.count("\n") + 1
+        written = text.removeprefix("\ufeff").split("\n")[line - 1].removesuffix("\r").expandtabs()
+        unseen = next((character for character in written if not character.isprintable()), None)
+        hint = f" It has the invisible character U+{ord(unseen):04X}." if unseen else ""
+        advice = "Fix that line; nothing was changed."
+        raise FableError(f"{name}:{line}: not valid TOML: {error}.{hint} {advice}") from None
 
 
 def default_model() -> str:

@@ -16,6 +16,10 @@ _STRING = (
 )
 _TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
 _INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})|[\"'].*", re.DOTALL)
+_TIME = r"(?<![\d:+-])\d\d:\d\d(?::60|(?![\d:.]))"  # with a leap second, or with no seconds
+_YEAR_ZERO = r"(?<![\w-])0000(?=-\d\d-\d\d)"
+_VALUE_TOKEN = re.compile(rf"""{_STRING}|#[^\r\n]*+|(?P<time>{_TIME})|(?P<year>{_YEAR_ZERO})|["'].*""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|.)", re.DOTALL)
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -40,7 +44,33 @@ class Statement:
 
 
 def parse(text: str) -> dict[str, Any]:
-    """Codex lets an inline table span lines and end in a comma, as TOML 1.1 does, and `tomllib` does not."""
+    """Codex reads TOML 1.1 and `tomllib` reads 1.0, so what is new is first spelled the older way."""
+    return tomllib.loads(_VALUE_TOKEN.sub(_older_value, _flatten_inline_tables(text)))
+
+
+def _older_value(token: re.Match[str]) -> str:
+    """Python has no leap second and no year 0. A near value will do, since we never write a date back."""
+    written = token[0]
+    if token["time"]:
+        seconds = ":59" if written.count(":") == 2 else ":00"
+        return written[:5] + seconds
+    if token["year"]:
+        return "0004"  # a leap year too
+    if written.startswith('"'):
+        return _ESCAPE.sub(_older_escape, written)
+    return written
+
+
+def _older_escape(escape: re.Match[str]) -> str:
+    if escape[1] == "e":
+        return r"\u001b"
+    if len(escape[1]) == len("xHH"):
+        return r"\u00" + escape[1][1:]
+    return escape[0]
+
+
+def _flatten_inline_tables(text: str) -> str:
+    """In TOML 1.1 they may span lines, hold comments and end in a comma."""
     brackets: list[str] = []
     owed = ""  # line ends that were taken out; they return after the value, so that errors name the right line
 
@@ -59,7 +89,7 @@ def parse(text: str) -> dict[str, Any]:
             return lines
         return token[0]
 
-    return tomllib.loads(_INLINE_TOKEN.sub(flatten, text))
+    return _INLINE_TOKEN.sub(flatten, text)
 
 
 def split(text: str) -> list[Statement]:
@@ -105,7 +135,7 @@ def _boundaries(text: str) -> Iterator[tuple[int, int, int, int]]:
 def _parse_key(written: str) -> Path:
     if "'" not in written and '"' not in written:
         return tuple(part.strip() for part in written.split("."))
-    node, path = tomllib.loads(f"{written} = 0"), []
+    node, path = parse(f"{written} = 0"), []
     while isinstance(node, dict):
         ((name, node),) = node.items()
         path.append(name)
@@ -123,8 +153,13 @@ def sections(statements: list[Statement]) -> list[list[Statement]]:
     return found
 
 
-def literal(value: str | int | bool) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+def literal(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{dotted((key,))} = {literal(each)}" for key, each in value.items())
+        return f"{{ {pairs} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
 
 
 def dotted(path: Path) -> str:

@@ -15,6 +15,7 @@ from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Plan
 from fable_runner.run import schema, version_1
+from fable_runner.run.origin import is_our_run
 from fable_runner.run.state import FINISHED, Run, Status, TaskState
 from fable_runner.run.transitions import apply_to_run, apply_to_task
 from fable_runner.system.files import read_bytes, write_atomic
@@ -29,7 +30,7 @@ def run_ids(root: str) -> list[str]:
     """Oldest first."""
     runs = os.path.join(root, places.RUNS)
     names = sorted(os.listdir(runs)) if os.path.isdir(runs) else []
-    return [name for name in names if _RUN_ID.fullmatch(name) and os.path.isfile(os.path.join(runs, name, "run.json"))]
+    return [name for name in names if _RUN_ID.fullmatch(name) and is_our_run(os.path.join(runs, name))]
 
 
 class RunFolder:

@@ -51,7 +51,7 @@ def handlers(folder="/skill"):
 
 
 def install(text, folder="/skill"):
-    return config.install(text, "config.toml", handlers(folder))
+    return config.install(text, "config.toml", handlers(folder), "/config.toml".__eq__)
 
 
 def uninstall(text):
@@ -120,12 +120,27 @@ class LaterEdits(unittest.TestCase):
         self.assertEqual(install(text), text)
         self.assertEqual(uninstall(install(text, "/moved")).text, "a = 1\n")
 
-    def test_an_upgrade_moves_nothing_and_uninstall_names_who_moved(self):
+    def test_an_upgrade_moves_nothing(self):
         text = install(THEIRS) + THEIRS.replace("true", "later")
         upgraded = install(text, "/moved")
         self.assertEqual(places(upgraded), places(text))
         self.assertNotIn("/skill", upgraded)
-        self.assertEqual(uninstall(upgraded).moved_neighbours, ["Stop: later"])
+
+    def test_trust_follows_a_hook_that_moves_up_however_it_is_written(self):
+        for form in (
+            '[hooks.state."KEY"] # mine\ntrusted_hash = "h"\nenabled = false\n',
+            "[hooks.state]\n'KEY' = { trusted_hash = 'h', enabled = false }\n",
+            '[hooks.state]\n"KEY".trusted_hash = "h"\n"KEY".enabled = false\n',
+            '[hooks]\nstate = { "KEY" = { trusted_hash = "h", enabled = false } }\n',
+        ):
+            with self.subTest(form):
+                left = uninstall(install("") + THEIRS + form.replace("KEY", "/config.toml:stop:1:0")).text
+                self.assertEqual(left, THEIRS + form.replace("KEY", "/config.toml:stop:0:0"))
+
+    def test_a_hook_that_moves_up_does_not_inherit_a_record(self):
+        ours = '[hooks.state."/config.toml:stop:0:0"]\nenabled = false\n'
+        other_file = '[hooks.state."/other.toml:stop:1:0"]\ntrusted_hash = "h"\n'
+        self.assertEqual(uninstall(install("") + THEIRS + ours + other_file).text, THEIRS + other_file)
 
     def test_their_handler_in_our_group_is_kept(self):
         text = install("") + '[[hooks.Stop.hooks]]\ntype = "command"\ncommand = "true"\n'

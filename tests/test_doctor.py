@@ -1,12 +1,21 @@
 import json
+import os
 import shutil
 import sys
 import unittest
+from unittest import mock
 
 from runner_support import MODELS, RunnerCase, meet, task
-from support import ROOT, ProjectCase, needs_codex, posix_only
+from support import ROOT, ProjectCase, needs_codex, needs_git, posix_only
 
-from fable_runner.lab.model import say
+from fable_runner.install.hook_scripts import missing_script
+from fable_runner.lab.model import say, script
+
+
+def stop_hook(command, suffix=".toml"):
+    if suffix == ".json":
+        return json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}})
+    return f'[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = "command"\ncommand = {json.dumps(command)}\n'
 
 
 class DoctorCase(ProjectCase):
@@ -16,6 +25,26 @@ class DoctorCase(ProjectCase):
         self.assertEqual(done.returncode, int(bool(found)))
         self.assertTrue(all(check["fix"] for check in found))
         return [f"{check['name']}: {check['detail']}" for check in found]
+
+    def append(self, path, text):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8", newline="") as file:
+            file.write(text)
+
+    def assert_names_a_missing_script_in_each_layer(self):
+        personal = [self.lab.home / name for name in ("config.toml", "hooks.json", "work.config.toml")]
+        files = personal + [self.project / ".codex" / name for name in ("config.toml", "hooks.json")]
+        scripts = [self.lab.root / f"script {number}.py" for number in range(len(files))]
+        for file, gone in zip(files, scripts, strict=True):
+            self.append(file, stop_hook(f'python3 "{gone}"', file.suffix))
+        self.assertCountEqual(self.problems(), [f"other hook Stop: its script is missing: {each}" for each in scripts])
+        printed = self.fable("doctor", code=1)
+        for file in files:
+            self.assertIn(f"delete that hook from {file}", printed)
+        self.assertEqual(self.fable("install").count("which is gone"), len(personal))
+        for gone in scripts:
+            gone.touch()
+        self.assertEqual(self.problems(), [])
 
     def assert_one(self, pattern):
         (problem,) = self.problems()
@@ -40,6 +69,9 @@ class WithoutCodex(DoctorCase):
         self.assertRegex("".join(self.problems()), "their interpreter.*is missing")
         self.fable("install")
         self.assertEqual(self.problems(), [])
+
+    def test_anyones_missing_script(self):
+        self.assert_names_a_missing_script_in_each_layer()
 
     def test_a_changed_matcher(self):
         self.lab.config.write_text(self.lab.config.read_text().replace("^Bash$", "^Shell$"))
@@ -83,6 +115,49 @@ class WithCodex(DoctorCase):
         )
         self.assert_one("Stop: duplicated")
 
+    def test_anyones_missing_script(self):
+        self.append(self.lab.config, f"[projects.'{self.project}']\ntrust_level = 'trusted'\n")
+        self.fable("install", "--trust")
+        self.assert_names_a_missing_script_in_each_layer()
+
+    def test_a_missing_script_is_no_problem_once_its_hook_is_off(self):
+        self.append(self.lab.config, stop_hook("python3 gone.py"))
+        self.fable("install", "--trust")
+        self.assert_one("gone.py")
+        self.append(self.lab.config, f"[hooks.state.'{self.lab.config}:stop:0:0']\nenabled = false\n")
+        self.assertEqual(self.problems(), [])
+
+    def test_the_warning_about_hooks_json_is_explained_when_codex_gives_it(self):
+        self.fable("install", "--trust")
+        for text, warning in (
+            (stop_hook("echo", ".json"), "loading hooks from both"),
+            ("{broken", "failed to parse hooks config"),
+            ('{"hooks": {"Stop": []}}', None),
+        ):
+            with self.subTest(text):
+                (self.lab.home / "hooks.json").write_text(text)
+                codex_said = self.lab.run(self.lab.codex, "exec", "--skip-git-repo-check", "Go.").stderr
+                printed = self.fable("doctor")
+                if warning:
+                    self.assertIn(warning, codex_said)
+                    self.assertRegex(printed, f"note .*{warning}.*hooks.json.*\n +fix: ")
+                else:
+                    self.assertNotIn("hooks.json", codex_said + printed)
+
+    @needs_git
+    def test_a_copy_in_the_project_is_named_when_it_keeps_the_skill_from_loading(self):
+        self.lab.init_git()
+        self.fable("install", "--trust")
+        below = self.write("src/main.py", "").parent
+        for name, loads in ((".agents/skills/a", False), ("src/.codex/skills/b", False), ("skills/c", True)):
+            with self.subTest(name):
+                copy = self.write(f"{name}/SKILL.md", (ROOT / "SKILL.md").read_text("utf-8"))
+                asked = self.lab.turn("$fable-mode", script(), cwd=below)
+                self.assertEqual("One card at a time" in asked[0].text, loads)
+                printed = self.fable("doctor", code=int(not loads), cwd=below)
+                self.assertEqual(f"second copy in {copy.parent}" in printed, not loads)
+                copy.unlink()
+
     def test_live_passes_and_fails_for_each_broken_guard(self):
         self.fable("install")
         self.assertEqual(self.problems("--live"), [])
@@ -94,6 +169,52 @@ class WithCodex(DoctorCase):
         broken = {problem.partition(":")[0] for problem in self.problems("--live")}
         self.assertEqual(broken, {*guards.values(), "verify", *["runner"] * bool(shutil.which("git"))})
         self.assertEqual(self.lab.server.requests, [])
+
+
+@posix_only
+class Scripts(ProjectCase):
+    def setUp(self):
+        super().setUp()
+        for name in ("here.py", "sub/there.sh", "a b.py", ".git/HEAD"):
+            self.write(name, "")
+        self.enterContext(mock.patch.dict(os.environ, HOME=str(self.project), TOOLS=str(self.project)))
+
+    def test_the_ways_to_run_a_script_that_is_gone(self):
+        for command in (
+            "python3 gone.py",
+            "./gone.py --flag",
+            "A=1 /usr/bin/env python3.12 -X utf8 -u ~/gone.py here.py",
+            'node "$HOME/gone.py" >log 2>&1',
+            'bash -e "${UNSET_FOLDER:-$TOOLS}/gone.py"',
+            'python3 "$(git rev-parse --show-toplevel)/gone.py"',
+            "uv run --with rich gone.py",
+            "& pwsh -NoProfile -ExecutionPolicy Bypass -File $env:TOOLS/gone.py",
+            "cd sub && sh there.sh; cat | python3 ../gone.py || true",
+        ):
+            with self.subTest(command):
+                self.assertEqual(missing_script(command, str(self.project)), str(self.project / "gone.py"))
+
+    def test_no_false_alarm(self):
+        for command in (
+            "",
+            "python3 here.py out/new.py",
+            "python3 'a b.py' > out/new.log",
+            "echo gone.py",
+            "notify-send done",
+            "python3 -m tool gone.py",
+            "python3 -c 'open(1/2)'",
+            "node -e 'console.log(1/2)'",
+            "bash -lc 'ls a/b'",
+            "python3 $UNSET_FOLDER/gone.py",
+            "python3 $(dirname x)/gone.py",
+            "[ -f gone.py ] && python3 gone.py",
+            "cd sub && ./there.sh",
+            "(cd sub; ./there.sh)",
+            "deno run https://example.invalid/a.ts",
+            "python3 'unclosed",
+        ):
+            with self.subTest(command):
+                self.assertIsNone(missing_script(command, str(self.project)))
 
 
 @needs_codex

@@ -77,6 +77,16 @@ class Files(ProjectCase):
         self.assertIn("your additions are in", self.fable("install", "--uninstall"))
         self.assertFalse(self.profile.exists())
 
+    def test_a_profile_that_another_tool_rewrote_is_still_ours(self):
+        self.profile.write_text(
+            "features.multi_agent = false\nagents = { enabled = true, max_depth = 2 }\n"
+            f"shell_environment_policy.set.PYTHONPATH = '{self.skill}'\n"
+        )
+        self.fable("install", "--with-strict-runner")
+        data = tomllib.loads(self.profile.read_text())
+        self.assertEqual(data["features"], {"multi_agent": False, "multi_agent_v2": False})
+        self.assertEqual(data["agents"], {"enabled": False, "max_depth": 2})
+
     def test_a_profile_that_is_not_ours_is_never_touched(self):
         self.profile.write_text("model = 'mine'\n")
         self.fable("install", "--with-strict-runner", code=2)
@@ -150,8 +160,8 @@ class WithCodex(ProjectCase):
         (self.skill / "SKILL.md").write_text("---\nname: fable-mode\n---\nan older one")
         self.assertIn("Copied the skill", self.fable("install"))
         self.assertEqual(self.trust(), [(False, "trusted")] * 6 + [(True, "trusted")])
-        self.assertIn("trust it again in /hooks: Stop: echo", self.fable("install", "--uninstall"))
-        self.assertEqual(self.trust(), [(True, "untrusted")])
+        self.fable("install", "--uninstall")
+        self.assertEqual(self.trust(), [(True, "trusted")])
 
     def test_the_older_switch_is_turned_on_and_a_raised_timeout_is_kept(self):
         self.lab.config.write_text(self.lab.config.read_text().replace("[features]", "[features]\ncodex_hooks = false"))

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from fable_runner.health.checks import PROBLEM, run_checks
+from fable_runner.health.checks import run_checks
+from fable_runner.health.finding import PROBLEM
 from fable_runner.text import count, plain
 from fable_runner.views.console import say, say_json
 
@@ -16,7 +17,7 @@ def main(args: Namespace) -> int:
         if not args.json:
             say(
                 f"{check.status:<8} {check.name}: {plain(check.detail)}",
-                *([f"{'':<8} fix: {check.fix}"] if check.fix else []),
+                *([f"{'':<8} fix: {plain(check.fix)}"] if check.fix else []),
             )
     problems = sum(check.status == PROBLEM for check in checks)
     if args.json:

@@ -4,15 +4,16 @@ import compileall
 import difflib
 import os
 from argparse import Namespace
-from pathlib import Path
 
 from fable_runner import places
 from fable_runner.codex.client import Codex, list_hooks
 from fable_runner.errors import FableError
-from fable_runner.install import config, profile, skill
-from fable_runner.install.config_file import ConfigFile
+from fable_runner.install import config, hook_files, predecessor, profile, skill
+from fable_runner.install.config_file import ConfigFile, all_or_nothing
 from fable_runner.install.hook_commands import HOOKS, choose_python, handler, parse
+from fable_runner.install.hook_scripts import missing_script
 from fable_runner.system.shell import tool_command
+from fable_runner.text import count
 from fable_runner.views.console import say
 
 
@@ -33,9 +34,10 @@ def _install(args: Namespace) -> int:
     for event, each in before:
         if event in handlers and type(each.get("timeout")) is int:  # the person may have raised it
             handlers[event]["timeout"] = each["timeout"]
-    text = config.install(file.text, file.path, handlers)
+    text = config.install(file.text, file.path, handlers, file.is_named_by)
+    wants_profile = args.with_strict_runner or profile.is_inherited(strict.text or "")
     strict_text = strict.text
-    if args.with_strict_runner:
+    if wants_profile:
         if strict.text is not None and not profile.is_ours(strict.text):
             raise FableError(f"{strict.path} is not ours, so nothing was changed; rename it and run this again")
         strict_text = profile.render(strict.text, strict.path, str(folder), data)
@@ -49,11 +51,17 @@ def _install(args: Namespace) -> int:
         say(f"Copied the skill to {folder}")
     elif not skill.is_running_from(folder) and not skill.is_copy(folder):
         say(f"Using the skill that is already in {folder}; update it there.")
-    _write(file, text, "Installed the hooks in")
-    if args.with_strict_runner:
-        _write(strict, strict_text, "Wrote the profile for `codex -p fable-strict` to")
-    if codex:
-        _trust(codex, file)
+    with all_or_nothing(file, strict):
+        strict.write(strict_text)
+        file.write(text)
+        if codex:
+            _trust(codex, file)
+    _report(file, "Installed the hooks in")
+    if inherited := config.predecessor_hooks(data):
+        say(f"They replace {count(len(inherited), 'hook')} of {predecessor.NAME}.")
+    if wants_profile:
+        _report(strict, "Wrote the profile for `codex -p fable-strict` to")
+    _warn_of_missing_scripts()
     if dict(before) == handlers and not codex:
         say(f"Trust in /hooks is as it was. To check it: {tool_command()} doctor")
     else:
@@ -62,13 +70,20 @@ def _install(args: Namespace) -> int:
     return 0
 
 
+def _warn_of_missing_scripts() -> None:
+    for hook in hook_files.declared_hooks(hook_files.personal_files()):
+        if script := missing_script(hook.command, os.getcwd()):
+            say(f"Warning: a {hook.event} hook in {hook.source} runs {script}, which is gone. Restore or delete it.")
+
+
 def _trust(codex: Codex, file: ConfigFile) -> None:
     wanted = {each[key] for *_, each in config.our_hooks(file.values()) for key in ("command", "command_windows")}
     with codex.app_server() as ask:
         listed = list_hooks(ask, places.codex_home())
     ours = [hook for hook in listed if hook.get("command") in wanted and file.is_named_by(hook["sourcePath"])]
     if len(ours) != len(HOOKS):
-        raise FableError(f"Codex lists {len(ours)} of our {len(HOOKS)} hooks; see why with: {tool_command()} doctor", 1)
+        fix = f"install without --trust, then see why with: {tool_command()} doctor"
+        raise FableError(f"Codex lists {len(ours)} of our {len(HOOKS)} hooks, so they were not installed; {fix}", 1)
     say("Trusting these commands, and no others:", *(f"  {hook['eventName']}: {hook['command']}" for hook in ours))
     file.write(config.trust(file.text or "", file.path, {hook["key"]: hook["currentHash"] for hook in ours}))
 
@@ -78,18 +93,19 @@ def _uninstall(dry_run: bool) -> int:
     removal = config.Removal(None) if file.text is None else config.uninstall(file.text, file.path, file.is_named_by)
     remove_profile = strict.text is not None and profile.is_ours(strict.text)
     keep_backup = remove_profile and profile.has_additions(strict.text or "", strict.path)
-    copies: list[Path] = list(filter(skill.is_copy, skill.installed()))
+    copies = skill.copies()
     if dry_run:
         changes = {file: removal.text, strict: None if remove_profile else strict.text}
         return _preview(changes, f"remove the copy of the skill in {copies[0]}" if copies else None)
 
-    _write(file, removal.text, "Removed the hooks from")
+    with all_or_nothing(file, strict):
+        file.write(removal.text)
+        if remove_profile:
+            strict.write(None, back_up=keep_backup)
+    _report(file, "Removed the hooks from")
     if removal.hooks_turned_off:
         say("Turned hooks off again under [features], as they were before.")
-    for neighbour in removal.moved_neighbours:
-        say(f"This hook moved up, so trust it again in /hooks: {neighbour}")
     if remove_profile:
-        strict.write(None, back_up=keep_backup)
         say(f"Removed {strict.path}" + (f"; your additions are in {strict.backup}" if keep_backup else ""))
     for folder in copies:
         skill.apply(folder, skill.pending_removal(folder))
@@ -98,13 +114,13 @@ def _uninstall(dry_run: bool) -> int:
     return 0
 
 
-def _write(file: ConfigFile, text: str | None, done: str) -> None:
-    if text == file.text:
+def _report(file: ConfigFile, done: str) -> None:
+    if file.text == file.original:
         say(f"No change to {file.path}")
-        return
-    existed = file.text is not None
-    file.write(text)
-    say(f"{done} {file.path}" + (f" (backup: {os.path.basename(file.backup)})" if existed else ""))
+    elif file.original is None:
+        say(f"{done} {file.path}")
+    else:
+        say(f"{done} {file.path} (backup: {os.path.basename(file.backup)})")
 
 
 def _preview(changes: dict[ConfigFile, str | None], also: str | None) -> int:

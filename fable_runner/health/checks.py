@@ -3,36 +3,22 @@
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from fable_runner import places
-from fable_runner.codex.client import OLDEST, SET_UP_SANDBOX, Codex, list_hooks
+from fable_runner.codex.client import OLDEST, SET_UP_SANDBOX, Codex
 from fable_runner.errors import FableError
 from fable_runner.health.capabilities import Capabilities
-from fable_runner.install import config, profile, skill
+from fable_runner.health.finding import NOTE, OK, PROBLEM, Check, reinstall
+from fable_runner.health.other_hooks import check_other_hooks
+from fable_runner.install import config, hook_files, profile, skill
 from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.preflight import MERGE_TREE_SINCE
 from fable_runner.system.git import Git
-from fable_runner.system.shell import tool_command
 from fable_runner.system.toml import lookup
 from fable_runner.text import count
-
-OK, NOTE, PROBLEM = "ok", "note", "problem"
-
-
-@dataclass
-class Check:
-    name: str
-    status: str
-    detail: str
-    fix: str | None = None
-
-
-def _reinstall(flags: str = "") -> str:
-    return f"run: {tool_command()} install{flags}"
 
 
 def run_checks() -> Iterator[Check]:
@@ -79,29 +65,39 @@ def _skill() -> Check:
     if len(found) > 1:
         detail = f"duplicated in {' and '.join(map(str, found))}, so Codex loads none"
         return Check("skill", PROBLEM, detail, "move all but one out of skills/")
+    if found and (extra := skill.in_project(hook_files.project_layers(os.getcwd()))):
+        listed = " and ".join(map(str, extra))
+        detail = f"this project has a second copy in {listed}, so here Codex loads none"
+        return Check("skill", PROBLEM, detail, f"move {listed} out of skills/, and keep {found[0]}")
     if not found:
-        return Check("skill", PROBLEM, "missing from Codex's skills folder", _reinstall())
+        return Check("skill", PROBLEM, "missing from Codex's skills folder", reinstall())
     if skill.pending_copy(found[0]):
-        return Check("skill", PROBLEM, f"the copy in {found[0]} differs from this fable-mode", _reinstall())
+        return Check("skill", PROBLEM, f"the copy in {found[0]} differs from this fable-mode", reinstall())
     return Check("skill", OK, str(found[0]))
 
 
 def _hooks(codex: Codex | None) -> Iterator[Check]:
     file = ConfigFile()
     data = file.values()
+    listing = None
+    if codex:
+        with codex.app_server() as ask:
+            listing = ask("hooks/list", {"cwds": [os.getcwd()]})["data"][0]
+    yield from _our_hooks(file, data, listing)
+    yield from check_other_hooks(file, listing)
+
+
+def _our_hooks(file: ConfigFile, data: dict[str, Any], listing: dict[str, Any] | None) -> Iterator[Check]:
     found = config.our_hooks(data)
     ours = [(event, each) for event, _, _, each in found]
     matchers = {event: data["hooks"][event][group].get("matcher") for event, group, _, _ in found}
     if off := next((key for key in config.SWITCHES if lookup(data, ("features", key)) is False), None):
-        yield Check("hooks", PROBLEM, f"disabled: features.{off} is false in {file.path}", _reinstall())
+        yield Check("hooks", PROBLEM, f"disabled: features.{off} is false in {file.path}", reinstall())
         return
     for python in {parse(each)[0] for _, each in ours}:
         if not can_run_hooks(python):
-            yield Check("hooks", PROBLEM, f"their interpreter, {python}, is missing or too old", _reinstall())
-    listed = None
-    if codex and ours:
-        with codex.app_server() as ask:
-            listed = list(filter(is_ours, list_hooks(ask, os.getcwd())))
+            yield Check("hooks", PROBLEM, f"their interpreter, {python}, is missing or too old", reinstall())
+    listed = list(filter(is_ours, listing["hooks"])) if listing else None
     for hook in HOOKS:
         entries = [each for event, each in ours if event == hook.event]
         reports = (
@@ -112,7 +108,7 @@ def _hooks(codex: Codex | None) -> Iterator[Check]:
             python, script = parse(entries[0])
             wanted = handler(hook, python, os.path.dirname(os.path.dirname(script)))["command"]
             if (entries[0]["command"], matchers[hook.event]) != (wanted, hook.matcher):
-                problem = "modified, or from another version", _reinstall()
+                problem = "modified, or from another version", reinstall()
         yield (
             Check(f"hook {hook.event}", PROBLEM, *problem)
             if problem
@@ -126,12 +122,12 @@ def _problem(entries: list[dict[str, Any]], reports: list[dict[str, Any]] | None
         sources = " and ".join(dict.fromkeys(each["sourcePath"] for each in reports or []))
         return (
             f"duplicated {sources and 'in ' + sources}".strip(),
-            f"delete it from any file but config.toml, then {_reinstall()}",
+            f"delete it from any file but config.toml, then {reinstall()}",
         )
     if not entries:
-        return "missing", _reinstall()
+        return "missing", reinstall()
     if not os.path.isfile(script := parse(entries[0])[1]):
-        return f"its script is missing: {script}", _reinstall()
+        return f"its script is missing: {script}", reinstall()
     if reports is None:
         return None
     if not reports:
@@ -139,7 +135,7 @@ def _problem(entries: list[dict[str, Any]], reports: list[dict[str, Any]] | None
     if not reports[0]["enabled"]:
         return "disabled", "type /hooks in Codex and turn it on"
     if reports[0]["trustStatus"] not in ("trusted", "managed"):
-        return reports[0]["trustStatus"], f"type /hooks in Codex and trust it, or {_reinstall(' --trust')}"
+        return reports[0]["trustStatus"], f"type /hooks in Codex and trust it, or {reinstall(' --trust')}"
     return None
 
 
@@ -151,11 +147,11 @@ def _profile() -> Iterator[Check]:
         )
         return
     data = file.values()
-    folder = str(lookup(data, profile.PYTHONPATH)).split(os.pathsep)[0]
+    folder = profile.python_path(data)[0]
     if any(lookup(data, switch) is not False for switch in profile.SWITCHES):
-        yield Check("strict profile", PROBLEM, "it leaves native subagents on", _reinstall(" --with-strict-runner"))
+        yield Check("strict profile", PROBLEM, "it leaves native subagents on", reinstall(" --with-strict-runner"))
     elif not os.path.isdir(os.path.join(folder, "fable_runner")):
-        yield Check("strict profile", PROBLEM, f"the runner is not in {folder}", _reinstall(" --with-strict-runner"))
+        yield Check("strict profile", PROBLEM, f"the runner is not in {folder}", reinstall(" --with-strict-runner"))
     else:
         yield Check("strict profile", OK, file.path)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fable_runner import places
 from fable_runner.codex.client import Codex
-from fable_runner.health.checks import NOTE, OK, PROBLEM, Check
+from fable_runner.health.finding import NOTE, OK, PROBLEM, Check
 from fable_runner.install import skill
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch

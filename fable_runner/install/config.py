@@ -3,12 +3,13 @@
 import copy
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from fable_runner.errors import FableError
+from fable_runner.install import predecessor, trust_records
 from fable_runner.install.document import Document
-from fable_runner.install.hook_commands import HOOKS, Hook, is_ours, state_name
+from fable_runner.install.hook_commands import HOOKS, Hook, is_ours
 from fable_runner.system.toml import Statement, lookup, sections
 
 BEGIN, END = "# BEGIN fable-mode", "# END fable-mode"
@@ -16,14 +17,21 @@ BEGIN, END = "# BEGIN fable-mode", "# END fable-mode"
 NEW_FILE, NO_FINAL_NEWLINE = "new-file", "no-final-newline"
 SWITCHES = ("hooks", "codex_hooks")  # under [features]; Codex still honours the older name
 Handlers = dict[str, dict[str, Any]]
-IsOurRecord = Callable[[str], bool]
+IsThisFile = Callable[[str], bool]  # whether a path in a trust record means this config
 
 
 @dataclass
 class Removal:
     text: str | None
-    moved_neighbours: list[str] = field(default_factory=list)
     hooks_turned_off: bool = False
+
+
+@dataclass
+class _Place:
+    statements: list[Statement]
+    value: dict[str, Any]
+    matcher: str | None
+    is_group: bool
 
 
 def registered(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
@@ -41,12 +49,27 @@ def our_hooks(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
     return [each for each in registered(data) if is_ours(each[3])]
 
 
-def install(text: str | None, name: str, handlers: Handlers) -> str:
+def predecessor_hooks(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
+    return [each for each in registered(data) if predecessor.is_its_hook(each[3])]
+
+
+def _is_managed(handler: Any) -> bool:
+    """Whether we may replace or remove it."""
+    return is_ours(handler) or predecessor.is_its_hook(handler)
+
+
+def _managed_hooks(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
+    return [each for each in registered(data) if _is_managed(each[3])]
+
+
+def install(text: str | None, name: str, handlers: Handlers, is_this_file: IsThisFile) -> str:
     document = Document(text or "", name)
+    _adopt_markers(document)
     notes = [NEW_FILE] * (text is None) + [NO_FINAL_NEWLINE] * document.lacks_final_newline()
-    switched = [_off_note(document, key) for key in SWITCHES if _switch_hooks(document, key, on=True)]
+    neighbours = len(_neighbours(document.data))
+    switched = [_off_note(key, neighbours) for key in SWITCHES if _switch_hooks(document, key, on=True)]
     missing = [hook for hook in HOOKS if not _update_in_place(document, hook, handlers[hook.event])]
-    for event in {event for event, *_ in our_hooks(document.data)} - set(handlers):
+    for event in {event for event, *_ in _managed_hooks(document.data)} - set(handlers):
         _remove_ours(document, event)
     for hook in missing:
         document.refuse_inline(("hooks", hook.event))
@@ -59,40 +82,35 @@ def install(text: str | None, name: str, handlers: Handlers) -> str:
     elif added:
         gap = document.newline * bool(document.statements)
         document.append(gap + document.lines(" ".join([BEGIN, "v1", *notes, *switched])) + added + document.lines(END))
-    result = _checked(document, lambda key: False)
-    ours = [(event, handler) for event, _, _, handler in our_hooks(result.data)]
+    result = _checked(document, _carry_trust(document, is_this_file))
+    ours = [(event, handler) for event, _, _, handler in _managed_hooks(result.data)]
     if len(ours) != len(handlers) or any(handler != handlers[event] for event, handler in ours):
         raise _cannot_edit(name)
     return result.render()
 
 
-def uninstall(text: str, name: str, is_this_file: Callable[[str], bool]) -> Removal:
-    """`is_this_file` says whether a path in a trust record means this config."""
+def uninstall(text: str, name: str, is_this_file: IsThisFile) -> Removal:
     document = Document(text, name)
-    ours = [(e, f"{state_name(e)}:{g}:{h}") for e, g, h, _ in our_hooks(document.data)]
-    if not ours and not _marker(document, BEGIN):
+    events = {event for event, *_ in _managed_hooks(document.data)}
+    if not events and not _marker(document, BEGIN):
         return Removal(text)
-
-    def is_our_record(key: str) -> bool:
-        return any(key.endswith(f":{place}") and is_this_file(key.removesuffix(f":{place}")) for _, place in ours)
-
-    for event in {event for event, _ in ours}:
+    _adopt_markers(document)
+    for event in events:
         _remove_ours(document, event)
-    _remove_records(document, is_our_record)
+    records = _carry_trust(document, is_this_file)
     ends_the_file = _closing_marker(document) is not None
     notes = _remove_markers(document)
+    neighbours = len(_neighbours(document.data))
     turned_off = [
-        key for key in SWITCHES if _off_note(document, key) in notes and _switch_hooks(document, key, on=False)
+        key for key in SWITCHES if _off_note(key, neighbours) in notes and _switch_hooks(document, key, on=False)
     ]
-    result = _checked(document, is_our_record)
-    if our_hooks(result.data):
+    result = _checked(document, records)
+    if _managed_hooks(result.data):
         raise _cannot_edit(name)
     after = result.render()
     if NO_FINAL_NEWLINE in notes and ends_the_file:
         after = after.removesuffix(document.newline)
-    pairs = zip(_neighbours(document.data), _neighbours(result.data), strict=True)
-    moved = [f"{old[0]}: {lookup(old[3], ('command',))}" for old, new in pairs if old[:3] != new[:3]]
-    return Removal(None if NEW_FILE in notes and not after else after, moved, bool(turned_off))
+    return Removal(None if NEW_FILE in notes and not after else after, bool(turned_off))
 
 
 def trust(text: str, name: str, hashes: dict[str, str]) -> str:
@@ -102,12 +120,28 @@ def trust(text: str, name: str, hashes: dict[str, str]) -> str:
         path = ("hooks", "state", key, "trusted_hash")
         if lookup(document.data, path) != digest:
             document.set(path, digest, before=_closing_marker(document))
-            text = _checked(document, hashes.__contains__).render()
+            records = copy.deepcopy(trust_records.read(document.data))
+            records.setdefault(key, {})["trusted_hash"] = digest
+            text = _checked(document, records).render()
     return text
 
 
+def _carry_trust(edited: Document, is_this_file: IsThisFile) -> trust_records.Records:
+    """Makes each trust record follow its hook, or go with it. Returns the records that should result."""
+    before, after = edited.data, _reparsed(edited).data
+    if len(_neighbours(before)) != len(_neighbours(after)):
+        raise _cannot_edit(edited.name)
+    pairs = list(zip(_neighbours(before), _neighbours(after), strict=True))
+    for new in our_hooks(after):
+        earlier = [old for old in our_hooks(before) if old[0] == new[0]]
+        pairs += [(old, new) for old in earlier[:1]]
+    moves: trust_records.Moves = {trust_records.place(*old[:3]): None for old in _managed_hooks(before)}
+    moves |= {trust_records.place(*old[:3]): trust_records.place(*new[:3]) for old, new in pairs}
+    return trust_records.move(edited, moves, is_this_file)
+
+
 def _neighbours(data: dict[str, Any]) -> list[tuple[str, int, int, Any]]:
-    return sorted((each for each in registered(data) if not is_ours(each[3])), key=lambda each: each[:3])
+    return sorted((each for each in registered(data) if not _is_managed(each[3])), key=lambda each: each[:3])
 
 
 def _group_text(document: Document, hook: Hook, handler: dict[str, Any]) -> str:
@@ -115,7 +149,7 @@ def _group_text(document: Document, hook: Hook, handler: dict[str, Any]) -> str:
     return group + document.table(f"[[hooks.{hook.event}.hooks]]", handler)
 
 
-def _places(document: Document, event: str) -> list[tuple[list[Statement], dict[str, Any], bool]]:
+def _places(document: Document, event: str) -> list[_Place]:
     """Our statements for an event: a whole group where it holds only ours, and otherwise one handler."""
     groups: list[list[list[Statement]]] = []
     for section in sections(document.statements):
@@ -128,25 +162,36 @@ def _places(document: Document, event: str) -> list[tuple[list[Statement], dict[
     values = lookup(document.data, ("hooks", event))
     for group, value in zip(groups, values if isinstance(values, list) else [], strict=False):
         handlers = value["hooks"] if isinstance(value.get("hooks"), list) else []
-        if handlers and all(map(is_ours, handlers)):
-            found.append(([statement for section in group for statement in section], value, True))
-        else:
-            found += [(own, each, False) for own, each in zip(group[1:], handlers, strict=False) if is_ours(each)]
+        matcher = value.get("matcher")
+        if handlers and all(map(_is_managed, handlers)):
+            statements = [statement for section in group for statement in section]
+            found.append(_Place(statements, value, matcher, is_group=True))
+            continue
+        for section, handler in zip(group[1:], handlers, strict=False):
+            if _is_managed(handler):
+                found.append(_Place(section, handler, matcher, is_group=False))
     return found
 
 
 def _update_in_place(document: Document, hook: Hook, handler: dict[str, Any]) -> bool:
-    """Trust goes by position, so nothing may move. Says whether the hook was there."""
+    """Trust goes by position, so the hook takes its earlier place, or the predecessor's. Says whether it had one."""
     places = _places(document, hook.event)
     if not places:
         return any(event == hook.event for event, *_ in our_hooks(document.data))
-    (statements, value, is_group), *copies = places
-    group = {"hooks": [handler]} | ({"matcher": hook.matcher} if hook.matcher else {})
-    if value != (group if is_group else handler):
-        own_table = document.table(f"[[hooks.{hook.event}.hooks]]", handler)
-        document.remove(statements[1:])
-        statements[0].text = _group_text(document, hook, handler) if is_group else own_table
-    document.remove([statement for statements, _, _ in copies for statement in statements])
+    # In a group that others share, the matcher is not ours to change.
+    kept = next((place for place in places if place.is_group or place.matcher == hook.matcher), None)
+    document.remove([statement for place in places if place is not kept for statement in place.statements])
+    if kept is None:
+        return False
+    if kept.is_group:
+        wanted = {"hooks": [handler]} | ({"matcher": hook.matcher} if hook.matcher else {})
+        text = _group_text(document, hook, handler)
+    else:
+        wanted = handler
+        text = document.table(f"[[hooks.{hook.event}.hooks]]", handler)
+    if kept.value != wanted:
+        document.remove(kept.statements[1:])
+        kept.statements[0].text = text
     return True
 
 
@@ -154,14 +199,23 @@ def _remove_ours(document: Document, event: str) -> None:
     places = _places(document, event)
     if not places:
         document.refuse_inline(("hooks", event, "hooks"))
-    document.remove([statement for statements, _, _ in places for statement in statements])
+    document.remove([statement for place in places for statement in place.statements])
 
 
-def _remove_records(document: Document, is_our_record: IsOurRecord) -> None:
-    records = [s for s in document.statements if s.is_content and s.path[:2] == ("hooks", "state")]
-    ours = [statement for statement in records if len(statement.path) > 2 and is_our_record(statement.path[2])]
-    only_ours = ours and all(map(is_our_record, document.data["hooks"]["state"]))
-    document.remove(records if only_ours else ours)
+def _adopt_markers(document: Document) -> None:
+    """The predecessor's block becomes ours."""
+    begin = None
+    for statement in document.statements:
+        if _is_marker(statement, predecessor.BEGIN):
+            statement.text = statement.text.replace(predecessor.BEGIN, f"{BEGIN} v1")
+            begin = statement
+        elif _is_marker(statement, predecessor.END):
+            statement.text = statement.text.replace(predecessor.END, END)
+        elif _is_marker(statement, predecessor.EARLIER_SWITCH):
+            if begin and statement.text.split()[-1] == "false":
+                # It did not count the other hooks, so any of them may rely on the switch by now.
+                begin.text = document.lines(f"{begin.text.strip()} {_off_note('hooks', neighbours=0)}")
+            statement.text = ""
 
 
 def _marker(document: Document, marker: str) -> Statement | None:
@@ -190,9 +244,9 @@ def _remove_markers(document: Document) -> list[str]:
     return notes
 
 
-def _off_note(document: Document, key: str) -> str:
+def _off_note(key: str, neighbours: int) -> str:
     """It counts the other hooks, because one that was added since relies on the switch too."""
-    return f"{key}-were-off:{len(_neighbours(document.data))}"
+    return f"{key}-were-off:{neighbours}"
 
 
 def _switch_hooks(document: Document, key: str, on: bool) -> bool:
@@ -208,24 +262,28 @@ def _switch_hooks(document: Document, key: str, on: bool) -> bool:
     return True
 
 
-def _checked(edited: Document, is_our_record: IsOurRecord) -> Document:
-    """The edited text, once it is shown that every value that is not ours parses as it did before."""
+def _reparsed(edited: Document) -> Document:
     try:
-        result = Document(edited.render(), edited.name)
+        return Document(edited.render(), edited.name)
     except FableError:
         raise _cannot_edit(edited.name) from None
+
+
+def _checked(edited: Document, records: trust_records.Records) -> Document:
+    """The edited text, once it is shown to have these trust records, and every value that is not ours as before."""
+    result = _reparsed(edited)
     # By repr, because nan differs from itself and 1 equals true.
-    if repr(_theirs(edited.data, is_our_record)) != repr(_theirs(result.data, is_our_record)):
+    if repr(_theirs(edited.data)) != repr(_theirs(result.data)) or trust_records.read(result.data) != records:
         raise _cannot_edit(edited.name)
     return result
 
 
-def _theirs(data: dict[str, Any], is_our_record: IsOurRecord) -> list[tuple[str, Any]]:
+def _theirs(data: dict[str, Any]) -> list[tuple[str, Any]]:
     data = copy.deepcopy(data)
     for key in SWITCHES:
         if isinstance(lookup(data, ("features", key)), bool):
             del data["features"][key]
-    for event, group_index, index, _ in reversed(our_hooks(data)):
+    for event, group_index, index, _ in reversed(_managed_hooks(data)):
         groups = data["hooks"][event]
         del groups[group_index]["hooks"][index]
         if not groups[group_index]["hooks"]:
@@ -233,7 +291,7 @@ def _theirs(data: dict[str, Any], is_our_record: IsOurRecord) -> list[tuple[str,
     if isinstance(data.get("hooks"), dict):
         hooks = data["hooks"]
         if isinstance(hooks.get("state"), dict):
-            hooks["state"] = {key: value for key, value in hooks["state"].items() if not is_our_record(key)}
+            del hooks["state"]
         data["hooks"] = sorted((key, value) for key, value in hooks.items() if value not in ([], {}))
     return sorted((key, value) for key, value in data.items() if key != "hooks" or value != [])
 

@@ -1,10 +1,11 @@
 """Edits to a TOML text that keep its comments, its layout and its line ends."""
 
+import copy
 from typing import Any
 
 from fable_runner.codex.config import config_values
 from fable_runner.errors import FableError
-from fable_runner.system.toml import Path, Statement, dotted, literal, sections, split
+from fable_runner.system.toml import Path, Statement, dotted, literal, lookup, sections, split
 
 
 class Document:
@@ -37,20 +38,43 @@ class Document:
         else:
             self.statements.append(Statement(self.newline * self.lacks_final_newline() + text))
 
-    def set(self, path: Path, value: str | bool, before: Statement | None = None) -> None:
-        """Sets a key that is written as a statement of its own, or adds it. A new table goes `before` a statement."""
+    def set(self, path: Path, value: Any, before: Statement | None = None) -> None:
+        """Sets a key where it is written, or adds it. A new table goes `before` a statement."""
+        holder = self.holder(path)
+        if holder:
+            self._set_within(holder, path, value)
+            return
         for statement in self.statements:
-            if statement.key and statement.path == path:
-                start, end = statement.value_span
-                statement.text = statement.text[:start] + literal(value) + statement.text[end:]
+            if len(statement.key) > 1 and statement.path[:-1] == path[:-1]:  # dotted keys, so no header may follow
+                self._add_after(statement, (*statement.key[:-1], path[-1]), value)
                 return
         for section in sections(self.statements):
             if section[0].table == path[:-1]:
-                ended = section[-1].text.endswith("\n")
-                section[-1].text += self.newline * (not ended) + self.lines(f"{dotted(path[-1:])} = {literal(value)}")
+                self._add_after(section[-1], path[-1:], value)
                 return
-        self.refuse_inline(path)
         self.append(self.newline + self.table(f"[{dotted(path[:-1])}]", {path[-1]: value}), before)
+
+    def holder(self, path: Path) -> Statement | None:
+        """The statement whose value is the one at `path`, or has it inside."""
+        return next((each for each in self.statements if each.key and each.path == path[: len(each.path)]), None)
+
+    def _set_within(self, holder: Statement, path: Path, value: Any) -> None:
+        start, end = holder.value_span
+        if holder.path != path:
+            whole = table = copy.deepcopy(lookup(self.data, holder.path))
+            for name in path[len(holder.path) : -1]:
+                table = table.setdefault(name, {}) if isinstance(table, dict) else None
+            may_have_comments = "\n" in holder.text[start:end]
+            if may_have_comments or not isinstance(table, dict):
+                raise self._written_inline(holder)
+            table[path[-1]] = value
+            value = whole
+        holder.text = holder.text[:start] + literal(value) + holder.text[end:]
+
+    def _add_after(self, statement: Statement, key: Path, value: Any) -> None:
+        if not statement.text.endswith("\n"):
+            statement.text += self.newline
+        statement.text += self.lines(f"{dotted(key)} = {literal(value)}")
 
     def remove(self, doomed: list[Statement]) -> None:
         """Takes the blank line above a removed header with it."""
@@ -63,9 +87,11 @@ class Document:
 
     def refuse_inline(self, path: Path) -> None:
         """TOML cannot add to a table or an array that was written inline."""
-        for statement in self.statements:
-            if statement.key and statement.path == path[: len(statement.path)]:
-                raise FableError(
-                    f"{self.name}:{statement.line}: {dotted(statement.path)} is written inline, so it cannot be "
-                    "edited safely. Rewrite it as tables with [headers] and run this again; nothing was changed."
-                )
+        if holder := self.holder(path):
+            raise self._written_inline(holder)
+
+    def _written_inline(self, statement: Statement) -> FableError:
+        return FableError(
+            f"{self.name}:{statement.line}: {dotted(statement.path)} is written inline, so it cannot be "
+            "edited safely. Rewrite it as tables with [headers] and run this again; nothing was changed."
+        )

@@ -32,11 +32,6 @@ HOOKS = (
 )
 
 
-def state_name(event: str) -> str:
-    """How trust records spell an event."""
-    return re.sub(r"(?<=.)([A-Z])", r"_\1", event).lower()
-
-
 def is_ours(handler: Any) -> bool:
     return isinstance(handler, dict) and bool(
         re.search(f'-c "import os,sys;.* {SIGNATURE}"', str(handler.get("command")))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fable_runner import places
 from fable_runner.errors import FableError
+from fable_runner.install import leftovers
 from fable_runner.system.files import remove, write_atomic
 
 NAME = "fable-mode"
@@ -18,9 +19,28 @@ _NAMED = re.compile(rb"^name:\s*[\"']?fable-mode[\"']?\s*$", re.MULTILINE)
 
 
 def installed() -> list[Path]:
-    """Every folder that Codex takes for this skill. With two, it loads neither."""
+    """Every folder that Codex takes for this skill in any project. With two, it loads neither."""
+    return _found_under(_personal_folders())
+
+
+def in_project(layers: list[Path]) -> list[Path]:
+    """The further ones that Codex finds in a project's folders."""
+    tops = [layer / owner / "skills" for layer in layers for owner in (".codex", ".agents")]
+    personal = installed()
+    return [folder for folder in _found_under(_personal_folders() + tops) if folder not in personal]
+
+
+def _personal_folders() -> list[Path]:
+    return [Path(places.codex_home(), "skills"), Path.home() / ".agents" / "skills"]
+
+
+def _default_folder() -> Path:
+    return Path(places.codex_home(), "skills", NAME)
+
+
+def _found_under(tops: list[Path]) -> list[Path]:
     found: dict[str, Path] = {}
-    for top in (Path(places.codex_home(), "skills"), Path.home() / ".agents" / "skills"):
+    for top in tops:
         for folder, children, names in os.walk(top, followlinks=True):
             too_deep = len(Path(folder).parts) - len(top.parts) >= _DEPTH
             children[:] = [] if too_deep else sorted(child for child in children if not child.startswith("."))
@@ -34,6 +54,12 @@ def is_copy(folder: Path) -> bool:
     return (folder / INVENTORY).is_file()
 
 
+def copies() -> list[Path]:
+    """Those that we made, with one that a killed install or uninstall left incomplete."""
+    folders = dict.fromkeys([*installed(), _default_folder()])
+    return [folder for folder in folders if is_copy(folder) or leftovers.are_all_in(folder)]
+
+
 def is_running_from(folder: Path) -> bool:
     return folder.exists() and folder.samefile(places.bundle())
 
@@ -43,9 +69,9 @@ def choose_folder() -> Path:
     if len(found) > 1:
         listed = " and ".join(map(str, found))
         raise FableError(f"{listed} all hold this skill, so Codex would load none; move all but one out of skills/")
-    folder = found[0] if found else Path(places.codex_home(), "skills", NAME)
+    folder = found[0] if found else _default_folder()
     usable = is_copy(folder) or (folder / "fable_runner" / "guards" / "wire.py").is_file()
-    if not usable and folder.exists() and any(folder.iterdir()):
+    if not usable and folder.exists() and not leftovers.are_all_in(folder):
         raise FableError(f"{folder} holds something else; move it out of skills/ and run this again")
     return folder
 
@@ -74,6 +100,9 @@ def pending_removal(folder: Path) -> dict[str, bytes | None]:
 
 
 def apply(folder: Path, changes: dict[str, bytes | None]) -> None:
+    if not changes:
+        return
+    leftovers.remove_under(folder)
     for name, data in changes.items():
         path = folder / name
         for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
@@ -84,7 +113,7 @@ def apply(folder: Path, changes: dict[str, bytes | None]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(str(path), data, 0o644, durable=False)
     for parent, _, _ in os.walk(folder, topdown=False):
-        if changes and not os.listdir(parent) and not os.path.islink(parent):
+        if not os.listdir(parent) and not os.path.islink(parent):
             os.rmdir(parent)
 
 

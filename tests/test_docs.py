@@ -8,6 +8,7 @@ import signal
 import sys
 import unittest
 
+from predecessor_support import old_block, old_profile
 from runner_support import MANIFEST, Gate, RunnerCase
 from support import ROOT, needs_codex, posix_only
 
@@ -246,6 +247,11 @@ class Manual(PageCase):
         runner.communicate(timeout=60)
         self.assert_shows("resuming.md", [0])
         self.follow("docs/resuming.md")
+
+    def test_install(self):
+        self.lab.config.write_text(self.lab.config.read_text() + old_block(self.skill))
+        (self.lab.home / "fable-strict.config.toml").write_text(old_profile(self.skill))
+        self.assert_shows("install.md", [0])
 
     def test_troubleshooting(self):
         self.use_ledger("ledger.md")

@@ -69,6 +69,7 @@ def _status(parser: Parser) -> None:
 
 def _run(parser: Parser) -> None:
     parser.add_argument("--manifest", metavar="FILE", help="run these tasks instead of the ledger's open cards")
+    parser.add_argument("--profile", metavar="NAME", help="start every Codex as `codex -p NAME` would; kept for resume")
     _flags(
         parser,
         dry_run="check everything, and print the order and the models",
@@ -83,6 +84,7 @@ def _resume(parser: Parser) -> None:
     _flags(parser, retry_failed="also take up failed, skipped and cancelled cards")
     for settled_at_start in ("--any-model", "--isolate"):
         parser.add_argument(settled_at_start, action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--profile", help=argparse.SUPPRESS)
     _runner_options(parser)
 
 

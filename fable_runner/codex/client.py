@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from fable_runner import __version__
+from fable_runner.codex.profile import as_overrides
 from fable_runner.errors import FableError
 from fable_runner.system.shell import find_program
 
@@ -19,31 +20,35 @@ SET_UP_SANDBOX = 'start codex and let it set that up, or put sandbox = "unelevat
 OLDEST = (0, 160)
 PROMPT_CHARACTERS = 1_048_576
 SECONDS = 30
+_MOST_REPLY_BYTES = {"initialize": 2**20}  # until it has answered that, the program may be anything
 Ask = Callable[[str, dict[str, Any]], Any]
 
 
 class Codex:
-    def __init__(self, program: str, env: dict[str, str] | None = None) -> None:
-        self.program, self.env = program, env
+    def __init__(self, program: str, env: dict[str, str] | None = None, profile: str | None = None) -> None:
+        self.program = program
+        self.env = env
+        self.profile = profile  # as in `codex -p NAME`
 
     @classmethod
-    def find(cls) -> "Codex":
+    def find(cls, profile: str | None = None) -> "Codex":
         named = os.environ.get("FABLE_CODEX_BIN")
         program = os.path.abspath(named) if named and os.path.isfile(named) else find_program(named or "codex")
         if not program:
             problem = f"FABLE_CODEX_BIN names {named}, which does not exist" if named else "codex is not on PATH"
             raise FableError(f"{problem}; install the Codex CLI, or set FABLE_CODEX_BIN to its executable")
-        return cls(_behind_shim(program))
+        return cls(_behind_shim(program), profile=profile)
 
     def argv(self, *args: str) -> list[str]:
+        if self.profile:
+            args = _with_profile(args, self.profile)
         if self.program.lower().endswith((".cmd", ".bat")) and any(re.search(r'[%!^&|<>"\r\n]', a) for a in args):
             raise FableError(f"{self.program} would let CMD rewrite an argument; set FABLE_CODEX_BIN to codex.exe")
         return [self.program, *args]
 
-    def sandboxed(self, argv: list[str], network: bool = False) -> list[str]:
-        """`argv` with a worker's rights."""
-        online = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
-        return self.argv("sandbox", "-c", "sandbox_mode=workspace-write", *online, "--", *argv)
+    def sandboxed(self, argv: list[str], rights: list[str]) -> list[str]:
+        """`rights` is from `Rights.for_sandbox`."""
+        return self.argv("sandbox", *rights, "--", *argv)
 
     def output(self, *args: str) -> str:
         name = f"`codex {' '.join(args)}`"
@@ -60,6 +65,20 @@ class Codex:
         if not found:
             raise FableError(f"{self.program} --version printed no version; is it Codex?")
         return tuple(map(int, found.groups()))
+
+    def is_genuine(self) -> bool:
+        """False for a stand-in that only answers `exec` and `sandbox`. Codex prints its version whatever its config."""
+        quiet = subprocess.DEVNULL
+        argv = self.argv("--version")
+        with subprocess.Popen(argv, env=self.env, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as process:
+            assert process.stdout
+            watchdog = threading.Timer(SECONDS, process.kill)
+            watchdog.start()
+            try:
+                return bool(re.search(rb"codex\S* \d+\.\d+", process.stdout.read(4096), re.IGNORECASE))
+            finally:
+                watchdog.cancel()
+                process.kill()
 
     def catalog(self, bundled: bool = False) -> list[str]:
         printed = self.output("debug", "models", *(["--bundled"] if bundled else []))
@@ -95,8 +114,8 @@ class Codex:
                 watchdog = threading.Timer(SECONDS, server.kill)
                 watchdog.start()
                 try:
-                    for line in replies:
-                        with suppress(ValueError):
+                    while line := replies.readline(_MOST_REPLY_BYTES.get(method, -1)):
+                        with suppress(ValueError, AttributeError):
                             reply = json.loads(line)
                             if reply.get("id") == method and "result" in reply:
                                 return reply["result"]
@@ -127,6 +146,14 @@ def list_hooks(ask: Ask, folder: str) -> list[dict[str, Any]]:
 
 def read_thread(ask: Ask, thread_id: str) -> dict[str, Any]:
     return dict(ask("thread/read", {"threadId": thread_id, "includeTurns": True})["thread"])
+
+
+def _with_profile(args: tuple[str, ...], profile: str) -> tuple[str, ...]:
+    if args[0] in ("exec", "sandbox"):
+        return args[0], "-p", profile, *args[1:]
+    if args[0] in ("app-server", "debug"):
+        return *args, *as_overrides(profile)
+    return args
 
 
 def _behind_shim(program: str) -> str:

@@ -47,10 +47,10 @@ class BrokenStream(Exception):
 
 
 def exec_args(
-    folder: str, sandbox: str, model: str | None, thread_id: str | None, schema_file: str | None
+    folder: str, rights: list[str], model: str | None, thread_id: str | None, schema_file: str | None
 ) -> list[str]:
     # Without these, `resume` forgets its sandbox and returns to the thread's first folder. No approval may lift them.
-    args = ["exec", "--json", "-C", folder, "-s", sandbox, "-c", "approval_policy=never"]
+    args = ["exec", "--json", "-C", folder, *rights, "-c", "approval_policy=never"]
     args += ["-c", "agents.enabled=false", "-c", "features.multi_agent_v2=false"]
     args += ["-m", model] if model else []
     args += ["--output-schema", schema_file] if schema_file else []

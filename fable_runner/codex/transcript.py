@@ -38,3 +38,16 @@ def is_plan_mode(path: str, turn_id: str) -> bool:
 def is_read_only(path: str) -> bool:
     record = _last_record(path, b'"sandbox_policy"', b'"turn_context"', _TURN_REACH)
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
+
+
+def last_turn_context(path: str) -> bytes:
+    return _last_record(path, b'"permission_profile"', b'"type":"turn_context"', _TURN_REACH)
+
+
+def provider(path: str) -> str:
+    """The id of the session's model provider, or ""."""
+    settings = _last_record(path, b'"model_provider_id"', b'"type":"thread_settings_applied"', _TURN_REACH)
+    if settings:
+        return peek(settings, b"model_provider_id")
+    with open(path, "rb") as file:
+        return peek(file.readline(_COMMAND_REACH), b"model_provider")

@@ -6,6 +6,7 @@ from fable_runner.codex.sandbox import refuse_inside
 from fable_runner.commands.running import conclude, runner_for
 from fable_runner.errors import FableError
 from fable_runner.ledger.parse import read_ledger
+from fable_runner.plan.access import read_access
 from fable_runner.plan.preflight import pause_problems
 from fable_runner.project import require_project
 from fable_runner.run.state import Status
@@ -22,6 +23,12 @@ def main(args: Namespace) -> int:
         return conclude(run, args)
     if paused := pause_problems(read_ledger(root)):
         raise FableError(paused[0])
-    if (args.isolate or args.setup) and not folder.load_plan().isolate:
+    plan = folder.load_plan()
+    if (args.isolate or args.setup) and not plan.isolate:
         raise FableError(f"run {run.run_id} was started without --isolate, and its plan is fixed; start a new run")
-    return conclude(runner_for(Repository(root), args).resume(folder, args.retry_failed), args)
+    if args.profile not in (None, plan.profile):
+        started = f"with --profile {plan.profile}" if plan.profile else "without --profile"
+        raise FableError(f"run {run.run_id} was started {started}, and its plan is fixed; start a new run")
+    repository = Repository(root)
+    access = read_access(repository, plan.tasks, plan.profile)
+    return conclude(runner_for(repository, access, args).resume(folder, args.retry_failed), args)

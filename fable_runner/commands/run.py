@@ -6,7 +6,7 @@ from fable_runner.codex.sandbox import refuse_inside
 from fable_runner.plan.preflight import Request, make_plan
 from fable_runner.project import require_project
 from fable_runner.views.console import say
-from fable_runner.views.plan import plan_header, plan_lines
+from fable_runner.views.plan import plan_header, plan_lines, rights_lines
 from fable_runner.workspace.repository import Repository
 
 
@@ -14,11 +14,12 @@ def main(args: Namespace) -> int:
     if not args.dry_run:
         refuse_inside()
     repository = Repository(require_project())
-    plan, ledger = make_plan(repository, Request(args.manifest, args.jobs, args.isolate, args.setup, args.any_model))
-    say(*plan_header(plan, configured=not args.manifest and not ledger.models))
+    request = Request(args.manifest, args.jobs, args.isolate, args.setup, args.any_model, args.profile)
+    plan, ledger, access = make_plan(repository, request)
+    say(*plan_header(plan, configured=not args.manifest and not ledger.models), *rights_lines(plan, access.rights))
     if args.dry_run:
         say(*plan_lines(plan), "Dry run: the plan is valid, and nothing was started.")
         return 0
     from fable_runner.commands.running import conclude, runner_for  # a dry run is spared these imports
 
-    return conclude(runner_for(repository, args).start(plan), args)
+    return conclude(runner_for(repository, access, args).start(plan), args)

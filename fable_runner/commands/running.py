@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fable_runner.codex.client import Codex
+from fable_runner.plan.access import Access
 from fable_runner.run.runner import Options, Runner
 from fable_runner.run.state import Run, Status
 from fable_runner.views.console import say
@@ -11,9 +11,9 @@ from fable_runner.views.run import closing_lines
 from fable_runner.workspace.repository import Repository
 
 
-def runner_for(repository: Repository, args: Namespace) -> Runner:
+def runner_for(repository: Repository, access: Access, args: Namespace) -> Runner:
     options = Options(args.jobs, args.max_tokens, args.setup, args.unsandboxed_acceptance, args.keep_logs)
-    return Runner(repository, options, Codex.find(), make_display, say)
+    return Runner(repository, options, access, make_display, say)
 
 
 def conclude(run: Run, args: Namespace) -> int:

@@ -3,9 +3,8 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from fable_runner.codex.config import default_model
 from fable_runner.errors import FableError
-from fable_runner.ledger.model import MODEL_CLASSES, Card, Ledger, Mark, Problem
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.places import LEDGER, SPEC
 from fable_runner.plan.graph import graph_problems
 from fable_runner.plan.tasks import DEFAULT_TIMEOUT, MOST_TASKS, Draft, Task, pattern_problem
@@ -22,7 +21,7 @@ def draft_from_ledger(ledger: Ledger, workspace: str) -> Draft:
     return Draft(
         tasks=tasks,
         prompts={card.id: _prompt(card) for card in cards},
-        models=ledger.models or dict.fromkeys(MODEL_CLASSES, default_model()),
+        models=ledger.models,
         timeout=DEFAULT_TIMEOUT,
         problems=[str(Problem(by_id[name].line, f"card {name} {fault}")) for name, fault in faults],
     )

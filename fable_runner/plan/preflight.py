@@ -8,9 +8,10 @@ from fable_runner.codex.client import SET_UP_SANDBOX, Codex
 from fable_runner.errors import FableError
 from fable_runner.ledger.compare import promise_of
 from fable_runner.ledger.exit_status import hidden_failure
-from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.model import MODEL_CLASSES, Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import parse, read_ledger
 from fable_runner.places import LEDGER
+from fable_runner.plan.access import Access, read_access
 from fable_runner.plan.from_ledger import draft_from_ledger
 from fable_runner.plan.from_manifest import Manifest
 from fable_runner.plan.tasks import MODEL_NAME, Draft, Plan, Task, jobs_for
@@ -29,9 +30,10 @@ class Request(NamedTuple):
     isolate: bool
     setup: str | None
     any_model: bool
+    profile: str | None = None
 
 
-def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger]:
+def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger, Access]:
     ledger, problems = _read_ledger(repository.root)
     if request.manifest:
         draft = _read_manifest(request.manifest, repository)
@@ -41,11 +43,18 @@ def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger]:
         named_models, models_place = ledger.models, f"{LEDGER}: MODELS: "
     problems += _ledger_problems(ledger, {task.id for task in draft.tasks})
     problems += draft.problems
-    problems += _model_problems(named_models, models_place, request.any_model)
+    problems += _model_name_problems(named_models, models_place)
+    access = None
+    try:
+        access = read_access(repository, draft.tasks, request.profile)
+        if not request.any_model:
+            problems += _catalog_problems(named_models, models_place, access.codex)
+    except FableError as error:
+        problems.append(str(error))
     problems += _isolation_problems(request, repository)
-    if not problems and any(task.writes for task in draft.tasks) and Codex.find().lacks_sandbox():
+    if access and not problems and any(task.writes for task in draft.tasks) and access.codex.lacks_sandbox():
         problems.append(f"Codex's Windows sandbox is not set up, so no worker could write; {SET_UP_SANDBOX}")
-    if problems:
+    if problems or access is None:
         headline = f"{count(len(problems), 'problem')}, so nothing was started:"
         raise FableError("\n  ".join([headline, *map(plain, problems)]))
 
@@ -53,15 +62,16 @@ def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger]:
     plan = Plan(
         tasks=[_closing(task, open_cards.get(task.id)) for task in draft.tasks],
         prompts=draft.prompts,
-        models=draft.models,
+        models=draft.models or dict.fromkeys(MODEL_CLASSES, access.default_model),
         routing=ledger.routing,
         jobs=request.jobs or jobs_for(ledger.tier),
         timeout=draft.timeout,
         isolate=request.isolate,
         setup=request.setup,
         ticked=[promise_of(card) for card in ledger.cards if card.mark is Mark.DONE and card.command],
+        profile=request.profile,
     )
-    return plan, ledger
+    return plan, ledger, access
 
 
 def _closing(task: Task, card: Card | None) -> Task:
@@ -109,22 +119,16 @@ def _isolation_problems(request: Request, repository: Repository) -> Iterator[st
         yield "--isolate needs Git 2.38 or newer; update Git"
 
 
-def _model_problems(models: Mapping[str, str], place: str, any_model: bool) -> list[str]:
-    models = {name: slug for name, slug in models.items() if slug}
-    problems = [
-        f'{place}{name}: "{slug}" is not a model name'
-        for name, slug in models.items()
-        if not MODEL_NAME.fullmatch(slug)
-    ]
-    try:
-        codex = Codex.find()
-        catalog = codex.catalog() if models and not any_model else None
-    except FableError as error:
-        return [*problems, str(error)]
+def _model_name_problems(models: Mapping[str, str], place: str) -> Iterator[str]:
     for name, slug in models.items():
-        if catalog is not None and slug not in catalog and MODEL_NAME.fullmatch(slug):
+        if slug and not MODEL_NAME.fullmatch(slug):
+            yield f'{place}{name}: "{slug}" is not a model name'
+
+
+def _catalog_problems(models: Mapping[str, str], place: str, codex: Codex) -> Iterator[str]:
+    models = {name: slug for name, slug in models.items() if MODEL_NAME.fullmatch(slug)}
+    catalog = codex.catalog() if models else []
+    for name, slug in models.items():
+        if slug not in catalog:
             hint = suggestion(slug, catalog) or f"; it has {', '.join(catalog[:6])}."
-            problems.append(
-                f'{place}{name}: "{slug}" is not in Codex\'s catalog{hint} For another provider, add --any-model'
-            )
-    return problems
+            yield f'{place}{name}: "{slug}" is not in Codex\'s catalog{hint} For another provider, add --any-model'

@@ -60,6 +60,7 @@ class Plan(NamedTuple):
     setup: str | None = None
     ticked: Sequence[Promise] = ()  # the cards with a command that were done already
     absent_folders: Mapping[str, list[str]] = {}
+    profile: str | None = None  # as in `codex -p NAME`
 
     @property
     def promises(self) -> list[Promise]:

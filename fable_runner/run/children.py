@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
+from fable_runner.codex.permissions import Rights
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
@@ -19,6 +20,7 @@ from fable_runner.system.shell import shell_argv
 
 MOST_LOG_BYTES = 64 * 2**20
 _SANDBOX_HINT = "if the sandbox is the cause, --unsandboxed-acceptance lifts it"
+_SETUP_HINT = "it can write only in the worktree and the temp folder, and where your Codex config lets it"
 _REPAIRABLE = (Outcome.FAILED, Outcome.SANDBOX_DENIED, Outcome.TIMED_OUT)
 
 
@@ -28,6 +30,7 @@ class ChildSettings(NamedTuple):
     timeout: int
     sandbox_checks: bool
     logs: Path | None  # with --keep-logs
+    rights: Rights
 
 
 class Children:
@@ -48,18 +51,19 @@ class Children:
 
     def _launch(self, argv: list[str], folder: str, output: Sink) -> Exit:
         if self.settings.sandbox_checks:
-            argv = self.settings.codex.sandboxed(argv)
+            argv = self.settings.codex.sandboxed(argv, self.settings.rights.for_sandbox(folder))
         return self._run("acceptance", argv, folder, output)
 
     def set_up(self, command: str, folder: str) -> Setback | None:
         tail = Tail()
-        argv = self.settings.codex.sandboxed(shell_argv(command), network=True)
+        rights = self.settings.rights.for_sandbox(folder, network=True)
+        argv = self.settings.codex.sandboxed(shell_argv(command), rights)
         code, timed_out = self._run("setup", argv, folder, tail)
         output = tail.text()
         if timed_out:
             return Setback("--setup timed out", output)
         if code:
-            hint = "it can write only in the worktree and the temp folder" if sandbox.looks_denied(output) else ""
+            hint = _SETUP_HINT if sandbox.looks_denied(output) else ""
             return Setback(f"--setup failed with exit {code}", output, hint=hint)
         return None
 

@@ -42,7 +42,9 @@ class Record(Codec):
         return stored
 
     def _decode(self, stored: dict[str, Any]) -> Any:
-        fields = [stored[key] for key in self._keys]
-        for _, position, codec in self._codecs:
-            fields[position] = codec.decode(fields[position])
+        names = zip(self._keys, self.kind._fields, strict=True)
+        fields = [stored[key] if key in stored else self.kind._field_defaults[name] for key, name in names]
+        for key, position, codec in self._codecs:
+            if key in stored:
+                fields[position] = codec.decode(fields[position])
         return self.kind(*fields)

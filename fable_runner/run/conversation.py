@@ -61,8 +61,8 @@ class Conversation:
         return Setback(cause + endings.get(cause, ""), detail, halts=policy.halts_the_run(cause))
 
     def _exec(self, folder: str, model: str) -> tuple[Events, tuple[Cause, str] | None]:
-        sandbox = "workspace-write" if self._task.writes else "read-only"
-        args = exec_args(folder, sandbox, model, self._log.state.thread.id, self._schema_file)
+        rights = self._children.settings.rights.for_exec(folder, self._task.writes)
+        args = exec_args(folder, rights, model, self._log.state.thread.id, self._schema_file)
         prompt = self._prompt()
         events = Events(self._on_thread, self._on_activity)
         errors = Tail()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Ledger
+from fable_runner.plan.access import Access
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
@@ -47,13 +47,14 @@ class Runner:
         self,
         repository: Repository,
         options: Options,
-        codex: Codex,
+        access: Access,
         make_display: Callable[[Run], Display],
         warn: Callable[[str], None],
     ) -> None:
         self.repository = repository
         self.options = options
-        self.codex = codex
+        self.codex = access.codex
+        self.rights = access.rights
         self.make_display = make_display
         self.warn = warn
 
@@ -143,6 +144,7 @@ class Runner:
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
             logs=recorder.folder.path / "logs" if self.options.keep_logs else None,
+            rights=self.rights,
         )
         cards = Cards(self.repository.root, plan, ledger)
         wiring = Wiring(self.repository, plan, settings, recorder, cards, display)

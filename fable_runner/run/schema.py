@@ -37,7 +37,7 @@ _PROMISE = Record(Promise, "key command acceptance ticked first_seen", key=Recor
 _TASK = Record(Task, "id title role prompt workspace depends_on argv command protect card", card=optional(_PROMISE))
 _PLAN = Record(
     Plan,
-    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders",
+    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders profile",
     tasks=many(_TASK),
     ticked=many(_PROMISE),
 )

@@ -1,5 +1,6 @@
 """A plan, before it runs."""
 
+from fable_runner.codex.permissions import Rights
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.proof.check import describe
@@ -12,6 +13,17 @@ def plan_header(plan: Plan, configured: bool) -> list[str]:
     if configured:
         model = f"your configured model, {plan.models['lead']}" if plan.models["lead"] else "Codex's default model"
         lines.append(f"The ledger has no MODELS line, so lead, fast and economy are all {model}.")
+    return lines
+
+
+def rights_lines(plan: Plan, rights: Rights) -> list[str]:
+    lines = []
+    if plan.profile:
+        lines.append(f"Codex runs with the profile {plan.profile}.")
+    if rights.profile:
+        lines.append(f'Cards and checks keep to the permission profile "{plain(rights.profile.name)}".')
+    if rights.adds_write:
+        lines.append("It grants no write in this project, so workers and checks get their folder and the temp folder.")
     return lines
 
 

@@ -1,0 +1,67 @@
+"""Which Codex a run talks to, and with which rights. `run` and `resume` both read it afresh."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from fable_runner.codex.client import Codex
+from fable_runner.codex.layers import nearest_configured, read_configs
+from fable_runner.codex.permissions import Rights, rights_for
+from fable_runner.codex.profile import profiles_with_provider
+from fable_runner.codex.session import current_session
+from fable_runner.errors import FableError
+from fable_runner.plan.tasks import Task
+from fable_runner.workspace.repository import Location, Repository
+
+
+class Access(NamedTuple):
+    codex: Codex
+    rights: Rights
+    default_model: str  # empty if the choice is left to Codex
+
+
+def read_access(repository: Repository, tasks: Sequence[Task], profile: str | None) -> Access:
+    codex = Codex.find(profile)
+    root = os.path.realpath(repository.root)
+    locations = _locations(repository, tasks)
+    visited = {Location(os.path.realpath(os.getcwd()), repository.top), *locations.values()}
+    configured = {nearest_configured(*location) for location in visited}
+    project, *nested = read_configs(codex, [root, *sorted(filter(None, configured - {root}))])
+
+    session = current_session()
+    if session.provider and session.provider != project.provider:
+        raise FableError(_other_provider(session.provider, project.provider))
+    other_tops = sorted({location.top for location in visited} - {repository.top})
+    rights = rights_for(project, [repository.top, *other_tops], nested, session.denied)
+    _refuse_blind_readers(rights, tasks, locations)
+    return Access(codex, rights, project.model)
+
+
+def _locations(repository: Repository, tasks: Sequence[Task]) -> dict[str, Location]:
+    locations = {}
+    for workspace in {task.workspace for task in tasks}:
+        with suppress(FableError):  # whoever uses that workspace reports it
+            locations[workspace] = repository.locate(workspace)
+    return locations
+
+
+def _other_provider(of_session: str, of_run: str) -> str:
+    flags = " or ".join(f"--profile {name}" for name in profiles_with_provider(of_session))
+    flags = flags or "--profile NAME, for a profile that sets that model_provider"
+    return (
+        f'this session uses the provider "{of_session}", but the cards would go to "{of_run}"; '
+        f"start a new run with {flags}, or run this command outside the session"
+    )
+
+
+def _refuse_blind_readers(rights: Rights, tasks: Sequence[Task], locations: dict[str, Location]) -> None:
+    readers = {task.workspace: task.id for task in tasks if not task.writes and task.workspace in locations}
+    for workspace, task_id in readers.items():
+        denied = rights.denied_above(locations[workspace].folder)
+        if denied and sys.platform == "linux":
+            raise FableError(
+                f"card {task_id} only reads, and Codex would show it no file, since your permission profile denies "
+                f"{denied}; deny the folders beside the project instead, or make the card a worker"
+            )

@@ -1,0 +1,178 @@
+"""The runner's children keep the person's permission profile."""
+
+import re
+import shlex
+import unittest
+
+from runner_support import RunnerCase, code, task
+from support import card, needs_codex, posix_only
+
+from fable_runner.lab.model import say, script, shell
+
+SECRETS = (".env", "api/.env", "secret/key", "by-full-path")
+CHOICE = 'default_permissions = "mine"\n'
+PROFILE = """
+[permissions.base]
+extends = ":workspace"
+filesystem = {{ ":slash_tmp" = "read", "~/cache" = "write", "{project}/by-full-path" = "deny" }}
+
+[permissions.mine]
+extends = "base"
+filesystem.":workspace_roots" = {{ "**/.env" = "deny", secret = "deny", out = "write", vendor = "read" }}
+"""
+WORKER = {"read:README", "write:new", "write:out/new", "write:cache"}
+
+
+@needs_codex
+@posix_only
+class RightsCase(RunnerCase):
+    def setUp(self):
+        super().setUp()
+        for name in ("out/kept", "vendor/kept", "api/kept"):
+            self.write(name, "")
+        self.commit()
+        for name in SECRETS:
+            self.write(name, "SECRET")
+        (self.lab.root / "cache").mkdir()
+        self.profile = PROFILE.format(project=self.project)
+        self.base = self.lab.config.read_text()
+
+    def configure(self, top="", tables=""):
+        self.lab.config.write_text(top + self.base + tables)
+
+    def trust(self):
+        return f'\n[projects."{self.project}"]\ntrust_level = "trusted"\n'
+
+    def probe(self):
+        """A command that prints what it could read and write."""
+        reads = ["README", *SECRETS, *(str(self.project / name) for name in SECRETS)]
+        writes = {name: name for name in ("new", "out/new", "vendor/new")}
+        writes |= {"cache": self.lab.root / "cache/new", "home": self.lab.root / "new", "git": self.project / ".git/n"}
+        steps = [f"grep -q . {path} && echo read:{path}" for path in reads]
+        steps += [f"touch {path} && rm {path} && echo write:{name}" for name, path in writes.items()]
+        return f"exec 2>/dev/null; {'; '.join(steps)}; echo probed"
+
+    def found(self, output):
+        self.assertIn("probed", output)
+        return set(re.findall(r"(?:read|write):[\w./-]+", output))
+
+    def seen_by(self, name):
+        return self.found(self.asked[name][-1].texts[-1])
+
+    def logged(self, name):
+        return self.found(next(self.run_folder().glob(f"logs/{name}")).read_text())
+
+    def run_probes(self, *args):
+        check = code(f"import os; os.system({self.probe()!r})")
+        self.manifest(task("worker", check=check), task("reader", "explorer"))
+        self.cards(worker=[shell(self.probe())], reader=[shell(self.probe())])
+        return self.run_manifest("--keep-logs", *args)
+
+    def assert_rights(self, *args, worker=WORKER):
+        printed = self.run_probes(*args)
+        self.assertEqual(self.seen_by("worker"), worker)
+        self.assertEqual(self.logged("worker.*.acceptance.log"), worker)
+        self.assertEqual(self.seen_by("reader"), {"read:README"})
+        return printed
+
+
+class Layers(RightsCase):
+    def test_the_persons_config(self):
+        self.configure(CHOICE, self.profile)
+        self.assertIn('the permission profile "mine"', self.assert_rights())
+
+    def test_a_trusted_projects_config_in_a_worktree_that_lacks_it(self):
+        self.configure(tables=self.trust())
+        self.write(".git/info/exclude", ".codex\n")
+        self.write(".codex/config.toml", CHOICE + self.profile)
+        self.assert_rights("--isolate", "--setup", f"sh -c {shlex.quote(self.probe())}")
+        self.assertEqual(self.logged("worker.*.setup.log"), WORKER)
+
+    def test_a_profile_that_chooses_what_the_base_defines(self):
+        self.configure(tables=self.profile)
+        (self.lab.home / "locked.config.toml").write_text(CHOICE)
+        self.assert_rights("--profile", "locked")
+
+    def test_a_project_that_only_the_profile_trusts(self):
+        (self.lab.home / "work.config.toml").write_text(self.trust())
+        self.write(".codex/config.toml", CHOICE + self.profile)
+        self.assert_rights("--profile", "work")
+
+    def test_an_untrusted_project_grants_nothing(self):
+        self.configure(tables=self.trust().replace('"trusted"', '"untrusted"'))
+        self.write(".codex/config.toml", CHOICE + self.profile)
+        self.assertNotIn("permission profile", self.run_probes())
+        self.assertNotIn("write:cache", self.seen_by("worker"))
+
+    def test_full_access_in_a_later_layer_does_not_hide_the_profile(self):
+        self.configure(CHOICE, self.profile + self.trust())
+        self.write(".codex/config.toml", 'sandbox_mode = "danger-full-access"\n')
+        self.assert_rights()
+
+    def test_a_config_that_cannot_be_read_starts_nothing(self):
+        self.manifest(task("a"))
+        for top in ("oops\n", CHOICE):
+            with self.subTest(top):
+                self.configure(top)
+                self.assertIn("cannot read Codex's config", self.run_manifest("--any-model", code=2))
+        self.assertEqual(self.lab.server.requests, [])
+
+    def test_what_the_calling_session_may_not_read(self):
+        (self.lab.home / "locked.config.toml").write_text(CHOICE + self.profile)
+        self.lab.server.model = script()
+        self.lab.run(self.lab.codex, "exec", "-p", "locked", "Hello.", check=True)
+        self.lab.env["CODEX_THREAD_ID"] = self.lab.server.requests[-1].metadata["thread_id"]
+        self.assert_rights(worker=WORKER - {"write:cache"} | {"write:vendor/new"})
+
+
+class Children(RightsCase):
+    def test_a_repair_and_the_final_check(self):
+        self.configure('sandbox_mode = "danger-full-access"\n' + CHOICE, self.profile)
+        self.write("probe.sh", self.probe())
+        self.ledger(card("1", "sh probe.sh && test -f fixed"))
+        self.cards(**{"1": [say("done"), shell(f"touch fixed; {self.probe()}")]})
+        self.fable("run", "--keep-logs")
+        self.assertEqual(len(self.threads("1")), 1)
+        self.assertEqual(self.seen_by("1"), WORKER)
+        last_log = self.run_folder() / "logs/1.2.acceptance.log"
+        self.assertEqual(last_log.read_text().count("probed"), 2)
+        self.assertEqual(self.found(last_log.read_text()), WORKER)
+
+    def test_a_task_in_a_subfolder_keeps_the_projects_rules_and_its_own(self):
+        self.configure(CHOICE, self.profile + self.trust())
+        self.write("api/own", "SECRET")
+        self.write("api/.codex/config.toml", '[permissions.mine.filesystem.":workspace_roots"]\nown = "deny"\n')
+        self.manifest(task("a", workspace="api"))
+        self.cards(a=[shell("cat own .env ../.env ../secret/key ../README")])
+        self.run_manifest()
+        self.assertIn("start", self.asked["a"][-1].texts[-1])
+        self.assertNotIn("SECRET", self.asked["a"][-1].text)
+
+    def test_nobody_inherits_full_access(self):
+        whole_disk = '[permissions.mine.filesystem]\n":root" = "write"\n":slash_tmp" = "read"\n'
+        for top, tables in (('default_permissions = ":danger-full-access"\n', ""), (CHOICE, whole_disk)):
+            with self.subTest(top):
+                self.configure(top, tables)
+                self.run_probes()
+                writes = {each for each in self.seen_by("worker") if each.startswith("write:")}
+                self.assertEqual(writes, {"write:new", "write:out/new", "write:vendor/new"})
+                self.assertNotIn("write:", " ".join(self.seen_by("reader")))
+
+    def test_a_worker_can_work_under_a_profile_that_only_reads(self):
+        profile = self.profile.replace('":workspace"', '":read-only"').replace('out = "write"', '"." = "read"')
+        self.configure(CHOICE, profile)
+        self.assertIn("grants no write in this project", self.assert_rights())
+
+    def test_a_narrow_grant_by_full_path_moves_to_the_worktree_and_stays_narrow(self):
+        profile = self.profile.replace('":workspace"', '":read-only"').replace('out = "write", ', "")
+        self.configure(CHOICE, profile.replace('"~/cache"', f'"{self.project}/out"'))
+        self.assert_rights("--isolate", worker={"read:README", "write:out/new"})
+
+    def test_only_setup_gets_the_network(self):
+        self.configure(CHOICE, self.profile)
+        self.manifest(task("a", check=["sh", "-c", 'test -n "$CODEX_SANDBOX_NETWORK_DISABLED"']))
+        self.run_manifest("--isolate", "--setup", 'test -z "$CODEX_SANDBOX_NETWORK_DISABLED"')
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -236,6 +236,13 @@ class Manual(PageCase):
         self.cards(**{"1": [add_files({"dates.py": DATES})], "2": [add_files({"NOTES.md": "Dates"})]})
         self.assert_shows("isolation.md", [0, 0], in_any_order=True)
 
+    def test_undo(self):
+        self.use_ledger("undo.md")
+        self.write("NOTES.md", "An hour of work\n")
+        self.cards(**{"1": [add_files({"NOTES.md": "TODO"})]})
+        self.assert_shows("undo.md", [1, 0])
+        self.assertEqual(self.read("NOTES.md"), "An hour of work\n")
+
     def test_resuming(self):
         self.use_ledger("resuming.md")
         gate = Gate()

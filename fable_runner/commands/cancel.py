@@ -62,8 +62,6 @@ def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
         with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
             repository = Repository(root)
             plan = folder.load_plan()
-            recovery.settle(
-                recorder, Workspaces(repository, plan, folder, lambda top: lambda path: False), plan, after_a_crash=True
-            )
+            recovery.settle(recorder, Workspaces.without_a_runner(repository, plan, folder), plan, after_a_crash=True)
             say(*recovery.tidy(repository, folder, plan, run))
         recovery.cancel_unfinished(recorder)

@@ -27,7 +27,7 @@ def main(args: Namespace) -> int:
     if task is None:
         ids = some([task.id for task in plan.tasks], 200)
         raise FableError(f"run {folder.run_id} has no card {plain(args.card)}; its cards are: {ids}")
-    workspaces = Workspaces(repository, plan, folder, lambda top: lambda path: False)
+    workspaces = Workspaces.without_a_runner(repository, plan, folder)
     if not workspaces.store.git_dir.exists():
         raise FableError(f"run {folder.run_id} has no snapshots; they are dropped once every card has completed")
     top = workspaces.top(task)

@@ -62,6 +62,7 @@ class Plan(NamedTuple):
     ticked: Sequence[Promise] = ()  # the cards with a command that were done already
     absent_folders: Mapping[str, list[str]] = {}
     positions: Mapping[str, Position] = {}  # where each worktree was at the start
+    profile: str | None = None  # as in `codex -p NAME`
 
     @property
     def promises(self) -> list[Promise]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Ledger
+from fable_runner.plan.access import Access
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
@@ -49,13 +49,14 @@ class Runner:
         self,
         repository: Repository,
         options: Options,
-        codex: Codex,
+        access: Access,
         make_display: Callable[[Run], Display],
         warn: Callable[[str], None],
     ) -> None:
         self.repository = repository
         self.options = options
-        self.codex = codex
+        self.codex = access.codex
+        self.rights = access.rights
         self.make_display = make_display
         self.warn = warn
 
@@ -100,8 +101,11 @@ class Runner:
             recovery.end_processes(previous, run)
             if any(task.is_landing for task in run.tasks.values()):
                 raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
-            with suppress(FableError), previous.locked():
-                recovery.tidy(self.repository, previous, previous.load_plan(), previous.load())
+            with suppress(FableError), previous.locked(), Recorder(previous, previous.load()) as recorder:
+                plan = previous.load_plan()
+                workspaces = Workspaces.without_a_runner(self.repository, plan, previous)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=True)  # before our cards edit the files too
+                recovery.tidy(self.repository, previous, plan, recorder.run)
         if run.status in (Status.INTERRUPTED, Status.STOPPED) and run.with_status(Status.COMPLETED):
             self.warn(
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
@@ -111,7 +115,7 @@ class Runner:
         plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
-        workspaces = Workspaces(self.repository, plan, folder, lambda top: lambda path: False, supervisor.env)
+        workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
         for top in {self.repository.top, *tops_of(self.repository, plan)}:
             workspaces.anchor(top).raise_if_moved()
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
@@ -150,6 +154,7 @@ class Runner:
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
             logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
+            rights=self.rights,
         )
         cards = Cards(self.repository.root, plan, ledger)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import cache
 
+from fable_runner.plan.access import read_access
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.run.recorder import TaskLog
 from fable_runner.run.store import RunFolder
@@ -33,16 +35,25 @@ class Workspaces:
     """Only the scheduler's thread may call it. It does nothing until it is asked."""
 
     def __init__(
-        self, repository: Repository, plan: Plan, folder: RunFolder, denies: Denies, env: dict[str, str] | None = None
+        self, repository: Repository, plan: Plan, folder: RunFolder, denies: Denies, env: dict[str, str]
     ) -> None:
         self.repository = repository
-        self.store = Store(folder.run_id, repository, env or clean_environment())
-        self.denies = denies
+        self.store = Store(folder.run_id, repository, env)
+        self.denies = cache(denies)
         self._plan = plan
         self._home = folder.worktrees
         self._anchors: dict[str, Anchor] = {}
         self._snapshots: dict[str, Snapshots] = {}
         self._projects: dict[str, Project] = {}
+
+    @classmethod
+    def without_a_runner(cls, repository: Repository, plan: Plan, folder: RunFolder) -> "Workspaces":
+        """Codex is asked what is denied only if a snapshot is needed."""
+
+        def denies(top: str) -> IsDenied:
+            return read_access(repository, plan.tasks, plan.profile).rights.denies(top)
+
+        return cls(repository, plan, folder, denies, clean_environment())
 
     def top(self, task: Task) -> str:
         return self.repository.locate(task.workspace).top

@@ -221,6 +221,12 @@ class Manual(PageCase):
         self.cards(**{"1": [say("done"), add_files({"dates.py": DATES})]})
         self.assert_shows("attempts.md", [0])
 
+    def test_rights(self):
+        (self.lab.home / "locked.config.toml").write_text(*blocks(ROOT / "docs/rights.md", "toml"))
+        self.write(".env", "TOKEN=secret\n")
+        self.use_ledger("rights.md")
+        self.assert_shows("rights.md", [0])
+
     def test_objections(self):
         self.write("tests/check_dates.py", "import dates\n")
         self.commit()

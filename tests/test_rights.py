@@ -1,7 +1,9 @@
 """The runner's children keep the person's permission profile."""
 
+import os
 import re
 import shlex
+import sys
 import unittest
 
 from runner_support import RunnerCase, code, task
@@ -147,6 +149,37 @@ class Children(RightsCase):
         self.run_manifest()
         self.assertIn("start", self.asked["a"][-1].texts[-1])
         self.assertNotIn("SECRET", self.asked["a"][-1].text)
+
+    def test_denied_paths_that_are_missing_in_a_project_under_a_writable_folder(self):
+        profile = self.profile.replace('"~/cache"', '"~"').replace("secret =", 'missing = "deny", secret =')
+        self.configure(CHOICE, profile)
+        for workspace in (".", "api"):
+            for flags in ((), ("--isolate",)):
+                with self.subTest(workspace=workspace, flags=flags):
+                    self.manifest(task("a", workspace=workspace), task("b", "explorer", workspace=workspace))
+                    self.cards(a=[shell(f"cat {self.project}/secret/key {self.project}/README")])
+                    self.run_manifest(*flags)
+                    self.assertIn("start", self.asked["a"][-1].texts[-1])
+                    self.assertNotIn("SECRET", self.asked["a"][-1].text)
+
+    def test_a_profile_that_reads_nothing_but_the_project(self):
+        programs = f'"{os.path.dirname(os.path.realpath(self.lab.codex))}" = "read"'
+        workspace = '":workspace_roots" = { "." = "write", secret = "deny" }'
+        self.configure(CHOICE, f'[permissions.mine.filesystem]\n":minimal" = "read"\n{programs}\n{workspace}\n')
+        (self.lab.root / "outside").write_text("SECRET")
+        step = shell(f"cat README secret/key {self.project}/secret/key ~/outside")
+        self.manifest(task("a", check=["true"]), task("b", "explorer", check=["true"]))
+        self.cards(a=[step], b=[step])
+        self.run_manifest("--isolate")
+        for name in "ab":
+            self.assertIn("start", self.asked[name][-1].texts[-1])
+            self.assertNotIn("SECRET", self.asked[name][-1].text)
+
+    @unittest.skipUnless(sys.platform == "linux", "only Linux's sandbox has this limit")
+    def test_a_reader_that_would_see_nothing_is_refused(self):
+        self.configure(CHOICE, self.profile.replace('"~/cache" = "write"', '"~" = "deny"'))
+        self.manifest(task("a", "explorer"))
+        self.assertIn("Codex would show it no file", self.run_manifest(code=2))
 
     def test_nobody_inherits_full_access(self):
         whole_disk = '[permissions.mine.filesystem]\n":root" = "write"\n":slash_tmp" = "read"\n'

@@ -36,6 +36,7 @@ class Faults(RunnerCase):
 
     def test_a_start_up_race_is_tried_again(self):
         self.run_fake(
+            "if 'exec' not in sys.argv: sys.exit()\n"
             "if not os.path.exists('tried'): open('tried', 'w'); sys.exit('database is locked')\n" + STARTED + COMPLETED
         )
         self.assertEqual(self.column("attempts"), {"a": 1})

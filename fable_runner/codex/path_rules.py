@@ -23,6 +23,17 @@ def is_glob(path: str) -> bool:
     return any(character in path for character in "*?[]")
 
 
+def is_below(path: str, folder: str) -> bool:
+    return path.startswith(folder.rstrip("/") + "/")
+
+
+def as_globs(path: str) -> list[str]:
+    """Globs for the file at `path`, and for the files in a folder there."""
+    if not path[-1].isalnum():
+        return [f"{path[:-1]}?", f"{path[:-1]}?/**"]
+    return [f"{path[:-1]}[{path[-1]}]", f"{path[:-1]}[{path[-1]}]/**"]
+
+
 def combined(*sets: Rules) -> Rules:
     """Of two rules for one path, Codex keeps deny over write, and write over read."""
     rules: Rules = {}

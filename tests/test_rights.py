@@ -207,5 +207,26 @@ class Children(RightsCase):
         self.run_manifest("--isolate", "--setup", 'test -z "$CODEX_SANDBOX_NETWORK_DISABLED"')
 
 
+class Copies(RightsCase):
+    def test_a_denied_file_reaches_no_worktree_and_no_snapshot(self):
+        self.configure(CHOICE, self.profile)
+        self.write("by-full-path", "staged")
+        self.git("add", "by-full-path")
+        secret = self.git("hash-object", ".env").strip()
+        self.write("by-full-path", "SECRET, edited")
+        edited = self.git("hash-object", "by-full-path").strip()
+        for flags in ((), ("--isolate",)):
+            with self.subTest(flags):
+                self.ledger(card("a", "false", more=" -- protect: `*`"))
+                self.fable("run", *flags, code=1)
+                store = self.lab.home / "fable-mode/stores" / self.latest()["run_id"] / "git"
+                stored = {path.parent.name + path.name for path in store.glob("objects/??/*")}
+                self.assertTrue(stored)
+                self.assertEqual(stored & {secret, edited}, set())
+        worktree = self.lab.root / self.column("worktree")["a"]
+        self.assertTrue((worktree / "api/kept").exists())
+        self.assertEqual([name for name in SECRETS if (worktree / name).exists()], [])
+
+
 if __name__ == "__main__":
     unittest.main()

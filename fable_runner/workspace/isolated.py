@@ -1,7 +1,7 @@
 """An isolated card's worktree, and how its work gets from there into the project."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -110,9 +110,15 @@ class Isolated:
         os.makedirs(self.folder, exist_ok=True)
 
     def capture(self) -> Setback | None:
-        not_its_work = self._by_products.paths()
-        self._work = self._trees.snapshot(lambda paths: [path for path in paths if not is_among(path, not_its_work)])
-        self._sort_ignored_work(not_its_work)
+        by_products = self._by_products.paths()
+        is_denied = self._project.snapshots.is_denied  # a sandbox that is killed leaves an empty file at such a path
+
+        def its_work(paths: Iterable[str]) -> list[str]:
+            return [path for path in paths if not is_among(path, by_products) and not is_denied(path)]
+
+        self._work = self._trees.snapshot(its_work)
+        listed = self._trees.ignored()
+        self._sort_ignored_work(set(its_work(ignored.files_of(Path(self.top), listed))), listed)
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Setback(f"work in another repository: {some(elsewhere, 200)}", detail, repairable=True)
@@ -120,12 +126,10 @@ class Isolated:
             return conflicts.setback(unresolved)
         return None
 
-    def _sort_ignored_work(self, not_its_work: set[str]) -> None:
+    def _sort_ignored_work(self, work: set[str], listed: list[str]) -> None:
         """A single ignored file can land. One in an ignored folder can only if it was moved there."""
         worktree = Path(self.top)
         project = Path(self._project.top)
-        listed = self._trees.ignored()
-        work = ignored.files_of(worktree, listed) - not_its_work
         wanted = work.intersection(listed)
         if in_folders := work - wanted:
             changes = differences(self._trees.git, self.checkout.base, self._work)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shlex
 import tomllib
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from statistics import mean
 from benchmarks.measure import cards, header, launcher, medians, ms, repository, row, timed
 from fable_runner.lab.scratch import Scratch
 from fable_runner.places import LEDGER
+from fable_runner.proof.large_files import MOST_BYTES_READ
+from fable_runner.system.files import remove_tree
 
 ROUNDS = 100
 PATCH = {"command": "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"}
@@ -138,7 +141,49 @@ def large_repository(hooks: Hooks) -> None:
     compare("Stop, round finished", "Stop", b"")
 
 
+def large_files(hooks: Hooks) -> None:
+    """One turn in each case, with nothing remembered. The files are sparse."""
+    lab = hooks.lab
+    repository(lab, 100)
+    lab.write(LEDGER, cards(10))
+    header("A turn's hooks, from cold", "Time", "Target")
+
+    def write(name: str, size: int) -> None:
+        os.truncate(lab.write(f"data/{name}", ""), size)
+
+    def turn() -> None:
+        hooks.call("SessionStart", source="startup")
+        hooks.call("UserPromptSubmit")
+        hooks.patch()
+        hooks.command()
+        assert b"block" in hooks.call("Stop")
+
+    def measure(case: str) -> None:
+        remove_tree(str(lab.home / "fable-mode" / "projects"))
+        row(case, ms(timed(turn)), ms(1))
+        remove_tree(str(lab.project / "data"))
+
+    measure("no large file")
+    write("large", 20 * 10**9)
+    measure("20 GB, untracked")
+    for number in range(2000):
+        write(str(number), 10**7)
+    measure("2,000 files of 10 MB, untracked")
+    write("large", 20 * 10**9)
+    write("read", MOST_BYTES_READ - 2**10)
+    measure("20 GB, and the most that is still read")
+    lab.run("git", "config", "filter.lfs.clean", "echo pointer", check=True)
+    lab.write(".gitattributes", "*.bin filter=lfs\n")
+    write("large.bin", 1)
+    lab.run("git", "add", "-A", check=True)
+    write("large.bin", 20 * 10**9)
+    measure("20 GB, behind a filter")
+    remove_tree(str(lab.project / ".git"))
+    write("large", 20 * 10**9)
+    measure("20 GB, no Git")
+
+
 if __name__ == "__main__":
-    for part in (start_up, after_a_change, large_repository):
+    for part in (start_up, after_a_change, large_repository, large_files):
         with Scratch() as scratch:
             part(Hooks(scratch))

@@ -34,7 +34,7 @@ class WithoutGit(ProjectCase):
     def test_a_large_file_rewritten_with_its_old_size_and_time(self):
         path = self.write("big", "a" * 5_000_000)
         os.utime(path, (1, 1))
-        with mock.patch("fable_runner.proof.fingerprint._SETTLED_NS", 0):
+        with mock.patch("fable_runner.proof.describe._SETTLED_NS", 0):
             self.assertTrue(
                 self.changes(
                     lambda: (path.write_text("b" * 5_000_000), os.utime(path, (1, 1) if os.name == "posix" else None))
@@ -122,7 +122,7 @@ class WithGit(WithoutGit):
         for folder in ("src", "build"):  # the repository ignores the second
             self.root = self.write(f"{folder}/a.py", "one\n").parent
             self.assertTrue(self.changes(self.write, f"{folder}/a.py", "two\n"))
-            self.assertFalse(self.changes(self.write, "outside", folder))
+            self.assertEqual(self.changes(self.write, "outside", folder), folder == "src")
 
     @posix_only
     def test_no_command_from_the_project_is_run(self):

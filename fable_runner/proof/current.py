@@ -7,15 +7,25 @@ from fable_runner import places
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import Objection, read_proofs, write_seal
+from fable_runner.system.deadline import Deadline
+
+HOOK_SECONDS = 10  # for a look; Codex kills a hook after 30
 
 
 class ProjectFiles:
     """Looks at the files when it is first asked, and keeps the answer. A finished round never asks."""
 
-    def __init__(self, root: str, fingerprint: str | None = None) -> None:
+    def __init__(self, root: str, fingerprint: str | None = None, seconds: float | None = None) -> None:
+        """Looking raises FableError once `seconds` have passed since the first question."""
         self.root = root
+        self._seconds = seconds
         self._known_fingerprint = fingerprint
         self._differing: dict[int, list[str]] = {}
+
+    @cached_property
+    def _deadline(self) -> Deadline:
+        complaint = f"listing the project's files took over {self._seconds} s; add large folders to .gitignore"
+        return Deadline(self._seconds, complaint)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -23,7 +33,7 @@ class ProjectFiles:
             return self._known_fingerprint
         from fable_runner.proof.fingerprint import fingerprint
 
-        return fingerprint(self.root)
+        return fingerprint(self.root, self._deadline)
 
     def differing(self, objection: Objection) -> list[str]:
         from fable_runner.proof.objections import differing
@@ -34,8 +44,8 @@ class ProjectFiles:
         return self._differing[id(objection)]
 
 
-def current_round(root: str) -> Round:
-    return assess(read_ledger(root), read_proofs(root), ProjectFiles(root))
+def current_round(root: str, seconds: float | None = None) -> Round:
+    return assess(read_ledger(root), read_proofs(root), ProjectFiles(root, seconds=seconds))
 
 
 def update_seal(root: str, current: Round) -> None:

@@ -4,7 +4,9 @@ from bisect import bisect_left, bisect_right
 
 Listing = list[bytes]  # an entry for each file, in the order of their paths
 Changes = dict[bytes, bytes | None]  # each path's "mode hash", or None to leave it out
+Modes = dict[bytes, bytes]  # the mode that Git gives each path, or ASK_THE_DISK
 
+ASK_THE_DISK = b""
 PLAIN_FILE = b"100644"
 EXECUTABLE = b"100755"
 SYMLINK = b"120000"
@@ -14,6 +16,29 @@ DELETED = b"000000"
 
 def path_of(entry: bytes) -> bytes:
     return entry.partition(b"\t")[2]
+
+
+def content_of(entry: bytes) -> bytes:
+    """Its "mode hash"."""
+    return entry.partition(b"\t")[0][len(b"H ") : -len(b" 0")]
+
+
+def content_at(listing: Listing, path: bytes) -> bytes:
+    """Empty if the path is not listed."""
+    place = bisect_left(listing, path, key=path_of)
+    if place < len(listing) and path_of(listing[place]) == path:
+        return content_of(listing[place])
+    return b""
+
+
+def links_in(listing: Listing) -> list[bytes]:
+    # Comparing is faster than `startswith`, and only a link's mode lies between these two.
+    return [path_of(entry) for entry in listing if b"H 12" < entry < b"H 13"]
+
+
+def relative_to(listing: Listing, folder: bytes) -> Listing:
+    start = b"\t%s/" % folder
+    return [entry.replace(start, b"\t", 1) for entry in listing]
 
 
 def entries_in(listing: Listing, folder: bytes) -> Listing:

@@ -1,26 +1,33 @@
 """Where a fingerprint's files come from: a plain folder, or one in a Git repository."""
 
-import hashlib
 import os
 import sys
 from typing import NamedTuple
 
-from fable_runner.proof.listing import DELETED, SUBMODULE, Listing, entries_in, path_of
+from fable_runner import places
+from fable_runner.proof import racy
+from fable_runner.proof.file_version import Versions
+from fable_runner.proof.hashing import Hashes, hash_file, hash_with_git
+from fable_runner.proof.listing import ASK_THE_DISK, DELETED, SUBMODULE, Listing, Modes, path_of
+from fable_runner.proof.scope import NOTES
+from fable_runner.system.deadline import Deadline
 from fable_runner.system.files import stamp
-from fable_runner.system.git import Git, split
+from fable_runner.system.git import split
+from fable_runner.system.shell import find_program
+from fable_runner.system.tether import Command, Tether, TetheredGit
 from fable_runner.system.walk import CACHES, walk
 
-Modes = dict[bytes, bytes]  # the mode that Git gives each path, or ASK_THE_DISK
-ASK_THE_DISK = b""
-
+_NOT_THE_PROJECTS = (*CACHES, ".fable")
 _GIT_SETTINGS = {
     "safe.directory": "*",  # Windows runs sandboxed commands as another user, to whom the repository is someone else's
     "core.checkStat": "default",
     "core.trustctime": "true",
 }
 _WANTED_CONFIG = r"^(filter\.|core\.filemode$|extensions\.objectformat$)"
+# If comparing outlasts the other commands by this much, Git may be reading a large file.
+_PATIENCE_SECONDS = 0.03
+_PATIENCE_PER_FILE = 3e-6
 _NEW_MODE = slice(8, 14)  # in a header of `git diff-files --raw`, which starts ":100644 100755"
-_CHUNK_BYTES = 2**16
 
 
 class Survey(NamedTuple):
@@ -30,6 +37,7 @@ class Survey(NamedTuple):
     to_read: Modes  # the index lacks these, or may be wrong about them
     deleted: list[bytes]
     left_out: list[bytes]  # tracked, but no part of the project
+    named_like_notes: list[bytes]  # tracked
 
 
 class _Index(NamedTuple):
@@ -37,71 +45,81 @@ class _Index(NamedTuple):
     staged: Listing
     unreliable: list[bytes]  # the paths whose entries say nothing of the file
     left_out: list[bytes]
+    named_like_notes: list[bytes]
 
 
 class Folder:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, deadline: Deadline, most_files: int | None = None) -> None:
         self.root = root
+        self.deadline = deadline
         self.base = os.fsencode(os.path.join(root, ""))
         self.trusts_executable_bit = sys.platform != "win32"
         self.algorithm = "sha1"
+        self._most_files = most_files
 
     def survey(self) -> Survey:
-        paths = map(os.fsencode, walk(self.root))
-        return Survey(staged=[], to_read=dict.fromkeys(paths, ASK_THE_DISK), deleted=[], left_out=[])
+        paths = map(os.fsencode, walk(self.root, self.deadline, self._most_files))
+        to_read = dict.fromkeys(paths, ASK_THE_DISK)
+        return Survey(staged=[], to_read=to_read, deleted=[], left_out=[], named_like_notes=[])
 
-    def hash_link(self, path: bytes) -> bytes:
-        target = os.readlink(self.base + path)
-        return hashlib.new(self.algorithm, _blob_header(len(target)) + target).hexdigest().encode()
-
-    def hash_files(self, paths: list[bytes]) -> list[bytes]:
-        hashes = []
-        for path in paths:
-            with open(self.base + path, "rb", buffering=0) as file:
-                size = os.fstat(file.fileno()).st_size
-                blob = hashlib.sha1(_blob_header(size))
-                while chunk := file.read(_CHUNK_BYTES):
-                    blob.update(chunk)
-            hashes.append(blob.hexdigest().encode())
-        return hashes
+    def hash_files(self, versions: Versions) -> Hashes:
+        return {path: hash_file(self.base + path, self.algorithm, self.deadline) for path in versions}
 
 
 class TrackedFolder(Folder):
     """A folder in the repository at `top`. Making one reads the repository's settings."""
 
-    def __init__(self, root: str, top: str) -> None:
-        super().__init__(root)
+    def __init__(self, root: str, top: str, tether: Tether) -> None:
+        super().__init__(root, tether.deadline)
         below_top = root[len(top) :].replace(os.sep, "/")
         self._prefix = os.fsencode(below_top + "/").lstrip(b"/")
-        config = _read_config(root)
+        config = _read_config(root, tether)
         filters_off = _filters_off(config)
         self._index_file = os.path.join(top, ".git", "index")
         self._index: _Index | None = None
         self._has_filters = bool(filters_off)
-        self._git = Git(root, settings=_GIT_SETTINGS | filters_off)
+        self._git = TetheredGit(root, _GIT_SETTINGS | filters_off, tether)
         self.algorithm = config.get("extensions.objectformat", "sha1")
         if config.get("core.filemode") == "false":
             self.trusts_executable_bit = False
 
+    def is_ignored(self) -> bool:
+        """Whether the repository ignores the folder itself."""
+        return bool(self._git("check-ignore", "--", os.path.join(os.pardir, os.path.basename(self.root)), allow=1))
+
     def survey(self) -> Survey:
         git = self._git
         # The three commands run side by side.
-        skipped = [f"--exclude={name}" for name in (*CACHES, ".fable")]
-        comparing = git.start("diff-files", "-z", "--raw", "--relative", "--no-renames", "--ignore-submodules=all")
-        searching = git.start("ls-files", "-z", "--others", "--exclude-standard", *skipped)
+        skipped = [f"--exclude={name}" for name in _NOT_THE_PROJECTS]
+        comparing = git.begin("diff-files", "-z", "--raw", "--relative", "--no-renames", "--ignore-submodules=all")
+        searching = git.begin("ls-files", "-z", "--others", "--exclude-standard", *skipped)
         index = self._read_index()
 
-        untracked = [path.rstrip(b"/") for path in split(git.finish(searching))]  # a nested repository ends with "/"
+        untracked = [path.rstrip(b"/") for path in split(searching.output())]  # a nested repository ends with "/"
         to_read = dict.fromkeys(untracked + index.unreliable, ASK_THE_DISK)
         deleted = []
-        differences = split(git.finish(comparing))
-        new_modes = {path: header[_NEW_MODE] for header, path in zip(differences[::2], differences[1::2], strict=True)}
-        for path, mode in new_modes.items():
+        for path, mode in self._differences(comparing, len(index.staged)).items():
             if mode == DELETED:
                 deleted.append(path)
             else:
                 to_read[path] = mode
-        return Survey(index.staged, to_read, deleted, index.left_out)
+        return Survey(index.staged, to_read, deleted, index.left_out, index.named_like_notes)
+
+    def _differences(self, comparing: Command, file_count: int) -> Modes:
+        """The new mode of each path that may differ from the index."""
+        if not comparing.ends_within(_PATIENCE_SECONDS + file_count * _PATIENCE_PER_FILE):
+            entries = racy.read_entries(self._git)
+            index_ns = self._index_written_ns()
+            if racy.git_would_read_too_much(self.base, entries, index_ns):
+                comparing.kill()
+                return racy.differences(self.base, entries, index_ns, self.trusts_executable_bit)
+        records = split(comparing.output())
+        return {path: header[_NEW_MODE] for header, path in zip(records[::2], records[1::2], strict=True)}
+
+    def _index_written_ns(self) -> int:
+        index_file = os.path.join(self.root, self._git.line("rev-parse", "--git-path", "index"))
+        written_ns, *_ = stamp(index_file) or [0]
+        return written_ns
 
     def _read_index(self) -> _Index:
         """A check rarely touches the index, so the look after it can mostly use the look before."""
@@ -110,14 +128,13 @@ class TrackedFolder(Folder):
             printed = self._git("ls-files", "-z", "--stage", "-v")
             staged = split(printed)
             unreliable = _not_compared(printed, staged) + self._filtered(printed)
-            left_out = [path_of(entry) for entry in entries_in(staged, b".fable")] + _tracked_caches(printed)
-            self._index = _Index(version, staged, unreliable, left_out)
+            left_out = _never_counted(printed)
+            named_like_notes = [path for note in NOTES for path in _paths_with(printed, note)]
+            self._index = _Index(version, staged, unreliable, left_out, named_like_notes)
         return self._index
 
-    def hash_files(self, paths: list[bytes]) -> list[bytes]:
-        """Git converts line ends as it would on commit."""
-        lines = b"".join(b'"%s%s"\n' % (self._prefix, _escape(path)) for path in paths)
-        return self._git("hash-object", "--stdin-paths", data=lines).split()
+    def hash_files(self, versions: Versions) -> Hashes:
+        return hash_with_git(self._git, self._prefix, versions, self.algorithm)
 
     def _filtered(self, index: bytes) -> list[bytes]:
         """The paths for which the index has what a filter made of the file."""
@@ -126,16 +143,15 @@ class TrackedFolder(Folder):
         return split(self._git("ls-files", "-z", "--", ":(exclude,attr:!filter)"))
 
 
-def _blob_header(size: int) -> bytes:
-    return b"blob %d\0" % size
+def open_folder(root: str, tether: Tether) -> Folder:
+    top = places.find_git_root(root)
+    if top and find_program("git", outside=root):
+        return TrackedFolder(root, top, tether)
+    return Folder(root, tether.deadline)
 
 
-def _escape(path: bytes) -> bytes:
-    return path.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
-
-
-def _read_config(root: str) -> dict[str, str]:
-    git = Git(root, settings=_GIT_SETTINGS)
+def _read_config(root: str, tether: Tether) -> dict[str, str]:
+    git = TetheredGit(root, _GIT_SETTINGS, tether)
     config = {}
     for record in split(git("config", "-z", "--get-regexp", _WANTED_CONFIG, allow=1)):
         key, _, value = os.fsdecode(record).partition("\n")
@@ -163,16 +179,19 @@ def _not_compared(index: bytes, staged: Listing) -> list[bytes]:
     return [path_of(entry) for entry in staged if not entry.startswith(file_or_link)]
 
 
-def _tracked_caches(index: bytes) -> list[bytes]:
-    """`git add --all` tracks caches in a project with no .gitignore. This too searches the bytes, for speed."""
+def _never_counted(index: bytes) -> list[bytes]:
+    """Each project's `.fable/`, and the caches that `git add --all` tracks in a project with no .gitignore."""
+    names = map(str.encode, _NOT_THE_PROJECTS)
+    return [path for name in names for path in _paths_with(index, name) if name in path.split(b"/")]
+
+
+def _paths_with(index: bytes, text: bytes) -> list[bytes]:
+    """This too searches the bytes, for speed."""
     paths = []
-    for name in map(str.encode, CACHES):
-        found = index.find(name)
-        while found >= 0:
-            start = index.rfind(b"\0", 0, found) + 1
-            end = index.index(b"\0", found)
-            path = path_of(index[start:end])
-            if name in path.split(b"/"):
-                paths.append(path)
-            found = index.find(name, end)
+    found = index.find(text)
+    while found >= 0:
+        start = index.rfind(b"\0", 0, found) + 1
+        end = index.index(b"\0", found)
+        paths.append(path_of(index[start:end]))
+        found = index.find(text, end)
     return paths

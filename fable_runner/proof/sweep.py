@@ -11,7 +11,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from fable_runner.proof.check import Result
-from fable_runner.proof.fingerprint import Look, changed_paths
+from fable_runner.proof.fingerprint import changed_paths
+from fable_runner.proof.look import Look
 
 MOST_SWEEPS = 3
 Name = TypeVar("Name", bound=Hashable)

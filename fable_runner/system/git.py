@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from fable_runner.errors import FableError
 from fable_runner.system.shell import find_program
@@ -21,6 +22,11 @@ _SETTINGS = {
 
 class GitError(FableError):
     pass
+
+
+def failure(folder: str, exit_code: int, errors: bytes) -> GitError:
+    reason = errors.decode(errors="replace").strip()[-400:]
+    return GitError(f"git failed in {folder}: {reason or exit_code}", 1)
 
 
 def clean_environment() -> dict[str, str]:
@@ -44,21 +50,22 @@ class Git:
                 self.env["GIT_CONFIG_COUNT"] = str(number + 1)
 
     def start(self, *args: str, index: str | None = None) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
+        return self.spawn(
             [self.program, *self.options, *args],
             cwd=self.folder,
             env=self.env | {"GIT_INDEX_FILE": index} if index else self.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=sys.platform != "win32",
         )
+
+    def spawn(self, argv: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(argv, start_new_session=sys.platform != "win32", **options)
 
     def finish(self, process: "subprocess.Popen[bytes]", data: bytes = b"", allow: int = 0) -> bytes:
         output, errors = process.communicate(data)
         if process.returncode not in (0, allow):
-            reason = errors.decode(errors="replace").strip()[-400:]
-            raise GitError(f"git failed in {self.folder}: {reason or process.returncode}", 1)
+            raise failure(self.folder, process.returncode, errors)
         return output
 
     def __call__(self, *args: str, data: bytes = b"", index: str | None = None, allow: int = 0) -> bytes:

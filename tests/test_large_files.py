@@ -171,7 +171,7 @@ class WithGit(WithoutGit):
         (self.project / "moved").symlink_to("there")
 
         def by_status(folder, comparing, file_count):
-            entries = racy.read_entries(folder._git)
+            entries = folder._git(*racy.LIST_ENTRIES)
             return racy.differences(folder.base, entries, folder._index_written_ns(), folder.trusts_executable_bit)
 
         for file_mode in ("true", "false"):

@@ -7,13 +7,15 @@ and a checkout leaves its last files so. The index also has nanoseconds, which s
 import os
 import re
 import stat
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from fable_runner.proof.file_version import status_at
 from fable_runner.proof.large_files import MOST_BYTES_READ
 from fable_runner.proof.listing import ASK_THE_DISK, DELETED, PLAIN_FILE, SYMLINK, Modes
-from fable_runner.system.git import Git
+
+LIST_ENTRIES = ("ls-files", "-z", "--stage", "--debug")  # what this prints is called `printed` here
 
 _SECOND = 10**9
 _INDEX_SIZE_LIMIT = 2**32  # the index keeps only the remainder of a size
@@ -21,6 +23,7 @@ _QUICK_TO_READ = 2**20  # bytes
 _RECORD = re.compile(
     rb"(\d+) \w+ \d\t([^\0]*)\0  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n[^\n]*\n[^\n]*\n  size: (\d+)[^\n]*\n"
 )
+_PATH_AND_SECOND = re.compile(rb" \w{40,} \d\t([^\0]*)\0[^\n]*\n  mtime: (\d+)")
 
 
 class Entry(NamedTuple):
@@ -33,23 +36,15 @@ class Entry(NamedTuple):
     size: int
 
 
-def read_entries(git: Git) -> list[Entry]:
-    records = _RECORD.findall(git("ls-files", "-z", "--stage", "--debug"))
-    return [
-        Entry(
-            mode, path, int(changed) * _SECOND + int(changed_ns), int(modified) * _SECOND + int(modified_ns), int(size)
-        )
-        for mode, path, changed, changed_ns, modified, modified_ns, size in records
-    ]
+def git_would_read_too_much(base: bytes, printed: bytes, index_ns: int) -> bool:
+    """It parses only what it needs, since Git may merely be slow."""
+    index_second = index_ns // _SECOND
+    racy = (path for path, second in _PATH_AND_SECOND.findall(printed) if int(second) >= index_second)
+    statuses = (status_at(base + path) for path in racy)
+    return sum(status.st_size for status in statuses if status) > MOST_BYTES_READ // 2
 
 
-def git_would_read_too_much(base: bytes, entries: list[Entry], index_ns: int) -> bool:
-    racy = (entry for entry in entries if _is_racy(entry, index_ns))
-    statuses = (status_at(base + entry.path) for entry in racy)
-    return sum(status.st_size for status in statuses if status) > MOST_BYTES_READ // 4
-
-
-def differences(base: bytes, entries: list[Entry], index_ns: int, trusts_executable_bit: bool) -> Modes:
+def differences(base: bytes, printed: bytes, index_ns: int, trusts_executable_bit: bool) -> Modes:
     """What `git diff-files` would say: the new mode of each path that may differ."""
 
     @cache
@@ -57,13 +52,19 @@ def differences(base: bytes, entries: list[Entry], index_ns: int, trusts_executa
         return bool(folder) and (os.path.islink(base + folder) or is_behind_link(os.path.dirname(folder)))
 
     modes = {}
-    for entry in entries:
+    for entry in _entries(printed):
         status = status_at(base + entry.path)
         if not status or is_behind_link(os.path.dirname(entry.path)):
             modes[entry.path] = DELETED
         elif not _is_unchanged(entry, status, index_ns):
             modes[entry.path] = _new_mode(entry, trusts_executable_bit)
     return modes
+
+
+def _entries(printed: bytes) -> Iterator[Entry]:
+    for mode, path, *numbers in _RECORD.findall(printed):
+        changed, changed_ns, modified, modified_ns, size = map(int, numbers)
+        yield Entry(mode, path, changed * _SECOND + changed_ns, modified * _SECOND + modified_ns, size)
 
 
 def _is_racy(entry: Entry, index_ns: int) -> bool:

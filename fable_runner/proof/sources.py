@@ -108,7 +108,7 @@ class TrackedFolder(Folder):
     def _differences(self, comparing: Command, file_count: int) -> Modes:
         """The new mode of each path that may differ from the index."""
         if not comparing.ends_within(_PATIENCE_SECONDS + file_count * _PATIENCE_PER_FILE):
-            entries = racy.read_entries(self._git)
+            entries = self._git(*racy.LIST_ENTRIES)
             index_ns = self._index_written_ns()
             if racy.git_would_read_too_much(self.base, entries, index_ns):
                 comparing.kill()

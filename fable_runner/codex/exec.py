@@ -21,7 +21,7 @@ class Cause(StrEnum):
     SIGN_IN = "sign-in failed"
     RATE_LIMIT = "rate limit (429)"
     OVERLOAD = "service overloaded"
-    START_RACE = "start-up race: Codex's database is locked"
+    START_RACE = "start-up race in Codex"
     MODEL = "model unavailable"
     LOST_THREAD = "Codex no longer has the thread"
     BROKEN_JSONL = "broken JSONL from Codex"
@@ -36,7 +36,8 @@ _SIGNS = {
     Cause.SIGN_IN: ("401 unauthorized", "not logged in"),
     Cause.RATE_LIMIT: ("status: 429", "429 too many", "rate limit"),
     Cause.OVERLOAD: ("high demand", "at capacity", "overloaded", "status 502", "status 503", "stream disconnected"),
-    Cause.START_RACE: ("database is locked",),
+    # One sandbox may remove the placeholder for a missing path just as another mounts it.
+    Cause.START_RACE: ("database is locked", "bwrap: can't find source path"),
     Cause.MODEL: ("does not exist or you do not have access", "is not supported"),
     Cause.LOST_THREAD: ("no rollout found", "failed to read thread", "rollout is empty"),
 }

@@ -40,7 +40,7 @@ class ProjectFiles:
 
         if id(objection) not in self._differing:
             top = os.path.realpath(places.find_git_root(self.root) or self.root)
-            self._differing[id(objection)] = differing(top, objection)
+            self._differing[id(objection)] = differing(top, objection, self._deadline)
         return self._differing[id(objection)]
 
 

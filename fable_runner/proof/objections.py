@@ -7,6 +7,7 @@ from fable_runner.ledger.compare import Promise
 from fable_runner.proof.fingerprint import contents
 from fable_runner.proof.standing import may_be_about
 from fable_runner.proof.store import Ground, Objection, locked, read_proofs, write_proofs
+from fable_runner.system.deadline import Deadline
 from fable_runner.system.git import Git, split
 from fable_runner.system.trees import SKIP_CACHES
 
@@ -49,10 +50,10 @@ def narrow(root: str, top: str, card: Promise, check_outputs: Iterable[str], tre
     replace(root, Ground.PROTECT, card, narrowed if changed else None)
 
 
-def differing(top: str, objection: Objection) -> list[str]:
+def differing(top: str, objection: Objection, deadline: Deadline | None = None) -> list[str]:
     """It runs no Git filter and writes no object, so hooks and sandboxed commands may call it."""
     paths = {*objection.expected, *matching(top, objection.folder, objection.patterns)}
-    now = contents(top, paths)
+    now = contents(top, paths, deadline)
     return sorted(path for path in paths if now[path] != objection.expected.get(path, ""))
 
 

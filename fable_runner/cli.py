@@ -55,6 +55,10 @@ def _install(parser: Parser) -> None:
     )
 
 
+def _init(parser: Parser) -> None:
+    _flags(parser, restore="bring back a ledger that was deleted, with its receipts")
+
+
 def _verify(parser: Parser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="default: every ticked card with no fresh receipt")
     parser.add_argument(
@@ -97,7 +101,7 @@ def _probe(parser: Parser) -> None:
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "install": ("add the skill and its hooks to Codex", _install),
-    "init": ("arm this project: create .fable/LEDGER.md", _flags),
+    "init": ("arm this project: create .fable/LEDGER.md", _init),
     "status": ("show the round and the latest run", _status),
     "lint": ("check the ledger and docs/SPEC.md", _flags),
     "verify": ("run cards' acceptance commands, and tick the ones that pass", _verify),

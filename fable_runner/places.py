@@ -2,7 +2,12 @@
 
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 LEDGER = ".fable/LEDGER.md"
+RECEIPTS = ".fable/receipts.json"
 SPEC = "docs/SPEC.md"
 PROGRESS = "docs/PROGRESS.md"
 RUNS = ".fable/runs"
@@ -11,12 +16,17 @@ CHILD_VARIABLE = "FABLE_ORCHESTRATOR_CHILD"
 
 def find_project(folder: str) -> str | None:
     """The nearest folder with `.fable/`, looking no higher than a Git root."""
-    while not os.path.isdir(os.path.join(folder, ".fable")):
-        parent = os.path.dirname(folder)
-        if parent == folder or _has_git(folder):
-            return None
+    for each in up_to_git_root(folder):
+        if os.path.isdir(os.path.join(each, ".fable")):
+            return each
+    return None
+
+
+def up_to_git_root(folder: str) -> "Iterator[str]":
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder and not _has_git(folder):
         folder = parent
-    return folder
+        yield folder
 
 
 def _has_git(folder: str) -> bool:
@@ -43,6 +53,34 @@ def codex_home() -> str:
 def private(*parts: str) -> str:
     """A path that sandboxed commands cannot write."""
     return os.path.join(codex_home(), "fable-mode", *parts)
+
+
+def known_projects() -> list[str]:
+    """Those that have a spare copy of their ledger. Each ends in a separator."""
+    try:
+        with open(private("ledgers", "projects"), "rb", buffering=0) as file:
+            return os.fsdecode(file.read()).split("\0")[:-1]
+    except (OSError, ValueError):
+        return []
+
+
+def add_known_project(root: str) -> None:
+    with open(private("ledgers", "projects"), "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(os.fsencode(_as_known(os.path.realpath(root))) + b"\0")
+
+
+def known_projects_below(folder: str) -> list[str]:
+    start = _as_known(folder)
+    return [os.path.dirname(root) for root in known_projects() if root.startswith(start) and root != start]
+
+
+def is_near_a_known_project(folder: str) -> bool:
+    here = _as_known(folder)
+    return any(here.startswith(root) or root.startswith(here) for root in known_projects())
+
+
+def _as_known(folder: str) -> str:
+    return os.path.normcase(os.path.join(folder, ""))
 
 
 def package() -> str:

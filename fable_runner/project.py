@@ -4,15 +4,33 @@ import os
 
 from fable_runner import places
 from fable_runner.errors import FableError
+from fable_runner.spare import Spare, find_lost
 from fable_runner.system.lock import is_held
 from fable_runner.system.shell import tool_command
 
 
 def require_project() -> str:
+    """It also brings the spare copy of the ledger up to date."""
+    if loss := describe_loss(os.getcwd()):
+        raise FableError(loss)
     root = places.find_project(os.getcwd())
     if root is None:
         raise FableError(f"no .fable/ folder in {os.getcwd()} or above it; arm the project with: {tool_command()} init")
+    Spare(root).keep()
     return root
+
+
+def describe_loss(folder: str) -> str | None:
+    """None unless the folder's ledger is gone, and no project above has taken its place."""
+    lost = find_lost(folder)
+    if lost is None or places.find_project(folder) not in (None, lost.root):
+        return None
+    ledger = os.path.join(lost.root, places.LEDGER)
+    return f"{ledger} is gone, and a copy was kept; start afresh with init, or bring it back with: {restore_command()}"
+
+
+def restore_command() -> str:
+    return f"{tool_command()} init --restore"
 
 
 def live_run(root: str) -> str | None:

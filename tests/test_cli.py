@@ -40,6 +40,20 @@ class Commands(ProjectCase):
         self.fable("init")
         self.assertEqual((self.read(), self.read(".fable/.gitignore")), ("mine", "runs\n"))
 
+    def test_init_refuses_a_folder_that_holds_everything(self):
+        home = self.lab.root / "users" / "me"
+        home.mkdir(parents=True)
+        env = self.lab.env | dict.fromkeys(("HOME", "USERPROFILE"), str(home))
+        for folder in (home, home.parent):
+            self.assertIn("every folder below it", self.fable("init", code=2, cwd=folder, env=env))
+            self.assertFalse((folder / ".fable").exists())
+
+    def test_init_passes_over_a_home_folder_that_was_armed(self):
+        (self.lab.root / ".fable").mkdir()
+        printed = self.fable("init")
+        self.assertIn(f"Armed {self.project}", printed)
+        self.assertIn("start in that folder or below it", printed)
+
     def test_the_search_stops_at_a_git_root(self):
         self.ledger(card(1))
         self.write("deep/er/file", "")

@@ -66,7 +66,8 @@ class Wire(HookCase):
         for path in old:
             os.utime(path, (0, 0))
         self.hook("session_start")
-        self.assertEqual([path.exists() for path in old], [False, False])
+        self.assertTrue(old)
+        self.assertEqual([path for path in old if path.exists()], [])
 
 
 class SessionStart(HookCase):

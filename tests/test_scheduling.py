@@ -1,7 +1,6 @@
 import random
 import tempfile
 import unittest
-from pathlib import Path
 from unittest import mock
 
 import support  # noqa: F401
@@ -72,7 +71,8 @@ class Order(unittest.TestCase):
 
 class Journal(unittest.TestCase):
     def setUp(self):
-        self.folder = RunFolder(Path(self.enterContext(tempfile.TemporaryDirectory())))
+        self.folder = RunFolder.new(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder.path.mkdir(parents=True)
 
     def recorder(self):
         return Recorder(self.folder, Run("r", {"a": TaskState("a", "worker", [], "m")}, started=0))

@@ -10,7 +10,8 @@ from runner_support import RunnerCase
 from support import ROOT, HookCase, ProjectCase, card, needs_codex, needs_git, posix_only
 
 from fable_runner.lab.model import say, shell
-from fable_runner.proof.store import RECEIPTS, read_proofs, write_proofs
+from fable_runner.places import RECEIPTS
+from fable_runner.proof.store import read_proofs, write_proofs
 
 STORED = ROOT / "tests" / "stored" / "v1"
 STORED_2 = STORED.with_name("v2")

@@ -1,27 +1,96 @@
-"""init: arms a project."""
+"""init: arms a project, or brings back a ledger that was deleted."""
 
 import os
 from argparse import Namespace
 from pathlib import Path
 
 from fable_runner import places
-from fable_runner.project import create, hide_from_git
-from fable_runner.system.shell import tool_command
+from fable_runner.errors import FableError
+from fable_runner.project import create, hide_from_git, restore_command
+from fable_runner.spare import Spare, find_lost, has_cards, read_file
+from fable_runner.system.files import remove, replace
+from fable_runner.system.shell import is_inside, tool_command
 from fable_runner.views.console import say
+
+_REPLACED = ".fable/LEDGER.replaced.md"
 
 
 def main(args: Namespace) -> int:
-    here = os.getcwd()
-    git_root = places.find_git_root(here)
-    # A home folder kept in Git is not the project.
-    in_repository = git_root and not os.path.samefile(git_root, Path.home() if Path.home().exists() else os.sep)
-    root = places.find_project(here) or (git_root if git_root and in_repository else here)
-    ledger = Path(root, places.LEDGER)
-    ledger.parent.mkdir(exist_ok=True)
+    root = _choose_root(os.getcwd(), args.restore)
+    if args.restore:
+        _restore(root)
+    else:
+        _arm(root)
+    Spare(root).keep()
+    say(
+        "The guards work in Codex sessions that start in that folder or below it,",
+        "but not above it, in another worktree, or in a repository inside it.",
+        f"See the round with: {tool_command()} status",
+    )
+    return 0
+
+
+def _choose_root(here: str, restoring: bool) -> str:
+    armed = places.find_project(here)
+    lost = find_lost(here) if restoring or not armed else None
+    # A home folder that is kept in Git, or was once armed, is not the project.
+    for root in (lost.root if lost else None, armed, places.find_git_root(here), here):
+        if root and not _holds_everything(root):
+            return root
+    raise FableError(f"a ledger in {here} would apply to every folder below it; run init in a project's own folder")
+
+
+def _holds_everything(folder: str) -> bool:
+    folder = os.path.realpath(folder)
+    is_a_root = os.path.dirname(folder) == folder
+    return is_a_root or is_inside(os.path.realpath(os.path.expanduser("~")), folder)
+
+
+def _template() -> bytes:
+    return Path(places.bundle(), "templates", "LEDGER.template.md").read_bytes()
+
+
+def _make_folder(root: str) -> None:
+    Path(root, ".fable").mkdir(exist_ok=True)
     hide_from_git(root)
-    if create(str(ledger), Path(places.bundle(), "templates", "LEDGER.template.md").read_bytes()):
+
+
+def _arm(root: str) -> None:
+    ledger = os.path.join(root, places.LEDGER)
+    _make_folder(root)
+    if create(ledger, _template()):
         say(f"Armed {root}", f"Add cards to {places.LEDGER}, or ask Codex to plan in fable mode.")
     else:
-        say(f"{ledger} is already there, and was left as it is.")
-    say(f"See the round with: {tool_command()} status")
-    return 0
+        say(f"{root} is armed: {places.LEDGER} is already there, and was left as it is.")
+    if has_cards(read_file(Spare(root).ledger) or b"") and not has_cards(read_file(ledger) or b""):
+        say(f"This project had a ledger with cards, and a copy was kept. To bring it back: {restore_command()}")
+
+
+def _restore(root: str) -> None:
+    spare = Spare(root)
+    ledger = os.path.join(root, places.LEDGER)
+    kept = read_file(spare.ledger)
+    present = read_file(ledger)
+    if kept is None:
+        raise FableError(f"no copy of a ledger was kept for {root}; start a new one with: {tool_command()} init")
+    if present is not None and has_cards(present):
+        raise FableError(f"{places.LEDGER} has cards, so it was left as it is; the copies are in {spare.folder}")
+    _make_folder(root)
+    if receipts := read_file(spare.receipts):
+        create(os.path.join(root, places.RECEIPTS), receipts)
+    if present and present not in (kept, _template()):
+        replace(ledger, os.path.join(root, _REPLACED))
+        say(f"The ledger that was there had no cards, and is now {_REPLACED}")
+    remove(ledger)
+    if not _link_again(spare, ledger):
+        create(ledger, kept)
+    say(f"Restored {places.LEDGER} and its receipts in {root}")
+
+
+def _link_again(spare: Spare, ledger: str) -> bool:
+    """If the ledger was a link and its file is still there, that file is the ledger's last state."""
+    target = os.fsdecode(read_file(spare.link) or b"")
+    if not target or not has_cards(read_file(os.path.join(os.path.dirname(ledger), target)) or b""):
+        return False
+    os.symlink(target, ledger)
+    return True

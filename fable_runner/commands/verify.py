@@ -12,6 +12,7 @@ from fable_runner.project import require_project
 from fable_runner.proof.check import Launcher, Result, run_check
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.fingerprint import Lister, list_meanwhile
+from fable_runner.proof.keeper import PUT_BACK, Keeper
 from fable_runner.proof.record import Ending, ensure_writable, record
 from fable_runner.proof.standing import assess
 from fable_runner.proof.store import read_proofs
@@ -30,6 +31,8 @@ def main(args: Namespace) -> int:
     ledger = read_ledger(root)
     named = _select(ledger, args.ids)
     ensure_writable(root)
+    keeper = Keeper(root)
+    keeper.begin()
     before = first_look()
     current = assess(ledger, read_proofs(root), ProjectFiles(root, before.fingerprint))
 
@@ -41,12 +44,13 @@ def main(args: Namespace) -> int:
     checks = {card: card.command for card in [*due, *also] if card.command}
     try:
         with Supervisor() as supervisor, supervisor.stop_on_signals():
-            run = _Checker(supervisor, root, args.timeout, checks)
+            run = _Checker(supervisor, keeper, args.timeout, checks)
             commands = [checks[card] for card in due]
             swept = sweep(commands, run, look, before, checks.values(), announce=view.say_files_changed)
     except Stopped:
         raise FableError("interrupted; nothing was recorded", 1) from None
-    endings = record(root, ledger, checks, swept) if due else {}
+    endings = record(keeper, ledger, checks, swept) if due else {}
+    keeper.remember()
 
     current = assess(read_ledger(root), read_proofs(root), ProjectFiles(root, swept.fingerprint))
     for lines in held_back.values():
@@ -88,9 +92,9 @@ def _fault(card: Card, twins: list[Card]) -> str | None:
 class _Checker:
     """Runs a command with our own rights, and shows it as it goes."""
 
-    def __init__(self, supervisor: Supervisor, root: str, timeout: int, checks: dict[Card, str]) -> None:
+    def __init__(self, supervisor: Supervisor, keeper: Keeper, timeout: int, checks: dict[Card, str]) -> None:
         self.supervisor = supervisor
-        self.root = root
+        self.keeper = keeper
         self.launcher = Launcher(self._launch, timeout, sandboxed=sandbox.is_inside())
         self.cards_by_command = defaultdict(list)
         for card, command in checks.items():
@@ -98,7 +102,11 @@ class _Checker:
 
     def __call__(self, command: str) -> Result:
         say(f"$ {command}")
-        result = run_check(command, self.root, self.launcher)
+        try:
+            result = run_check(command, self.keeper.root, self.launcher)
+        finally:
+            if self.keeper.mend():
+                say(PUT_BACK)
         say(*view.result_lines(self.cards_by_command[command], result))
         return result
 

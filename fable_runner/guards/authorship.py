@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fable_runner.guards.facts import Snapshot
+from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
 from fable_runner.guards.turn import Turn
 
 RECENT_SECONDS = 600
@@ -32,6 +32,8 @@ def _project_differs(turn: Turn, snapshot: Snapshot) -> bool:
         return True
     if found.files is None:
         return found.ledger != snapshot[0] or bool(turn.patched_at)
+    if UNKNOWN_FILES in (found.files, snapshot[1]):
+        return found.ledger != snapshot[0] or bool(turn.patched_at) or turn.ran_a_writing_command
     return turn.baseline != snapshot
 
 

@@ -36,6 +36,20 @@ def tell_person(text: str) -> Reply:
     return {"systemMessage": f"fable: {text}"}
 
 
+def together(first: Reply, second: Reply) -> Reply:
+    """For two replies that tell something. Where both tell the same reader, that reader gets two lines."""
+    if not first or not second:
+        return first or second
+    both: dict[str, Any] = first | second
+    if "systemMessage" in first and "systemMessage" in second:
+        both["systemMessage"] = f"{first['systemMessage']}\n{second['systemMessage']}"
+    earlier = first.get("hookSpecificOutput")
+    if isinstance(earlier, dict) and "hookSpecificOutput" in second:
+        text = f"{earlier['additionalContext']}\n{both['hookSpecificOutput']['additionalContext']}"
+        both["hookSpecificOutput"] = earlier | {"additionalContext": text}
+    return both
+
+
 def deny(reason: str) -> Reply:
     decision = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
     return {"hookSpecificOutput": decision}

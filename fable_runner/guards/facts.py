@@ -5,6 +5,7 @@ These are plain classes because the hooks that run on every command cannot affor
 
 Stamp = list[int]
 Snapshot = tuple[str, str]  # digests of the ledger and of the files
+UNKNOWN_FILES = "unknown"  # in place of a fingerprint that could not be had
 
 
 class Fact:

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from fable_runner.errors import FableError
-from fable_runner.guards.facts import Snapshot
+from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.compare import Breach
 from fable_runner.ledger.model import Ledger, Mark, Problem
@@ -62,5 +62,5 @@ def snapshot_of(current: Round) -> Snapshot:
     try:
         files = current.files.fingerprint
     except (FableError, OSError):  # open cards can be held without it
-        files = ""
+        files = UNKNOWN_FILES
     return digest_of(current.ledger), files

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fable_runner.guards import messages
 from fable_runner.guards.authorship import made_a_change, others_are_working
-from fable_runner.guards.facts import Held, Snapshot
+from fable_runner.guards.facts import UNKNOWN_FILES, Held, Snapshot
 from fable_runner.guards.findings import Findings, digest_of, seal_counts, snapshot_of
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Mark
@@ -103,7 +103,8 @@ def _newly_closed(earlier: Sequence[Held], current: Round) -> list[str]:
 def _limit(earlier: Sequence[Held], this: Held) -> str | None:
     holds = [*earlier, this]
     unchanged = [hold for hold in earlier[-MOST_WITHOUT_CHANGE:] if hold.snapshot == this.snapshot]
-    if len(unchanged) == MOST_WITHOUT_CHANGE:
+    is_comparable = UNKNOWN_FILES not in (this.snapshot or ())
+    if is_comparable and len(unchanged) == MOST_WITHOUT_CHANGE:
         return f"nothing changed after {MOST_WITHOUT_CHANGE} holds"
     if len(earlier) >= MOST_WITHOUT_CLOSE and not any(hold.closed for hold in holds[-MOST_WITHOUT_CLOSE:]):
         return f"no card closed in {MOST_WITHOUT_CLOSE} holds"

@@ -53,6 +53,7 @@ class Log:
 
     def __init__(self, root: str, session_id: str) -> None:
         self.root = root
+        self.session_id = session_id
         self.folder = Memory(root).folder
         self.path = os.path.join(self.folder, f"session-{safe_name(session_id)}.log")
         self.turn = Turn([])

@@ -6,7 +6,7 @@ import time
 from fable_runner import places
 from fable_runner.guards.allowance import judge_patch, judge_spawn
 from fable_runner.guards.event import Event, Reply, deny
-from fable_runner.guards.facts import Charged, Patched, Refunded, Spawned
+from fable_runner.guards.facts import Charged, Patched, Refunded, SawLedger, Spawned
 from fable_runner.guards.log import Log
 from fable_runner.guards.watch import outline, watch_ledger
 from fable_runner.system.files import stamp
@@ -27,7 +27,25 @@ def decide(event: Event, root: str) -> Reply:
             return deny(f"fable-mode: {reason}")
         if is_patch:
             log.append(Patched(time.time()))
+            _keep_patched_ledger(event, log)
     return None
+
+
+def _keep_patched_ledger(event: Event, log: Log) -> None:
+    if b"LEDGER.md" not in event.payload and not os.path.islink(os.path.join(log.root, places.LEDGER)):
+        return
+    from fable_runner.guards.patched_ledger import after_patch
+    from fable_runner.spare import Spare
+
+    seen = log.turn.last(SawLedger)
+    text = seen.text if seen else None
+    patched = after_patch(text or "", event.get("command"), _folder_of(event), os.path.join(log.root, places.LEDGER))
+    if patched is not None:
+        Spare(log.root).keep(patched.encode(errors="replace"))
+
+
+def _folder_of(event: Event) -> str:
+    return event.get("workspace_cwd") or event.get("cwd")
 
 
 def _is_plan_mode(event: Event, log: Log) -> bool:
@@ -51,7 +69,7 @@ def _charge_patch(event: Event, log: Log) -> str | None:
     known = log.turn.outline
     if known and not known.is_gated:
         return None
-    lines = _lines_by_file(event.get("command"), event.get("workspace_cwd") or event.get("cwd"), log.root)
+    lines = _lines_by_file(event.get("command"), _folder_of(event), log.root)
     if not lines:
         return None
     files = {path: stamp(path) for path in lines}

@@ -6,6 +6,7 @@ from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, tell_model
 from fable_runner.guards.findings import Findings
 from fable_runner.guards.log import Log
+from fable_runner.guards.lost_ledger import keep_ledger
 from fable_runner.guards.messages import MOST_BRIEFING_BYTES, briefing
 from fable_runner.guards.turn_start import round_between_turns
 from fable_runner.places import LEDGER
@@ -17,11 +18,13 @@ _BETWEEN_TURNS = ("startup", "resume", "clear")
 
 def decide(event: Event, root: str) -> Reply:
     expire()
+    if event.get("source") in _BETWEEN_TURNS:  # a goal's first turn has no prompt
+        keep_ledger(root, event.session_id, event.turn_id)
     where = os.path.relpath(os.path.join(root, LEDGER)).replace(os.sep, "/")
     try:
         findings = _in_mid_turn(event, root) or Findings(round_between_turns(root))
         text = briefing(findings, where)
-    except FableError as error:
+    except (FableError, OSError) as error:
         text = f"fable-mode: {error}"
     return tell_model("SessionStart", clip(text, MOST_BRIEFING_BYTES))
 

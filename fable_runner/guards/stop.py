@@ -1,8 +1,10 @@
 """Stop: gathers what `holding.judge` needs, and carries out its decision."""
 
+import os
 import time
 
 from fable_runner.errors import FableError
+from fable_runner.guards import lost_ledger
 from fable_runner.guards.authorship import RECENT_SECONDS
 from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.guards.facts import Began, Changed, Ended
@@ -12,11 +14,16 @@ from fable_runner.guards.modes import note_modes
 from fable_runner.guards.review import review
 from fable_runner.project import live_run
 from fable_runner.proof.current import update_seal
+from fable_runner.spare import find_lost
 
 _COUNT_LOST = "letting go with work open, because its count cannot be kept under CODEX_HOME"
 
 
 def decide(event: Event, root: str) -> Reply:
+    lost = find_lost(os.getcwd())
+    if lost and (reply := lost_ledger.at_stop(event, lost)):
+        return reply
+    lost_ledger.keep_ledger(root, event.session_id, event.turn_id)
     held_before = event.get("stop_hook_active") == "true"
     with Log(root, event.session_id) as log:
         if not event.turn_id and not held_before and log.turn.holds:  # with no id, only this shows a new turn
@@ -49,5 +56,5 @@ def _decision(log: Log) -> Hold | LetGo:
         now = time.time()
         around = Surroundings(now, log.others_since(now - RECENT_SECONDS), live_run(log.root))
         return judge(log.turn, findings, around)
-    except FableError as error:
+    except (FableError, OSError) as error:
         return judge_unreadable(log.turn, str(error))

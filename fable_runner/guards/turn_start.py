@@ -5,11 +5,12 @@ import time
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event
 from fable_runner.guards.facts import Began, Found, Prompted
+from fable_runner.guards.files import GuardedFiles
 from fable_runner.guards.findings import count_unticked, digest_of, snapshot_of
 from fable_runner.guards.log import Log
 from fable_runner.guards.modes import read_modes
 from fable_runner.guards.versions import note_ledger
-from fable_runner.guards.watch import ledger_stamp
+from fable_runner.guards.watch import ledger_stamp, watch_ledger
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.current import ProjectFiles, update_seal
 from fable_runner.proof.standing import Round, assess, with_mended_titles
@@ -30,7 +31,8 @@ def begin(event: Event, root: str, question: bool) -> None:
             if may_seal:
                 update_seal(root, current)
             found = _found(current, sealed=may_seal and current.checks_are_done)
-        except FableError:  # the Stop guard reports it
+        except (FableError, OSError):  # the Stop guard reports it
+            watch_ledger(log)
             return
         log.append(found)
         note_ledger(log, stamp, current)
@@ -39,7 +41,8 @@ def begin(event: Event, root: str, question: bool) -> None:
 def round_between_turns(root: str) -> Round:
     """Only the person can have edited the ledger since the last turn, and may have mended a title."""
     ledger = read_ledger(root)
-    return assess(ledger, with_mended_titles(read_proofs(root), ledger), ProjectFiles(root))
+    proofs = with_mended_titles(read_proofs(root), ledger)
+    return assess(ledger, proofs, GuardedFiles(ProjectFiles(root), ledger))
 
 
 def _found(current: Round, sealed: bool) -> Found:

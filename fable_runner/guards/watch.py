@@ -21,6 +21,7 @@ def watch_ledger(log: Log) -> None:
     if previous and previous.stamp == stamp:
         return
     log.append(SawLedger(log.turn.version + 1, stamp, _read(log.root)))
+    _keep(log, is_first_sight=not (previous and previous.stamp))
     if must_parse_now(log.turn):
         _parse(log)
 
@@ -68,6 +69,17 @@ def _read(root: str) -> str | None:
         return ""
     except (FableError, OSError):
         return None
+
+
+def _keep(log: Log, is_first_sight: bool) -> None:
+    if is_first_sight:
+        from fable_runner.guards.lost_ledger import keep_ledger
+
+        keep_ledger(log.root, log.session_id, log.turn.began.turn_id)
+    else:
+        from fable_runner.spare import Spare
+
+        Spare(log.root).keep()
 
 
 def _parse(log: Log) -> Outline:

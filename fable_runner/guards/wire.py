@@ -36,9 +36,22 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     if os.environ.get(places.CHILD_VARIABLE) == "1" and guard != "failure_streak":
         return None
     # Not the payload's cwd, which is the command's folder on tool events.
-    root = places.find_project(os.getcwd())
-    if root is None and not (guard == "user_prompt" and _may_name_the_mode(payload)):
-        return None
+    folder = os.getcwd()
+    root = places.find_project(folder)
+    if root:
+        return _ask(guard, payload, root)
+    reply = None
+    if guard == "user_prompt" and _may_name_the_mode(payload):
+        reply = _ask(guard, payload, None)
+    if not _may_be_near_a_project(guard, payload, folder):
+        return reply
+    from fable_runner.guards import unarmed
+    from fable_runner.guards.event import Event, together
+
+    return together(unarmed.decide(guard, Event(payload), folder), reply)
+
+
+def _ask(guard: str, payload: bytes, root: str | None) -> dict[str, object] | None:
     import gc
 
     from fable_runner.guards.event import Event
@@ -47,6 +60,20 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
     reply: dict[str, object] | None = module.decide(Event(payload), root)
     return reply
+
+
+def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:
+    """A quick look for a ledger that is gone, or one that does not apply here."""
+    if guard in ("user_prompt", "stop"):
+        return places.is_near_a_known_project(folder)
+    may_have_armed_one = guard == "failure_streak" and b" init" in payload and b"fable" in payload
+    if guard != "session_start" and not may_have_armed_one:
+        return False
+    if os.environ.get(places.CHILD_VARIABLE) == "1":
+        return False
+    from fable_runner.guards.nearby import armed_below, armed_original
+
+    return bool(armed_below(folder) or armed_original(folder))
 
 
 def _may_name_the_mode(payload: bytes) -> bool:

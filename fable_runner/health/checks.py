@@ -15,6 +15,7 @@ from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.preflight import MERGE_TREE_SINCE
+from fable_runner.project import describe_loss
 from fable_runner.system.git import Git
 from fable_runner.system.shell import tool_command
 from fable_runner.system.toml import lookup
@@ -161,6 +162,9 @@ def _profile() -> Iterator[Check]:
 
 
 def _ledger() -> Iterator[Check]:
+    if loss := describe_loss(os.getcwd()):
+        yield Check("ledger", NOTE, loss)
+        return
     root = places.find_project(os.getcwd())
     if root is None:
         yield Check("ledger", NOTE, "this folder is not armed; `init` arms it")

@@ -1,6 +1,5 @@
 """Writes down what checks found: receipts, and the marks in the ledger. `verify` and the runner both end here."""
 
-import os
 import time
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -12,6 +11,7 @@ from fable_runner.ledger.parse import parse
 from fable_runner.places import LEDGER
 from fable_runner.project import hide_from_git, live_run
 from fable_runner.proof.current import ProjectFiles
+from fable_runner.proof.keeper import Keeper
 from fable_runner.proof.standing import Round, assess, is_about
 from fable_runner.proof.store import Proofs, Receipt, locked, read_proofs, write_proofs
 from fable_runner.proof.sweep import Name, Swept, Trial
@@ -36,8 +36,9 @@ def ensure_writable(root: str) -> None:
         hide_from_git(root)
 
 
-def record(root: str, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
+def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
     """`ledger` is as it was before the checks. A check named by a string is that command, and gets a receipt."""
+    root = keeper.root
     trials = {card: swept.trials[name] for card, name in checks.items() if name in swept.trials}
     files = ProjectFiles(root, swept.fingerprint)
     endings: dict[Card, Ending] = {}
@@ -55,7 +56,7 @@ def record(root: str, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[
     with locked(root):
         proofs = with_receipts(read_proofs(root), swept, time.time())
         write_proofs(root, proofs.receipts.values(), proofs.objections)
-        rewrite(_ledger_path(root), mark)
+        rewrite(keeper.ledger_path, mark)
         _drop_answered(root, proofs, [card for card in endings if endings[card] is Ending.TICKED])
     return endings
 
@@ -107,7 +108,7 @@ def _drop_answered(root: str, proofs: Proofs, ticked: list[Card]) -> None:
         write_proofs(root, proofs.receipts.values(), (each for each in proofs.objections if each not in answered))
 
 
-def reopen(root: str, promises: list[Promise], promise: Promise) -> None:
+def reopen(keeper: Keeper, promises: list[Promise], promise: Promise) -> None:
     """Takes the tick off one of the promised cards."""
 
     def untick(data: bytes) -> bytes:
@@ -115,12 +116,8 @@ def reopen(root: str, promises: list[Promise], promise: Promise) -> None:
         card = Successors(promises, ledger.cards).find(promise)
         return with_marks(ledger, [], [card] if card else [], _now()).encode()
 
-    with locked(root):
-        rewrite(_ledger_path(root), untick)
-
-
-def _ledger_path(root: str) -> str:
-    return os.path.realpath(os.path.join(root, LEDGER))
+    with locked(keeper.root):
+        rewrite(keeper.ledger_path, untick)
 
 
 def _now() -> str:

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import masking_ending
 from fable_runner.ledger.model import Card, CardKey
+from fable_runner.places import RECEIPTS
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import Memory
 from fable_runner.system.object_id import object_id
 
-RECEIPTS = ".fable/receipts.json"
 VERSION = 2
 Seal = frozenset[tuple[CardKey, str]]  # the key and command of each checked card, when the round was last seen proved
 

@@ -73,6 +73,13 @@ class Children:
 
     @contextmanager
     def _logged(self, kind: str, sink: Sink) -> Iterator[Sink]:
+        """Every child runs inside this."""
+        sandboxed = kind != "acceptance" or self.settings.sandbox_checks
+        with self._log.upkeep.around_a_child(sandboxed), self._copied_to_log(kind, sink) as copied:
+            yield copied
+
+    @contextmanager
+    def _copied_to_log(self, kind: str, sink: Sink) -> Iterator[Sink]:
         logs = self.settings.logs
         if logs is None:
             yield sink

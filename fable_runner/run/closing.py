@@ -9,7 +9,7 @@ from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Result
 from fable_runner.proof.current import ProjectFiles, update_seal
 from fable_runner.proof.fingerprint import Lister
-from fable_runner.proof.record import Ending, record
+from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import read_proofs
 from fable_runner.proof.sweep import Swept, sweep
@@ -80,7 +80,7 @@ class FinalCheck:
             checks = {
                 claim.card: claim.check for claim in claims if claim.card and _may_be_marked(claim, swept, current)
             }
-            endings = record(self._root, current.ledger, checks, swept)
+            endings = self._cards.record_checks(current.ledger, checks, swept)
             current = self._assess(swept.fingerprint)
             faults = [fault for claim in claims if (fault := self._conclude(claim, endings, swept, current))]
         faults += map(str, self._breaches(current))

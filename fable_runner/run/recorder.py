@@ -18,6 +18,7 @@ from fable_runner.run.events import Noted, RunEvent, TaskEvent
 from fable_runner.run.state import Run, TaskState
 from fable_runner.run.store import RunFolder
 from fable_runner.run.transitions import apply_to_run, apply_to_task
+from fable_runner.run.upkeep import Upkeep
 from fable_runner.system.files import remove, write_atomic
 
 _SNAPSHOT_SHARE = 1 / 50  # of the run's time
@@ -37,9 +38,12 @@ def open_for_append(path: Path) -> int:
 class Recorder:
     """An event is on disk before the state shows it."""
 
-    def __init__(self, folder: RunFolder, run: Run, listener: Listener | None = None) -> None:
+    def __init__(
+        self, folder: RunFolder, run: Run, listener: Listener | None = None, tell: Callable[[str], None] | None = None
+    ) -> None:
         self.folder = folder
         self.run = run
+        self.upkeep = Upkeep(folder, self._save_again, self._has_its_journal, tell)
         self._listener = listener
         self._lock = threading.Lock()
         self._failure: CannotSave | None = None
@@ -49,14 +53,17 @@ class Recorder:
     def __enter__(self) -> "Recorder":
         self._journal = open_for_append(self.folder.journal)
         self.snapshot()
+        self.upkeep.begin()
         return self
 
     def __exit__(self, *_error: object) -> None:
         try:
             if not self._failure:
+                self.upkeep.mend()
                 self.snapshot()
         finally:
             os.close(self._journal)
+            self.upkeep.close()
         if not self._failure:
             with suppress(PermissionError):  # Windows, while someone reads it
                 remove(str(self.folder.journal))
@@ -81,8 +88,24 @@ class Recorder:
         return at
 
     def snapshot_if_due(self) -> None:
-        if time.monotonic() >= self._next_snapshot:
-            self.snapshot()
+        with suppress(FileNotFoundError):  # its folder is being deleted, and a later tick puts it back
+            if self.upkeep.look() and time.monotonic() >= self._next_snapshot:
+                self.snapshot()
+
+    def _has_its_journal(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._journal), os.lstat(self.folder.journal))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def _save_again(self) -> None:
+        with self._lock:
+            if not self._has_its_journal():
+                remove(str(self.folder.journal))
+                deleted, self._journal = self._journal, open_for_append(self.folder.journal)
+                os.close(deleted)
+            self._saved_sequence = -1
+        self.snapshot()
 
     def snapshot(self) -> None:
         began = time.monotonic()
@@ -100,6 +123,8 @@ class Recorder:
             raise self._failure
         try:
             yield
+        except FileNotFoundError:  # nothing was written, and the folder can be put back
+            raise
         except OSError as error:
             self._failure = CannotSave(self.folder.path, error)
             raise self._failure from None
@@ -111,6 +136,7 @@ class TaskLog:
     def __init__(self, recorder: Recorder, task_id: str) -> None:
         self._recorder = recorder
         self.task_id = task_id
+        self.upkeep = recorder.upkeep
 
     @property
     def state(self) -> TaskState:

@@ -24,6 +24,7 @@ from fable_runner.run.recorder import Recorder
 from fable_runner.run.scheduler import Scheduler
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder, run_ids
+from fable_runner.run.upkeep import note_ledger_link, refuse_new_ledger_link
 from fable_runner.run.wiring import Wiring
 from fable_runner.system.files import remove
 from fable_runner.system.lock import Lock
@@ -63,6 +64,7 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
+            note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
             plan = plan._replace(absent_folders=absent)
             folder = RunFolder.new(root)
@@ -73,6 +75,7 @@ class Runner:
 
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
         with folder.locked():
+            refuse_new_ledger_link(self.repository.root)
             plan = folder.load_plan()
             run = folder.load()
             if list(run.tasks) != [task.id for task in plan.tasks]:
@@ -115,7 +118,7 @@ class Runner:
         plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
-        with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
+        with supervisor.stop_on_signals(), Recorder(folder, run, display.changed, display.tell) as recorder:
             try:
                 recovery.settle(recorder, self.repository, plan)
                 recovery.reopen(recorder, retry_failed)
@@ -144,7 +147,7 @@ class Runner:
             sandbox_checks=not self.options.unsandboxed_acceptance,
             logs=recorder.folder.path / "logs" if self.options.keep_logs else None,
         )
-        cards = Cards(self.repository.root, plan, ledger)
+        cards = Cards(recorder.upkeep, plan, ledger)
         wiring = Wiring(self.repository, plan, settings, recorder, cards, display)
         wiring.open()
         completed = set(recorder.run.with_status(Status.COMPLETED))

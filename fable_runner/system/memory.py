@@ -20,9 +20,13 @@ def safe_name(text: str) -> str:
     return f"{int.from_bytes(text.encode(errors='replace') + b'.') % (10**24 + 7):x}"
 
 
+def project_name(root: str) -> str:
+    return safe_name(os.path.normcase(os.path.realpath(root)))
+
+
 class Memory:
     def __init__(self, root: str) -> None:
-        self.folder = places.private("projects", safe_name(os.path.normcase(os.path.realpath(root))))
+        self.folder = places.private("projects", project_name(root))
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)

@@ -1,0 +1,41 @@
+"""A session that is near an armed project, and not in it. The person and the model are told so, once."""
+
+from fable_runner.guards.event import Event, Reply, tell_model, tell_person, together
+from fable_runner.guards.nearby import armed_below, armed_original
+from fable_runner.system.memory import Memory, expire, safe_name
+
+_EVENTS = {"session_start": "SessionStart", "user_prompt": "UserPromptSubmit", "failure_streak": "PostToolUse"}
+_MOST_PATH_BYTES = 300
+
+
+def warn(guard: str, event: Event, folder: str) -> Reply:
+    memory = Memory(folder)
+    mark = f"session-{safe_name(event.session_id)}.warned"
+    if event.agent_id or memory.load(mark):
+        return None
+    warning = _warning(folder)
+    if warning is None:
+        return None
+    expire()
+    is_remembered = memory.save(mark, {"warned": True})
+    if not is_remembered and event.get("source") != "startup":
+        return None
+    for_the_model = f"fable-mode: {warning} If you work on that project's cards, tell the person this first."
+    return together(tell_person(warning), tell_model(_EVENTS[guard], for_the_model))
+
+
+def _warning(folder: str) -> str | None:
+    original = armed_original(folder)
+    below = armed_below(folder)
+    if not original and not below:
+        return None
+    from fable_runner.system.shell import tool_command
+    from fable_runner.text import plain, some
+
+    names = some([plain(path) for path in below or [original or ""]], _MOST_PATH_BYTES)
+    if below:
+        return f"this session is not guarded, because it started above {names}. Start Codex there to be guarded."
+    return (
+        f"this session is not guarded: it is in a Git worktree of {names}, and .fable/ was not copied. "
+        f"Start Codex there, or arm this worktree with: {tool_command()} init"
+    )

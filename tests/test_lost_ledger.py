@@ -191,6 +191,19 @@ class InARun(RunnerCase):
         self.assertEqual(self.column(), {"a": "completed", "b": "completed"})
         self.assertEqual(len(self.asked["a"]), 1)
 
+    def test_the_person_deletes_it_while_isolated_cards_work(self):
+        gate = Gate()
+        self.addCleanup(gate.opened.set)
+        self.ledger(card(1, exists("a")), card(2))
+        self.cards(**{"1": [shell("touch a"), gate]})
+        runner = self.start("run", "--isolate")
+        gate.wait()
+        (self.project / ".fable").rename(self.lab.root / "gone")
+        gate.opened.set()
+        printed = runner.communicate()[0]
+        self.assertEqual(runner.returncode, 0, printed)
+        self.assertEqual(self.standings(), ["verified"] * 2)
+
     def test_an_objection_outlives_the_folder(self):
         self.write("t.sh", "exit 1\n")
         self.commit()

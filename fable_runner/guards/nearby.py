@@ -4,7 +4,7 @@ import os
 
 from fable_runner import places
 
-MOST_ENTRIES = 100  # that are looked at for a project which no hook or command has seen yet
+MOST_ENTRIES = 60  # that are looked at for a project which no hook or command has seen yet
 
 
 def armed_below(folder: str) -> list[str]:

@@ -73,6 +73,7 @@ def _status(parser: Parser) -> None:
 
 def _run(parser: Parser) -> None:
     parser.add_argument("--manifest", metavar="FILE", help="run these tasks instead of the ledger's open cards")
+    parser.add_argument("--profile", metavar="NAME", help="start every Codex as `codex -p NAME` would; kept for resume")
     _flags(
         parser,
         dry_run="check everything, and print the order and the models",
@@ -87,7 +88,14 @@ def _resume(parser: Parser) -> None:
     _flags(parser, retry_failed="also take up failed, skipped and cancelled cards")
     for settled_at_start in ("--any-model", "--isolate"):
         parser.add_argument(settled_at_start, action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--profile", help=argparse.SUPPRESS)
     _runner_options(parser)
+
+
+def _undo(parser: Parser) -> None:
+    parser.add_argument("card", metavar="ID", help="the card whose edits to take back")
+    _run_id(parser)
+    _flags(parser, redo="make its edits again")
 
 
 def _report(parser: Parser) -> None:
@@ -108,10 +116,16 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "run": ("have `codex exec` work through the open cards", _run),
     "resume": ("continue a run", _resume),
     "cancel": ("stop a run and cancel its unfinished cards", _run_id),
+    "undo": ("take back what a card of a run changed in your files", _undo),
     "report": ("write a run's timeline and tokens as one HTML page", _report),
     "clean": (
         "remove old runs and kept worktrees",
-        lambda p: _flags(p, dry_run="only list them", all="also runs that could be resumed", yes="do not ask first"),
+        lambda p: _flags(
+            p,
+            dry_run="only list them",
+            all="also runs that could be resumed",
+            yes="do not ask, even about unlanded work",
+        ),
     ),
     "doctor": (
         "check the installation",

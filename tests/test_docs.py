@@ -8,6 +8,7 @@ import signal
 import sys
 import unittest
 
+from predecessor_support import old_block, old_profile
 from runner_support import MANIFEST, Gate, RunnerCase
 from support import ROOT, needs_codex, posix_only
 
@@ -221,6 +222,12 @@ class Manual(PageCase):
         self.cards(**{"1": [say("done"), add_files({"dates.py": DATES})]})
         self.assert_shows("attempts.md", [0])
 
+    def test_rights(self):
+        (self.lab.home / "locked.config.toml").write_text(*blocks(ROOT / "docs/rights.md", "toml"))
+        self.write(".env", "TOKEN=secret\n")
+        self.use_ledger("rights.md")
+        self.assert_shows("rights.md", [0])
+
     def test_objections(self):
         self.write("tests/check_dates.py", "import dates\n")
         self.commit()
@@ -235,6 +242,13 @@ class Manual(PageCase):
         self.cards(**{"1": [add_files({"dates.py": DATES})], "2": [add_files({"NOTES.md": "Dates"})]})
         self.assert_shows("isolation.md", [0, 0], in_any_order=True)
 
+    def test_undo(self):
+        self.use_ledger("undo.md")
+        self.write("NOTES.md", "An hour of work\n")
+        self.cards(**{"1": [add_files({"NOTES.md": "TODO"})]})
+        self.assert_shows("undo.md", [1, 0])
+        self.assertEqual(self.read("NOTES.md"), "An hour of work\n")
+
     def test_resuming(self):
         self.use_ledger("resuming.md")
         gate = Gate()
@@ -246,6 +260,11 @@ class Manual(PageCase):
         runner.communicate(timeout=60)
         self.assert_shows("resuming.md", [0])
         self.follow("docs/resuming.md")
+
+    def test_install(self):
+        self.lab.config.write_text(self.lab.config.read_text() + old_block(self.skill))
+        (self.lab.home / "fable-strict.config.toml").write_text(old_profile(self.skill))
+        self.assert_shows("install.md", [0])
 
     def test_troubleshooting(self):
         self.use_ledger("ledger.md")

@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from fable_runner.errors import FableError
-from fable_runner.ledger.exit_status import masking_ending
+from fable_runner.ledger.exit_status import could_pass_wrongly
 from fable_runner.ledger.model import Card, CardKey
 from fable_runner.places import RECEIPTS
 from fable_runner.system.files import read_bytes, write_atomic
@@ -51,6 +51,7 @@ class Objection(NamedTuple):
     # While a worker is at work, nobody knows which files it adds, so any other match of its patterns counts.
     folder: str = ""
     patterns: tuple[str, ...] = ()
+    run: str = ""  # whose store has the trees
 
 
 class Proofs(NamedTuple):
@@ -104,7 +105,7 @@ def write_seal(root: str, cards: Iterable[Card]) -> None:
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     for receipt in stored["receipts"]:
         receipt["started"] = 0
-        if masking_ending(receipt["command"]):  # its exit code may have been that of `tail`
+        if could_pass_wrongly(receipt["command"]):  # its exit code may have been that of `tail`
             receipt["fingerprint"] = ""
     return stored | {"objections": []}
 
@@ -135,6 +136,7 @@ def _encode_objection(objection: Objection) -> dict[str, Any]:
         "tree_as_left": objection.tree_as_left,
         "folder": objection.folder,
         "patterns": objection.patterns,
+        "run": objection.run,
     }
 
 
@@ -148,4 +150,5 @@ def _decode_objection(stored: dict[str, Any]) -> Objection:
         tree_as_left=object_id(stored["tree_as_left"]),
         folder=stored["folder"],
         patterns=tuple(stored["patterns"]),
+        run=os.path.basename(stored["run"]),
     )

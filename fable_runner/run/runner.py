@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Ledger
+from fable_runner.plan.access import Access
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
 from fable_runner.proof import objections
 from fable_runner.proof.current import current_round
 from fable_runner.proof.store import Ground
-from fable_runner.run import policy, recovery
+from fable_runner.run import ownership, policy, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.closing import FinalCheck
@@ -26,11 +26,13 @@ from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder, run_ids
 from fable_runner.run.upkeep import note_ledger_link, refuse_new_ledger_link
 from fable_runner.run.wiring import Wiring
-from fable_runner.system.files import remove
+from fable_runner.run.workspaces import Workspaces, positions_now, tops_of
+from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.lock import Lock
 from fable_runner.system.process import Supervisor
 from fable_runner.workspace import placeholders
 from fable_runner.workspace.repository import Repository, git_folder
+from fable_runner.workspace.store import store_folder
 
 
 class Options(NamedTuple):
@@ -48,32 +50,35 @@ class Runner:
         self,
         repository: Repository,
         options: Options,
-        codex: Codex,
+        access: Access,
         make_display: Callable[[Run], Display],
         warn: Callable[[str], None],
     ) -> None:
         self.repository = repository
         self.options = options
-        self.codex = codex
+        self.codex = access.codex
+        self.rights = access.rights
         self.make_display = make_display
         self.warn = warn
 
     def start(self, plan: Plan) -> Run:
         root = self.repository.root
-        with self._worktrees_locked(plan):
+        with worktrees_locked(self.repository, plan):
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
             note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
-            plan = plan._replace(absent_folders=absent)
+            plan = plan._replace(absent_folders=absent, positions=positions_now(self.repository, plan))
             folder = RunFolder.new(root)
+            folder.refuse_links()
             folder.path.mkdir(0o700, parents=True)
             with folder.locked():
                 _accept_unprotected(root, plan)
                 return self._drive(folder, plan, folder.save_plan(plan), retry_failed=False)
 
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
+        ownership.refuse_a_copy(folder, self.repository)
         with folder.locked():
             refuse_new_ledger_link(self.repository.root)
             plan = folder.load_plan()
@@ -83,7 +88,7 @@ class Runner:
             if survivors := recovery.end_processes(folder, run):
                 raise FableError(f"processes {survivors} of this run would not end; end them, then resume", 1)
             recovery.remove_spare_worktrees(self.repository, folder, plan, run)  # Git trips over a half-made one
-            with self._worktrees_locked(plan):
+            with worktrees_locked(self.repository, plan):
                 remove(str(folder.cancel_request))
                 return self._drive(folder, plan, run, retry_failed)
 
@@ -93,51 +98,57 @@ class Runner:
             run = previous.view()
         except FableError:  # a damaged run must not block new ones
             return
+        if ownership.other_owner(previous, self.repository):
+            return
         if run.status is Status.INTERRUPTED:
             recovery.end_processes(previous, run)
             if any(task.is_landing for task in run.tasks.values()):
                 raise FableError(f"run {run.run_id} was killed while landing a card; resume or cancel it first")
-            with suppress(FableError), previous.locked():
-                recovery.tidy(self.repository, previous, previous.load_plan(), previous.load())
+            with suppress(FableError), previous.locked(), Recorder(previous, previous.load()) as recorder:
+                plan = previous.load_plan()
+                workspaces = Workspaces.without_a_runner(self.repository, plan, previous)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=True)  # before our cards edit the files too
+                recovery.tidy(self.repository, previous, plan, recorder.run)
         if run.status in (Status.INTERRUPTED, Status.STOPPED) and run.with_status(Status.COMPLETED):
             self.warn(
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
             )
 
-    @contextmanager
-    def _worktrees_locked(self, plan: Plan) -> Iterator[None]:
-        with ExitStack() as stack:
-            for top in sorted({self.repository.locate(task.workspace).top for task in plan.tasks}):
-                try:
-                    stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
-                except TimeoutError:
-                    raise FableError(f"another run is using the worktree {top}; wait for it, or cancel it") from None
-            yield
-
     def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
         plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
+        workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
+        for top in {self.repository.top, *tops_of(self.repository, plan)}:
+            workspaces.anchor(top).raise_if_moved()
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed, display.tell) as recorder:
             try:
-                recovery.settle(recorder, self.repository, plan)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=True)
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
                 recovery.follow_ledger(recorder, plan, current)
                 recorder.emit_for_run(RunResumed())
                 with supervisor:
-                    halted = self._schedule(plan, current.ledger, recorder, supervisor, display)
+                    halted = self._schedule(plan, current.ledger, workspaces, recorder, supervisor, display)
                 if supervisor.stopping:
                     recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
-                recovery.settle(recorder, self.repository, plan)
+                recovery.settle(recorder, workspaces, plan, after_a_crash=False)
                 display.tell(*recovery.tidy(self.repository, folder, plan, run))
                 _conclude(recorder, halted)
+                if run.status is Status.COMPLETED and not plan.isolate:  # they were saved in case a card failed
+                    remove_tree(str(store_folder(run.run_id)))
             finally:
                 display.refresh(final=True)
         return run
 
     def _schedule(
-        self, plan: Plan, ledger: Ledger, recorder: Recorder, supervisor: Supervisor, display: Display
+        self,
+        plan: Plan,
+        ledger: Ledger,
+        workspaces: Workspaces,
+        recorder: Recorder,
+        supervisor: Supervisor,
+        display: Display,
     ) -> str | None:
         """Returns the limit that kept cards from starting, if one did."""
         settings = ChildSettings(
@@ -145,10 +156,11 @@ class Runner:
             supervisor=supervisor,
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
-            logs=recorder.folder.path / "logs" if self.options.keep_logs else None,
+            logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
+            rights=self.rights,
         )
         cards = Cards(recorder.upkeep, plan, ledger)
-        wiring = Wiring(self.repository, plan, settings, recorder, cards, display)
+        wiring = Wiring(workspaces, plan, settings, recorder, cards, display)
         wiring.open()
         completed = set(recorder.run.with_status(Status.COMPLETED))
         pending = set(recorder.run.with_status(Status.PENDING))
@@ -156,8 +168,23 @@ class Runner:
         scheduler = Scheduler(
             queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, supervisor, display
         )
-        scheduler.drive(FinalCheck(self.repository, plan, settings, recorder, cards, display))
+        scheduler.drive(
+            FinalCheck(
+                self.repository, workspaces.anchor(self.repository.top), plan, settings, recorder, cards, display
+            )
+        )
         return scheduler.halted
+
+
+@contextmanager
+def worktrees_locked(repository: Repository, plan: Plan) -> Iterator[None]:
+    with ExitStack() as stack:
+        for top in tops_of(repository, plan):
+            try:
+                stack.enter_context(Lock(os.path.join(git_folder(top), "fable-mode-run"), wait=0))
+            except TimeoutError:
+                raise FableError(f"another run is using the worktree {top}; wait for it, or cancel it") from None
+        yield
 
 
 def _accept_unprotected(root: str, plan: Plan) -> None:

@@ -1,0 +1,198 @@
+"""What the runner's children may read and write.
+
+`-s` and `sandbox_mode` would drop the person's permission profile, deny rules included. So each child gets a profile
+of its own, written out in full: a worktree outside the project need not load the files that define the person's.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fable_runner import places
+from fable_runner.codex.config import Table, merged, override
+from fable_runner.codex.layers import Config
+from fable_runner.codex.path_rules import (
+    DENY,
+    READ,
+    WRITE,
+    Rules,
+    anchored,
+    as_globs,
+    combined,
+    is_below,
+    is_glob,
+    judge,
+    only,
+    slashed,
+    with_real_paths,
+    within,
+    without_writes,
+)
+from fable_runner.codex.permission_profile import (
+    READ_ONLY,
+    WORKSPACE_ROOTS,
+    PermissionProfile,
+    chosen_profile,
+    plain_mode,
+)
+from fable_runner.errors import FableError
+
+_CHILD_PROFILE = "fable-mode-child"
+_TEMP_FOLDERS = {":tmpdir": WRITE, ":slash_tmp": WRITE}
+
+
+class Rights(NamedTuple):
+    """Read once for a run. With no profile, children get Codex's plain sandbox modes."""
+
+    profile: PermissionProfile | None
+    tops: tuple[str, ...]  # the person's worktrees; a child in any other works in a copy
+    in_project: Rules  # the profile's relative rules, as they fall on the person's own files
+    adds_write: bool  # the profile grants no write in the project, so a worker is given its folder
+
+    def denies(self, top: str) -> Callable[[str], bool]:
+        """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
+        if self.profile is None:
+            return lambda path: False
+        top = os.path.realpath(top)
+        rules = combined(*self._rules_in(self.profile, top))
+        if is_glob(top):  # such a folder has only deny rules
+            rules[":root"] = READ
+        access = judge(with_real_paths(rules))
+        prefix = slashed(top).rstrip("/") + "/"
+        return lambda path: access(prefix + path) == DENY
+
+    def for_exec(self, folder: str, writes: bool) -> list[str]:
+        if self.profile is None:
+            return ["-s", "workspace-write" if writes else "read-only"]
+        return _selecting(self._child_profile(self.profile, folder, writes))
+
+    def for_sandbox(self, folder: str, network: bool = False) -> list[str]:
+        """A worker's rights, for a check or for --setup."""
+        if self.profile is None:
+            online = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
+            return ["-c", "sandbox_mode=workspace-write", *online]
+        table = self._child_profile(self.profile, folder, writes=True)
+        return _selecting(merged(table, {"network": {"enabled": True}}) if network else table)
+
+    def denied_above(self, folder: str) -> str | None:
+        """On Linux, Codex reopens a folder inside a denied one only for a command that may write it."""
+        denied = with_real_paths(only(DENY, self.profile.absolute)) if self.profile else {}
+        return next((path for path in denied if is_below(slashed(folder), path)), None)
+
+    def _child_profile(self, profile: PermissionProfile, folder: str, writes: bool) -> Table:
+        folder = os.path.realpath(folder)
+        by_full_path, in_project = self._rules_in(profile, places.find_git_root(folder) or folder)
+        # A write that the profile grants in the project is granted only in the child's own folder.
+        own = anchored(within(in_project, folder), folder)
+        around = _mountable(without_writes(in_project), by_full_path, folder)
+        absolute = combined(by_full_path, around, own)
+        relative = profile.relative
+        rest = profile.rest
+        if not writes:
+            absolute = without_writes(absolute)
+            relative = without_writes(relative)
+            if "extends" in rest:
+                rest = rest | {"extends": READ_ONLY}
+        elif self.adds_write:
+            absolute = combined(_TEMP_FOLDERS | absolute, anchored({".": WRITE}, folder))
+        filesystem = {**absolute, WORKSPACE_ROOTS: relative} if relative else absolute
+        return merged(rest, {"filesystem": filesystem})
+
+    def _rules_in(self, profile: PermissionProfile, top: str) -> tuple[Rules, Rules]:
+        """The absolute rules and the relative ones. What holds for the person's files holds for their copies."""
+        if top in self.tops:
+            return profile.absolute, self.in_project
+        real = with_real_paths(profile.absolute)
+        by_full_path = combined(profile.absolute, self._moved(real, top))
+        in_project = combined(self.in_project, self._moved(self.in_project, top))
+        from_above = judge(real)(slashed(self.tops[0]))
+        if from_above == WRITE and "." not in profile.relative:
+            by_full_path = combined(by_full_path, anchored({".": WRITE}, top))
+        elif from_above != DENY:
+            in_project = combined(in_project, anchored({".": READ}, top))
+        return by_full_path, in_project
+
+    def _moved(self, rules: Rules, copy: str) -> Rules:
+        return combined(*(anchored(within(rules, original), copy) for original in self.tops))
+
+
+NO_PROFILE = Rights(None, (), {}, adds_write=False)
+
+
+def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], denied: Sequence[str]) -> Rights:
+    """`tops` starts with the project's own worktree.
+
+    `nested` is the config of other folders that the run touches, and `denied` is what the calling session may not
+    read. They only take rights away, since a worker could have written a nested file.
+    """
+    others = [dict.fromkeys(map(slashed, denied), DENY)]
+    for config in nested:
+        if other := chosen_profile(config):
+            others.append(only(DENY, other.absolute | anchored(other.relative, config.folder)))
+    also_denied = combined(*others)
+    profile = chosen_profile(project)
+    if profile is None and not also_denied:
+        return NO_PROFILE
+    if project.requirements.get("allowedPermissionProfiles"):
+        raise FableError(
+            "your administrator allows only listed permission profiles, and the runner must make its own "
+            "to keep your deny rules; work through the cards in a Codex session instead"
+        )
+    profile = profile or plain_mode(project)
+    profile = profile._replace(absolute=combined(profile.absolute, also_denied))
+    profile = _without_full_access(profile)
+
+    place = os.path.relpath(project.folder, tops[0])
+    roots = [os.path.normpath(os.path.join(top, place)) for top in tops]
+    extra_roots = [path for path, is_on in profile.rest.get("workspace_roots", {}).items() if is_on]
+    in_project = combined(
+        *(anchored(profile.relative, root) for root in roots),
+        *(anchored(only(DENY, profile.relative), folder) for folder in [*tops, *extra_roots]),
+    )
+    adds_write = not _grants_write(profile, project.folder)
+    if adds_write:
+        in_project = combined(in_project, *(anchored({".": READ}, root) for root in roots))
+    return Rights(profile, tuple(tops), in_project, adds_write)
+
+
+def _without_full_access(profile: PermissionProfile) -> PermissionProfile:
+    everything = [path for path in only(WRITE, profile.absolute) if _is_whole_disk(path)]
+    if not everything:
+        return profile
+    absolute = _TEMP_FOLDERS | profile.absolute | dict.fromkeys(everything, READ)
+    return profile._replace(absolute=absolute, relative={".": WRITE} | profile.relative)
+
+
+def _is_whole_disk(path: str) -> bool:
+    return path == ":root" or not os.path.splitdrive(path)[1].removesuffix("**").strip("/")
+
+
+def _grants_write(profile: PermissionProfile, folder: str) -> bool:
+    absolute = with_real_paths(profile.absolute)
+    if WRITE in profile.relative.values() or WRITE in within(absolute, folder).values():
+        return True
+    return "." not in profile.relative and judge(absolute)(slashed(folder)) == WRITE
+
+
+def _mountable(rules: Rules, by_full_path: Rules, folder: str) -> Rules:
+    """The same rules, in a form that Linux's sandbox can mount.
+
+    In a writable tree it makes a placeholder for a denied path that is missing, and fails if a rule has made a folder
+    above that path read-only. A glob needs no placeholder.
+    """
+    writable = [*only(WRITE, by_full_path), "/tmp", slashed(os.path.realpath(tempfile.gettempdir()))]
+    access_without_them = judge(by_full_path)
+    folder = slashed(folder)
+    mountable: Rules = {}
+    for path, access in rules.items():
+        is_missing = access == DENY and not is_glob(path) and not os.path.lexists(path)
+        if is_missing and not is_below(path, folder) and any(is_below(path, tree) for tree in writable):
+            mountable |= dict.fromkeys(as_globs(path), DENY)
+        elif access == DENY or not is_below(folder, path) or access_without_them(path) == DENY:
+            mountable[path] = access
+    return mountable
+
+
+def _selecting(table: Table) -> list[str]:
+    return [*override("default_permissions", _CHILD_PROFILE), *override(f"permissions.{_CHILD_PROFILE}", table)]

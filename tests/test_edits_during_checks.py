@@ -154,7 +154,7 @@ class WithGit(WithoutGit):
 @posix_only
 class AsTheTickIsWritten(RunnerCase):
     def edit_just_before_the_rename(self, statement, *args):
-        done = self.lab.run(*self.intercepted(r"os\.rename .*LEDGER\.md'\)", statement, *args))
+        done = self.lab.run(*self.intercepted(r"os\.rename .*\.fable/LEDGER\.md'\)", statement, *args))
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
 
     def test_a_card_that_is_added_is_not_lost(self):

@@ -24,6 +24,7 @@ from fable_runner.run.recorder import Recorder
 from fable_runner.run.scheduler import Scheduler
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder, run_ids
+from fable_runner.run.upkeep import note_ledger_link, refuse_new_ledger_link
 from fable_runner.run.wiring import Wiring
 from fable_runner.run.workspaces import Workspaces, positions_now, tops_of
 from fable_runner.system.files import remove, remove_tree
@@ -66,6 +67,7 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
+            note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
             plan = plan._replace(absent_folders=absent, positions=positions_now(self.repository, plan))
             folder = RunFolder.new(root)
@@ -78,6 +80,7 @@ class Runner:
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
         ownership.refuse_a_copy(folder, self.repository)
         with folder.locked():
+            refuse_new_ledger_link(self.repository.root)
             plan = folder.load_plan()
             run = folder.load()
             if list(run.tasks) != [task.id for task in plan.tasks]:
@@ -118,7 +121,7 @@ class Runner:
         workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
         for top in {self.repository.top, *tops_of(self.repository, plan)}:
             workspaces.anchor(top).raise_if_moved()
-        with supervisor.stop_on_signals(), Recorder(folder, run, display.changed) as recorder:
+        with supervisor.stop_on_signals(), Recorder(folder, run, display.changed, display.tell) as recorder:
             try:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)
                 recovery.reopen(recorder, retry_failed)
@@ -156,7 +159,7 @@ class Runner:
             logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
             rights=self.rights,
         )
-        cards = Cards(self.repository.root, plan, ledger)
+        cards = Cards(recorder.upkeep, plan, ledger)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)
         wiring.open()
         completed = set(recorder.run.with_status(Status.COMPLETED))

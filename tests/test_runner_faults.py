@@ -42,7 +42,7 @@ class Faults(RunnerCase):
         self.assertEqual(self.column("attempts"), {"a": 1})
 
     def test_a_race_over_a_sandbox_s_placeholder_is_tried_again(self):
-        race = "sys.exit(\"bwrap: Can't find source path vendor\")"
+        race = 'sys.exit("bwrap: Can\'t find source path vendor")'
         first_exec = "sys.argv[1] == 'exec' and not os.path.exists('tried')"
         self.assertIn("race", self.run_fake(f"if {first_exec}: open('tried', 'w'); {race}\n" + STARTED + COMPLETED))
 
@@ -70,9 +70,9 @@ class Faults(RunnerCase):
         self.assertEqual(self.column(), {"a": "completed"})
 
     def test_a_full_disk_stops_the_run_and_leaves_it_resumable(self):
-        tasks = [task(f"t{n}") for n in range(20)]
+        tasks = [task(f"t{n}") for n in range(40)]
         self.lab.env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python would leave its cache files cut short
-        printed = self.run_fake(STARTED + COMPLETED, *tasks, preexec_fn=self.limit("RLIMIT_FSIZE", 14_000), code=1)
+        printed = self.run_fake(STARTED + COMPLETED, *tasks, preexec_fn=self.limit("RLIMIT_FSIZE", 25_000), code=1)
         self.assertRegex(printed, "cannot save the run.*resume")
         self.assertEqual(self.latest()["status"], "interrupted")
         self.fable("resume", "--unsandboxed-acceptance")

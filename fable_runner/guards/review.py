@@ -6,7 +6,7 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.versions import broken_promises, note_ledger
 from fable_runner.guards.watch import ledger_stamp
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.proof.current import ProjectFiles
+from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.standing import assess
 from fable_runner.proof.store import read_proofs
 
@@ -14,7 +14,7 @@ from fable_runner.proof.store import read_proofs
 def review(log: Log) -> Findings:
     stamp = ledger_stamp(log.root)
     ledger = read_ledger(log.root)
-    current = assess(ledger, read_proofs(log.root), GuardedFiles(ProjectFiles(log.root), ledger))
+    current = assess(ledger, read_proofs(log.root), GuardedFiles(ProjectFiles(log.root, seconds=HOOK_SECONDS), ledger))
     note_ledger(log, stamp, current)
     if not seal_counts(log.turn, current.ledger):
         current = assess(current.ledger, current.proofs.unsealed(), current.files)

@@ -12,7 +12,7 @@ from fable_runner.guards.modes import read_modes
 from fable_runner.guards.versions import note_ledger
 from fable_runner.guards.watch import ledger_stamp, watch_ledger
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.proof.current import ProjectFiles, update_seal
+from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.proof.standing import Round, assess, with_mended_titles
 from fable_runner.proof.store import read_proofs
 
@@ -42,7 +42,7 @@ def round_between_turns(root: str) -> Round:
     """Only the person can have edited the ledger since the last turn, and may have mended a title."""
     ledger = read_ledger(root)
     proofs = with_mended_titles(read_proofs(root), ledger)
-    return assess(ledger, proofs, GuardedFiles(ProjectFiles(root), ledger))
+    return assess(ledger, proofs, GuardedFiles(ProjectFiles(root, seconds=HOOK_SECONDS), ledger))
 
 
 def _found(current: Round, sealed: bool) -> Found:

@@ -101,11 +101,13 @@ class _Judge:
 
     @cached_property
     def _round(self) -> "Round":
-        from fable_runner.proof.current import ProjectFiles
+        from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
         from fable_runner.proof.standing import assess
         from fable_runner.proof.store import read_proofs
 
-        return assess(self._ledger, read_proofs(self._root), self._files or ProjectFiles(self._root))
+        return assess(
+            self._ledger, read_proofs(self._root), self._files or ProjectFiles(self._root, seconds=HOOK_SECONDS)
+        )
 
     def may_go(self, promise: Promise) -> bool:
         try:

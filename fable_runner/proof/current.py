@@ -44,8 +44,8 @@ class ProjectFiles:
         return self._differing[id(objection)]
 
 
-def current_round(root: str, seconds: float | None = None) -> Round:
-    return assess(read_ledger(root), read_proofs(root), ProjectFiles(root, seconds=seconds))
+def current_round(root: str) -> Round:
+    return assess(read_ledger(root), read_proofs(root), ProjectFiles(root))
 
 
 def update_seal(root: str, current: Round) -> None:

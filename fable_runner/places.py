@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 LEDGER = ".fable/LEDGER.md"
 RECEIPTS = ".fable/receipts.json"
+STAMPS = ".fable/stamps.json"
 SPEC = "docs/SPEC.md"
 PROGRESS = "docs/PROGRESS.md"
 RUNS = ".fable/runs"

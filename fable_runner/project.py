@@ -1,19 +1,23 @@
 """The project that a command works on."""
 
 import os
+import sys
 
 from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.spare import Spare, find_lost
 from fable_runner.system.lock import is_held
 from fable_runner.system.shell import tool_command
+from fable_runner.text import plain_lines
 
 
-def require_project() -> str:
-    """It also brings the spare copy of the ledger up to date."""
-    if loss := describe_loss(os.getcwd()):
-        raise FableError(loss)
+def require_project(needs_ledger: bool = False) -> str:
+    """It also brings the spare copy of the ledger up to date. Manifests and stored runs do without a ledger."""
     root = places.find_project(os.getcwd())
+    if loss := describe_loss(os.getcwd()):
+        if needs_ledger or root is None:
+            raise FableError(loss)
+        print(f"fable-mode: {plain_lines(loss)}", file=sys.stderr)
     if root is None:
         raise FableError(f"no .fable/ folder in {os.getcwd()} or above it; arm the project with: {tool_command()} init")
     Spare(root).keep()

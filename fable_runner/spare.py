@@ -10,6 +10,7 @@ from fable_runner.system.files import read_bytes, remove, replace, write_atomic
 from fable_runner.system.memory import project_name
 
 MOST_BYTES = 2**25
+MOST_EARLIER_COPIES = 9
 _BOXES = (b"[ ]", b"[x]", b"[X]", b"[~]", b"[?]")
 
 
@@ -19,11 +20,16 @@ class Spare:
         self.folder = places.private("ledgers", project_name(root))
         self.ledger = os.path.join(self.folder, "LEDGER.md")
         self.receipts = os.path.join(self.folder, "receipts.json")
+        self.stamps = os.path.join(self.folder, "stamps.json")
         self.link = os.path.join(self.folder, "link")  # where the ledger pointed, if it was a link
         self.loss_was_told = os.path.join(self.folder, "told")
 
     def exists(self) -> bool:
         return os.path.isfile(self.ledger)
+
+    def proof_files(self) -> dict[str, str]:
+        """Each one's copy. A receipt for a large file that has been committed since is stale without the stamps."""
+        return {places.RECEIPTS: self.receipts, places.STAMPS: self.stamps}
 
     def keep(self, ledger: bytes | None = None) -> None:
         """Copies the project's state, or the given `ledger` in place of its own. In the sandbox it does nothing."""
@@ -45,16 +51,32 @@ class Spare:
             os.makedirs(self.folder, 0o700, exist_ok=True)
             places.add_known_project(self.root)
             return True
+        was_told = os.path.exists(self.loss_was_told)
         remove(self.loss_was_told)
         if kept == ledger or not has_cards(kept):
             return True
         if not has_cards(ledger):
             return False
-        if not _share_a_card(kept, ledger):  # it may have been written anew because the old one was lost
-            replace(self.ledger, os.path.join(self.folder, "LEDGER.earlier.md"))
-            if os.path.exists(self.receipts):
-                replace(self.receipts, os.path.join(self.folder, "receipts.earlier.json"))
+        titles = _titles(kept)
+        text = _without_comments(ledger)
+        shared = [title for title in titles if title in text]
+        # The ledger may have been lost, and written anew from what the model remembers of it.
+        if was_told or 2 * len(shared) <= len(titles):
+            self._set_aside(kept)
+        if not shared:
+            remove(self.receipts)
         return True
+
+    def _set_aside(self, ledger: bytes) -> None:
+        """The latest is `LEDGER.earlier.md`, and the one before it `LEDGER.earlier.2.md`."""
+        numbers = ["", *(f".{number}" for number in range(2, MOST_EARLIER_COPIES + 1))]
+        for pattern, data in (("LEDGER.earlier{}.md", ledger), ("receipts.earlier{}.json", read_file(self.receipts))):
+            paths = [os.path.join(self.folder, pattern.format(number)) for number in numbers]
+            for index in reversed(range(1, len(paths))):
+                if os.path.exists(paths[index - 1]):
+                    replace(paths[index - 1], paths[index])
+            if data:
+                _update(paths[0], data)
 
     def _keep_link(self, path: str) -> None:
         if os.path.islink(path):
@@ -64,9 +86,10 @@ class Spare:
 
     def _keep_receipts(self) -> None:
         """If they are missing, the old ones stay: the ledger may be the next to go."""
-        path = os.path.join(self.root, places.RECEIPTS)
-        if not os.path.islink(path) and (receipts := read_file(path)):
-            _update(self.receipts, receipts)
+        for name, copy in self.proof_files().items():
+            path = os.path.join(self.root, name)
+            if not os.path.islink(path) and (data := read_file(path)):
+                _update(copy, data)
 
 
 def find_lost(folder: str) -> Spare | None:
@@ -97,14 +120,9 @@ def has_cards(ledger: bytes) -> bool:
     return any(box in text for box in _BOXES)
 
 
-def _share_a_card(old: bytes, new: bytes) -> bool:
-    text = _without_comments(new)
-    for line in _without_comments(old).splitlines():
-        if any(box in line for box in _BOXES):
-            title = line.partition(b"]")[2].partition(b" -- ")[0].strip()
-            if title in text:
-                return True
-    return False
+def _titles(ledger: bytes) -> list[bytes]:
+    lines = [line for line in _without_comments(ledger).splitlines() if any(box in line for box in _BOXES)]
+    return [line.partition(b"]")[2].partition(b" -- ")[0].strip() for line in lines]
 
 
 def _without_comments(ledger: bytes) -> bytes:

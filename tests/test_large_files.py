@@ -11,10 +11,11 @@ from fingerprint_support import FingerprintCase
 from support import CODEX, ROOT, card, needs_codex, needs_git, posix_only, wait_until
 
 from fable_runner.errors import FableError
+from fable_runner.places import STAMPS
 from fable_runner.proof import racy, sources
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.fingerprint import contents, fingerprint
-from fable_runner.proof.large_files import MOST_BYTES_READ, STAMPS_FILE, size_limit
+from fable_runner.proof.large_files import MOST_BYTES_READ, size_limit
 from fable_runner.system.deadline import Deadline
 
 HUGE = 200 * 10**9
@@ -58,12 +59,12 @@ class WithoutGit(LargeCase):
     def test_a_damaged_list_of_stamps_does_no_harm(self):
         self.sparse("data.bin")
         for text in ("", "[1]", '{".": 1}', '{".": {"\\u0000": 1}}', '{".": {"\\ud800": 1}}', '{".": {"src/a.py": 1}}'):
-            self.assertFalse(self.makes_stale(self.write, STAMPS_FILE, text), text)
+            self.assertFalse(self.makes_stale(self.write, STAMPS, text), text)
 
     def test_a_hook_writes_no_list(self):
         self.sparse("data.bin")
         self.fingerprint()
-        self.assertFalse((self.project / STAMPS_FILE).exists())
+        self.assertFalse((self.project / STAMPS).exists())
 
     def test_a_file_that_goes_just_before_it_is_read(self):
         self.write("z.py", "last\r\n")
@@ -186,7 +187,7 @@ class WithGit(WithoutGit):
         self.ledger(card(1))
         sandbox = (CODEX, "sandbox", "-c", 'sandbox_mode="workspace-write"', "--")
         self.lab.run(*sandbox, *self.lab.fable_argv("verify", "1"), check=True)
-        (self.project / STAMPS_FILE).unlink()
+        (self.project / STAMPS).unlink()
         self.assertEqual(self.standings(), ["verified"])
         self.overwrite(path)
         self.assertEqual(self.standings(), ["stale"])

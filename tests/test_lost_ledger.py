@@ -58,6 +58,57 @@ class Restoring(HookCase):
         (earlier,) = self.lab.home.glob("fable-mode/ledgers/*/LEDGER.earlier.md")
         self.assertEqual(earlier.read_bytes().decode(), card("old"))
 
+    def earlier_copies(self):
+        paths = self.lab.home.glob("fable-mode/ledgers/*/LEDGER.earlier*.md")
+        return [path.read_bytes().decode() for path in paths]
+
+    def test_a_ledger_written_from_memory_does_not_replace_the_only_copy(self):
+        self.lose(card(1), card(2), card(3))
+        for name in (1, "next"):
+            self.ledger(card(name))
+            self.fable("status")
+            self.assertIn(card(1) + card(2) + card(3), self.earlier_copies())
+
+    def test_after_a_known_loss_the_copy_is_kept_however_alike(self):
+        self.lose(card(1), card(2), card(3))
+        self.prompt()
+        self.ledger(card(1), card(2))
+        self.fable("status")
+        self.assertEqual(self.earlier_copies(), [card(1) + card(2) + card(3)])
+
+    @needs_git
+    def test_a_receipt_for_a_large_file_comes_back_fresh(self):
+        self.lab.init_git()
+        with open(self.project / "large", "wb") as file:
+            file.truncate(2**25 + 1)
+        self.ledger(card(1), card(2))
+        self.fable("verify", "1")
+        self.commit()
+        self.git("clean", "-fdx")
+        self.fable("init", "--restore")
+        self.assertEqual(self.standings(), ["verified", "open"])
+
+    def test_plain_init_does_not_arm_a_disarmed_folder_above(self):
+        self.lose(card(1))
+        self.write("new/a", "")
+        self.assertIn("init --restore", self.fable("init", cwd=self.project / "new"))
+        self.assertTrue((self.project / "new" / LEDGER).exists())
+        self.assertFalse((self.project / ".fable").exists())
+
+    def test_restoring_from_above_names_the_project(self):
+        self.write(f"app/{LEDGER}", card(1))
+        self.fable("status", cwd=self.project / "app")
+        shutil.rmtree(self.project / "app/.fable")
+        self.assertRegex(self.fable("init", "--restore", code=2), "own folder: .*app")
+
+    def test_with_only_the_ledger_gone_runs_can_still_be_managed(self):
+        self.ledger(card(1))
+        self.fable("status")
+        (self.project / LEDGER).unlink()
+        for command in ("status", "clean"):
+            self.assertIn("init --restore", self.fable(command))
+        self.assertIn("init --restore", self.fable("verify", code=2))
+
     def test_with_no_copy(self):
         self.assertIn("no copy", self.fable("init", "--restore", code=2))
         self.assertFalse((self.project / ".fable").exists())
@@ -212,6 +263,10 @@ class InARun(RunnerCase):
         self.fable("run", code=1)
         shutil.rmtree(self.project / ".fable")
         self.fable("init", "--restore")
+        self.assertIn("REFUSED", self.fable("verify", "1", code=1))
+
+        shutil.rmtree(self.project / ".fable")
+        self.ledger(card(1, "sh t.sh"))
         self.assertIn("REFUSED", self.fable("verify", "1", code=1))
 
     def test_nothing_is_written_through_a_workers_link(self):

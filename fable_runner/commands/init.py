@@ -10,17 +10,23 @@ from fable_runner.project import create, hide_from_git, restore_command
 from fable_runner.spare import Spare, find_lost, has_cards, read_file
 from fable_runner.system.files import remove, replace
 from fable_runner.system.shell import is_inside, tool_command
+from fable_runner.text import plain, some
 from fable_runner.views.console import say
 
 _REPLACED = ".fable/LEDGER.replaced.md"
 
 
 def main(args: Namespace) -> int:
-    root = _choose_root(os.getcwd(), args.restore)
+    here = os.getcwd()
+    lost = find_lost(here)
+    # A folder above may have been disarmed on purpose, so only --restore goes back to it.
+    root = _choose_root(here, lost if args.restore else None)
     if args.restore:
         _restore(root)
     else:
         _arm(root)
+        if lost and lost.root != root:
+            say(f"{lost.root} had a ledger, and a copy was kept. To bring it back, run there: {restore_command()}")
     Spare(root).keep()
     say(
         "The guards work in Codex sessions that start in that folder or below it,",
@@ -30,9 +36,8 @@ def main(args: Namespace) -> int:
     return 0
 
 
-def _choose_root(here: str, restoring: bool) -> str:
+def _choose_root(here: str, lost: Spare | None) -> str:
     armed = places.find_project(here)
-    lost = find_lost(here) if restoring or not armed else None
     # A home folder that is kept in Git, or was once armed, is not the project.
     for root in (lost.root if lost else None, armed, places.find_git_root(here), here):
         if root and not _holds_everything(root):
@@ -72,12 +77,13 @@ def _restore(root: str) -> None:
     kept = read_file(spare.ledger)
     present = read_file(ledger)
     if kept is None:
-        raise FableError(f"no copy of a ledger was kept for {root}; start a new one with: {tool_command()} init")
+        raise FableError(f"no copy of a ledger was kept for {root}; {_instead_of_restoring(root)}")
     if present is not None and has_cards(present):
         raise FableError(f"{places.LEDGER} has cards, so it was left as it is; the copies are in {spare.folder}")
     _make_folder(root)
-    if receipts := read_file(spare.receipts):
-        create(os.path.join(root, places.RECEIPTS), receipts)
+    for name, copy in spare.proof_files().items():
+        if data := read_file(copy):
+            create(os.path.join(root, name), data)
     if present and present not in (kept, _template()):
         replace(ledger, os.path.join(root, _REPLACED))
         say(f"The ledger that was there had no cards, and is now {_REPLACED}")
@@ -85,6 +91,14 @@ def _restore(root: str) -> None:
     if not _link_again(spare, ledger):
         create(ledger, kept)
     say(f"Restored {places.LEDGER} and its receipts in {root}")
+
+
+def _instead_of_restoring(root: str) -> str:
+    """`git clean` at the top of a repository also deletes the ledger of a project in a subfolder."""
+    below = [each for each in places.known_projects_below(root) if find_lost(each)]
+    if below:
+        return f"run this in the project's own folder: {some([plain(each) for each in below], 300)}"
+    return f"start a new one with: {tool_command()} init"
 
 
 def _link_again(spare: Spare, ledger: str) -> bool:

@@ -7,12 +7,12 @@ from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Card, Ledger, Problem
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.places import LEDGER
+from fable_runner.places import LEDGER, RECEIPTS
 from fable_runner.project import require_project
 from fable_runner.proof.check import Launcher, Result, run_check
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.fingerprint import Lister, list_meanwhile
-from fable_runner.proof.keeper import PUT_BACK, Keeper
+from fable_runner.proof.keeper import PUT_BACK, Keeper, bring_back_objections
 from fable_runner.proof.record import Ending, ensure_writable, record
 from fable_runner.proof.standing import assess
 from fable_runner.proof.store import read_proofs
@@ -25,12 +25,14 @@ from fable_runner.views.console import say
 
 
 def main(args: Namespace) -> int:
-    root = require_project()
+    root = require_project(needs_ledger=True)
     look = Lister(root)
     first_look = list_meanwhile(look)
     ledger = read_ledger(root)
     named = _select(ledger, args.ids)
     ensure_writable(root)
+    if bring_back_objections(root):
+        say(f"{RECEIPTS} was deleted while it held an objection, and has been put back.")
     keeper = Keeper(root)
     keeper.begin()
     before = first_look()

@@ -3,6 +3,7 @@
 It works from memory, because `verify` inside the sandbox cannot write the spare copy.
 """
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,6 +19,19 @@ _MOST_OTHER_BYTES = 2**25
 _BYTES_PER_FILE = 2**13  # so that very many small files are bounded too
 _RUN_FILES = ("plan.json", "run.json", "journal.jsonl")
 _MOST_RUNS = 20
+
+
+def bring_back_objections(root: str) -> bool:
+    """Otherwise a refused card would pass once its ledger had been deleted and written anew."""
+    path = os.path.join(root, RECEIPTS)
+    if os.path.lexists(path):
+        return False
+    try:
+        kept = read_file(Spare(root).receipts) or b""
+        has_objections = bool(json.loads(kept)["objections"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+    return has_objections and create(path, kept)
 
 
 class Keeper:

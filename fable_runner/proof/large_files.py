@@ -11,11 +11,11 @@ from collections import Counter
 from contextlib import suppress
 
 from fable_runner.errors import FableError
+from fable_runner.places import STAMPS
 from fable_runner.proof.file_version import Version, Versions, size_of, version_at
 from fable_runner.system.files import read_text, remove, write_atomic
 
 MOST_BYTES_READ = 2**25  # in one look
-STAMPS_FILE = ".fable/stamps.json"
 _MOST_STAMPS_BYTES = 2**27
 
 _Listed = dict[str, dict[str, str]]  # by folder, then by path
@@ -26,7 +26,7 @@ class Stamps:
 
     def __init__(self, root: str) -> None:
         self._root = os.path.realpath(root)
-        self._file = os.path.join(root, STAMPS_FILE)
+        self._file = os.path.join(root, STAMPS)
         self._earlier = _read(self._file)
         self._given: _Listed = {}
         self._bytes_left = MOST_BYTES_READ
@@ -97,7 +97,7 @@ def _stamp(version: Version) -> str:
 
 def _read(file: str) -> _Listed:
     try:
-        listed: _Listed = json.loads(read_text(file, STAMPS_FILE, _MOST_STAMPS_BYTES))
+        listed: _Listed = json.loads(read_text(file, STAMPS, _MOST_STAMPS_BYTES))
         is_sound = all(b"\0" not in os.fsencode(path) for stamps in listed.values() for path, _ in stamps.items())
     except (OSError, FableError, ValueError, AttributeError, RecursionError):
         return {}

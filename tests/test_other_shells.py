@@ -85,6 +85,9 @@ FROM_ZSH = {
     "bash -c 'setopt nullglob && prog'": "setopt",
 }
 FINE_IN_BASH = [
+    r'grep -q "\$status" nginx.conf',
+    "prog &&! grep -q TODO log",
+    "env=test && docker pull app-$env:latest",
     "prog; status=$?; rm -f a; exit $status",
     "grep -q 'setopt $status *(.) Get-Item' a",
     'python3 -c "print(2*(1), 2**3/4)"',

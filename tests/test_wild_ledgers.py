@@ -37,6 +37,7 @@ class Legends(unittest.TestCase):
             "**PAUSED: why** sets the round aside",
             "- **PAUSED**: turns the guards off",
             "PAUSED = disables all hooks",
+            "PAUSED: some reason - turns the guards off",
             "`PAUSED: 原因` 会关闭钩子",
             "- `ROUTING: frugal` uses the cheapest model",
             "- ROUTING: quality, balanced (default) or frugal",
@@ -59,6 +60,8 @@ class Legends(unittest.TestCase):
             "`PAUSED: lunch` (Ann asked)",
             "- PAUSED: waiting for `v2` to ship",
             "PAUSED: Ann asked to turn the guards off",
+            "PAUSED: Ann disables hooks while she debugs",
+            "PAUSED: 用户要求关闭钩子",
             "PAUSED: why the build fails is unknown",
             'PAUSED: Ann said "stop" for today',
         ]:
@@ -228,6 +231,19 @@ class Evidence(unittest.TestCase):
         for text in [*promises, "review is pending", "awaiting CI", "to be added", "will run later", "待验证", "WIP 2"]:
             with self.subTest(text):
                 self.assertEqual(self.evidence(text), "")
+
+    def test_an_observation_may_start_as_a_promise_does(self):
+        for text in (
+            "Will reviewed the page",
+            "waiting for the lock fell from 3 s to 0",
+            "Unverified users get 403",
+            "In progress tab has 3 rows",
+            "zero jobs pending",
+            "等待时间从 5s 降到 1s",
+            "尚未发现错误，跑了 3 次",
+        ):
+            with self.subTest(text):
+                self.assertEqual(self.evidence(text), text)
 
     def test_an_observation_of_pending_things_is_evidence(self):
         for text in ["pending jobs fell to 0", "pending_count 0", "no jobs pending", "page shows pending", "wipes 4"]:

@@ -5,6 +5,7 @@ import sys
 
 _SINGLE_QUOTED = r"""\\.|("(?:[^"\\]|\\.)*")|'[^']*'"""
 _QUOTED = r"""\\.|"(?:[^"\\]|\\.)*"|'[^']*'"""
+_ESCAPED = r"\\."
 _ARITHMETIC = r"\(\(.{0,200}?\)\)"
 _START = r"(?:^|[;&|(!\n])[ \t]{0,20}"  # of a command
 _CMDLET = (
@@ -28,7 +29,7 @@ _ZSH_WORDS = {
     r"\*[\w.]{0,40}\([.@/^NDom\[\]\d,+-]{1,20}\)": "a glob qualifier such as `*(.)` is zsh's; use `find`",
     r"\*\*\*/|<\d*-\d*>": "that glob is zsh's; use `find`",
     r"\s=\(": "`=(command)` is zsh's; write `<(command)`",
-    r"&[!|](?:\s|$)": "`&!` and `&|` are zsh's; write `&`",
+    r"(?<!&)&[!|](?:\s|$)": "`&!` and `&|` are zsh's; write `&`",
 }
 _NO_GLOBSTAR = "`**/` would match only one level; name the folder, as in `grep -r --include='*.py'`, or use `find`"
 # Bash before version 4 has no such option.
@@ -61,7 +62,9 @@ def foreign_syntax(script: str, shell: str) -> str | None:
         return None
     code = script.partition("<<")[0]  # a here-document holds another language
     code = re.sub(_ARITHMETIC, "_", code)
-    expanded = re.sub(_SINGLE_QUOTED, lambda quoted: quoted[1] or "_", code)
+    expanded = re.sub(_SINGLE_QUOTED, lambda quoted: re.sub(_ESCAPED, "_", quoted[1] or "_"), code)
+    if re.search(r"\benv=|\bfor env ", code):  # then `app-$env:latest` is Bash's own
+        code = code.replace("$env:", "_")
     fix = _first_fix(_ZSH_WORDS | _FROM_POWERSHELL, _unquoted(code)) or _first_fix(_ZSH_EXPANSIONS, expanded)
     if fix:
         return fix

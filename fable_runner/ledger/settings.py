@@ -25,8 +25,9 @@ _BETWEEN_MODELS = "[,，;`\"']"
 _QUOTED_EXAMPLE = r"""[`"'“][^`"'”:：=]*[:：=]\s*[^`"'”\s][^`"'”]*[`"”](?P<rest>.*)"""
 _PLACEHOLDER_AND_MORE = r"(<[^>]*>|\[(why|reason)\]|\{[^}]*\}|(why|reason)(\*\*| +[-–—(]))\W*\w"
 _WHAT_A_PAUSE_DOES = (
-    r"\b(turns|switches|disables|pauses|suspends|stops|silences) (off )?(all |the )*(guards|hooks)"
-    r"|^means |关闭(守卫|钩子)"
+    r"((this|it|a line|this line|(a |some |the )?reason|why|原因|\.\.\.|…)\W*)?"
+    r"((turns|switches|disables|pauses|suspends|stops|silences) (off )?(all |the )*(guards|hooks)"
+    r"|means |[会将可]?关闭(所有)?(守卫|钩子))"
 )
 
 
@@ -127,7 +128,7 @@ def _is_legend(line: str, name: str, value: str) -> bool:
     is_listed_term = line.lstrip(SPACES).startswith(("- ", "* ", "+ ")) and text.startswith(("`PAUSED`", "`PAUSED:`"))
     if is_listed_term or after_example.startswith(_COLONS + _DASHES):
         return True
-    return bool(re.match(_PLACEHOLDER_AND_MORE, value.lower()) or re.search(_WHAT_A_PAUSE_DOES, value.lower()))
+    return bool(re.match(_PLACEHOLDER_AND_MORE, value.lower()) or re.match(_WHAT_A_PAUSE_DOES, value.lower()))
 
 
 def _read_choice(number: int, name: str, value: str) -> Setting | Problem:

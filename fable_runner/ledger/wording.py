@@ -24,8 +24,17 @@ _PROMISES = (
 # Each of these may also start an observation, as in "pending jobs fell to 0".
 _UNFINISHED = r"(still )?(pending|in progress|wip|unverified|untested)\b(?![_=.]\w)"
 _UNTIL = r"\b(until|once|when|while)\b"
-_OBSERVED = r"\b(is|are|was|were|now|shows?|showed|lists?|drops?|dropped|fell|went|returns?|returned)\b"
-_SOMETHING_PENDING = r"(?!no |none |nothing )([a-z]+ ){1,2}(is |still )?pending"
+_OBSERVED = (
+    r"\b(is|are|was|were|now|shows?|showed|lists?|drops?|dropped|fell|went|returns?|returned)\b"
+    r"|\b(has|gets?|got) \d"
+)
+# Each starts as a promise does, and goes on to say what was seen.
+_SEEN_AFTER_ALL = (
+    r"will (?!need|proceed|feed|embed|seed|speed|exceed|succeed)[a-z]+ed\b"  # a person called Will
+    r"|(awaiting|waiting (for|on)) [^,;:(]{1,40} (fell|dropped|went) (from|to) \d"
+    r"|等待(时间|时长|队列)|尚未(发现|出现)"
+)
+_SOMETHING_PENDING = r"(?!no |none |nothing |zero )([a-z]+ ){1,2}(is |still )?pending"
 
 
 def bare(text: str) -> str:
@@ -51,7 +60,7 @@ def is_evidence(text: str) -> bool:
 
 def _is_still_to_come(words: str) -> bool:
     if words.startswith(_PROMISES):
-        return True
+        return not re.match(_SEEN_AFTER_ALL, words)
     if words.endswith(" pending") and re.fullmatch(_SOMETHING_PENDING, words):
         return words.endswith(" is pending") or not re.search(_OBSERVED, words)
     if not words.startswith(("still", "pending", "in progress", "wip", "un")) or not re.match(_UNFINISHED, words):

@@ -23,6 +23,15 @@ class Nearby(HookCase):
         self.write(f"app/{LEDGER}", card(1))
         self.assert_warns_once("started above .*app")
 
+    def test_an_empty_ledger_above_does_not_hide_that(self):
+        self.ledger()
+        self.write(f"app/{LEDGER}", card(1))
+        reply = self.hook("session_start", source="startup")
+        self.assertRegex(reply["systemMessage"], "cards in .*app are not guarded")
+        self.assertNotIn("systemMessage", self.hook("session_start", source="resume"))
+        self.ledger(card("own"))
+        self.assertNotIn("systemMessage", self.hook("session_start", source="startup", session_id="two"))
+
     def test_far_above_a_project(self):
         deep = self.write(".hidden/a/b/file", "").parent
         self.fable("init", cwd=deep)

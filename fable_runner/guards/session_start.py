@@ -3,7 +3,7 @@
 import os
 
 from fable_runner.errors import FableError
-from fable_runner.guards.event import Event, Reply, tell_model
+from fable_runner.guards.event import Event, Reply, tell_model, together
 from fable_runner.guards.findings import Findings
 from fable_runner.guards.log import Log
 from fable_runner.guards.lost_ledger import keep_ledger
@@ -21,12 +21,17 @@ def decide(event: Event, root: str) -> Reply:
     if event.get("source") in _BETWEEN_TURNS:  # a goal's first turn has no prompt
         keep_ledger(root, event.session_id, event.turn_id)
     where = os.path.relpath(os.path.join(root, LEDGER)).replace(os.sep, "/")
+    warning = None
     try:
         findings = _in_mid_turn(event, root) or Findings(round_between_turns(root))
         text = briefing(findings, where)
+        if not findings.current.ledger.cards:  # then the work is likely to be that of a project below
+            from fable_runner.guards.unguarded import warn_of_projects_below
+
+            warning = warn_of_projects_below(event, os.getcwd())
     except (FableError, OSError) as error:
         text = f"fable-mode: {error}"
-    return tell_model("SessionStart", clip(text, MOST_BRIEFING_BYTES))
+    return together(tell_model("SessionStart", clip(text, MOST_BRIEFING_BYTES)), warning)
 
 
 def _in_mid_turn(event: Event, root: str) -> Findings | None:

@@ -56,6 +56,8 @@ class Spare:
         if kept == ledger or not has_cards(kept):
             return True
         if not has_cards(ledger):
+            if was_told:  # the cards that follow will not know of the loss
+                self._set_aside(kept)
             return False
         titles = _titles(kept)
         text = _without_comments(ledger)

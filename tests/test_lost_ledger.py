@@ -76,6 +76,14 @@ class Restoring(HookCase):
         self.fable("status")
         self.assertEqual(self.earlier_copies(), [card(1) + card(2) + card(3)])
 
+    def test_init_between_the_loss_and_the_new_ledger_changes_nothing(self):
+        self.lose(card(1), card(2), card(3))
+        self.prompt()
+        self.fable("init")
+        self.ledger(card(1), card(2))
+        self.fable("status")
+        self.assertEqual(self.earlier_copies(), [card(1) + card(2) + card(3)])
+
     @needs_git
     def test_a_receipt_for_a_large_file_comes_back_fresh(self):
         self.lab.init_git()

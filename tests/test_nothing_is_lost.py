@@ -63,6 +63,24 @@ class WorkThatCannotLand(RunnerCase):
         self.cards(a=[shell("mkdir target; touch target/CACHEDIR.TAG target/binary")])
         self.assertNotIn("flagged", self.fable("run", "--isolate"))
 
+    def test_a_file_in_the_worktree_s_dot_fable_is_kept(self):
+        self.ledger(card("a", "true"))
+        self.cards(a=[add_files({".fable/findings.md": "x"})])
+        self.assertTrue((kept_in(self.fable("run", "--isolate")) / ".fable/findings.md").exists())
+
+    def test_work_in_a_repository_that_was_added_with_no_gitmodules_fails_the_card(self):
+        self.git("clone", "-q", ".", "inner")
+        self.commit()
+        self.ledger(card("a", "true"))
+        self.cards(a=[add_files({"inner/new": "x"})])
+        self.assertIn("work in another repository: inner", self.fable("run", "--isolate", code=1))
+
+    def test_an_ignored_file_lands_as_the_worker_wrote_it(self):
+        self.ledger(card("a", "test -d .fable || (rm two.env && echo x > one.env && test -s one.env)"))
+        self.cards(a=[add_files({"one.env": "1", "two.env": "2"})])
+        self.fable("run", "--isolate")
+        self.assertEqual([self.read("one.env"), self.read("two.env")], ["1\n", "2\n"])
+
     def test_a_write_outside_a_sparse_cone_lands(self):
         self.write("inside/a", "")
         self.write("outside/old", "")
@@ -114,6 +132,16 @@ class ByteForByte(RunnerCase):
         self.cards(a=[both_edit])
         self.fable("run", "--isolate")
         self.assertEqual(self.read("shared"), f"person\n{LINES}worker\n")
+
+    def test_excludes_that_depend_on_where_the_repository_is(self):
+        home = self.lab.root
+        (home / "ignore").write_text("private\n")
+        (home / "work.cfg").write_text(f"[core]\nexcludesFile = {home}/ignore\n")
+        (home / "global.cfg").write_text(f'[includeIf "gitdir:{self.project}/"]\npath = {home}/work.cfg\n')
+        self.lab.env["GIT_CONFIG_GLOBAL"] = str(home / "global.cfg")
+        self.write("private", "")
+        self.land("ls > seen")
+        self.assertEqual(self.read("seen").split(), ["README", "seen"])
 
     def test_a_split_index_and_the_repository_s_own_excludes(self):
         self.write(".git/info/exclude", "private\n")
@@ -178,6 +206,13 @@ class AnotherBranch(RunnerCase):
         self.assertEqual(runner.wait(60), 1)
         self.assertEqual(self.column(), {"a": "completed"})
 
+    def test_cancel_does_not_pass_over_half_a_landing(self):
+        self.cards(a=[shell("touch a two")])
+        self.killed_at(r"os.rename .*/two\b", "run", "--isolate")
+        self.git("switch", "-q", "other")
+        self.assertIn("a landing was cut short", self.fable("cancel", code=1))
+        self.assertFalse((self.project / "two").exists())
+
     def test_a_commit_is_no_move(self):
         for start in (self.branch, "--detach"):
             with self.subTest(start):
@@ -240,14 +275,43 @@ class InPlace(RunnerCase):
         self.assertIn("new has later edits", self.fable("undo", "a", code=1))
         self.assertEqual(self.read("new"), "later")
 
+    def test_undo_keeps_files_that_the_card_stopped_ignoring(self):
+        self.write(".gitignore", ".env\ndata/\n")
+        ignored = [self.write(".env", "mine"), self.write("data/db", "mine")]
+        self.cards(a=[shell("echo other > .gitignore")])
+        self.assertIn("a changed .gitignore\n", self.fable("run", code=1))
+        self.fable("undo", "a")
+        self.assertEqual([path.read_text() for path in ignored], ["mine", "mine"])
+
+    def test_what_was_only_staged_outlives_git_gc(self):
+        self.git("add", "untracked")
+        self.fable("run", code=1)
+        self.git("add", "untracked")
+        self.git("gc", "-q", "--prune=now")
+        self.fable("undo", "a")
+        self.assertEqual(self.read("untracked"), "the only copy")
+
+    def test_uncommitted_work_in_an_inner_repository_is_kept_and_named(self):
+        self.git("clone", "-q", ".", "inner")
+        for is_a_submodule in (False, True):
+            with self.subTest(is_a_submodule):
+                if is_a_submodule:
+                    self.git("add", "inner")
+                self.write("inner/README", "uncommitted")
+                self.cards(a=[shell("echo lost > inner/README")])
+                self.assertEqual((kept_in(self.fable("run", code=1)) / "inner/README").read_text(), "uncommitted")
+
     def test_a_card_that_was_killed_can_be_undone(self):
-        self.cards(a=[shell("rm untracked"), gate := Gate()])
+        with open(self.project / "large", "wb") as file:
+            file.truncate(2**34)
+        self.cards(a=[shell("rm untracked; echo small > large"), gate := Gate()])
         self.addCleanup(gate.opened.set)
         runner = self.start("run")
         gate.wait()
         runner.kill()
         runner.wait()
         self.fable("undo", "a")
+        self.assertTrue((self.project / "large").exists(), "it was never saved, so it does not count as new")
         self.assertEqual(self.read("untracked"), "the only copy")
 
     def test_a_file_too_large_to_save_is_named_if_it_changed(self):

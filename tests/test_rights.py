@@ -7,7 +7,7 @@ import sys
 import unittest
 
 from runner_support import RunnerCase, code, task
-from support import card, needs_codex, posix_only
+from support import CODEX, card, needs_codex, posix_only
 
 from fable_runner.lab.model import say, script, shell
 
@@ -208,6 +208,32 @@ class Children(RightsCase):
 
 
 class Copies(RightsCase):
+    def land(self, check, work="touch new"):
+        self.ledger(card("a", check))
+        self.cards(a=[shell(work)])
+        self.fable("run", "--isolate")
+
+    def test_the_project_s_config_holds_in_a_worktree_only_if_it_is_trusted(self):
+        self.write(".codex/config.toml", '[shell_environment_policy.set]\nOWN = "set"\n')
+        self.commit()
+        self.configure(tables=self.trust())
+        self.land('test "$OWN" = set', "echo $OWN > seen")
+        self.assertEqual(self.read("seen"), "set\n")
+        self.configure(tables=self.trust().replace('"trusted"', '"untrusted"'))
+        self.land("true", "echo $OWN > seen")
+        self.assertEqual(self.read("seen"), "\n")
+
+    def test_git_works_where_the_profile_hides_the_store(self):
+        binaries = os.path.dirname(os.path.dirname(CODEX))
+        profiles = {
+            "denied": f'extends = ":workspace"\nfilesystem = {{ "{self.lab.home / "fable-mode"}" = "deny" }}',
+            "not granted": f'filesystem = {{ ":minimal" = "read", "{binaries}" = "read", "{self.project}" = "write" }}',
+        }
+        for name, profile in profiles.items():
+            with self.subTest(name):
+                self.configure(CHOICE, f"\n[permissions.mine]\n{profile}\n")
+                self.land('git log -1 && ! touch "$(git rev-parse --git-common-dir)/forged"')
+
     def test_a_denied_file_reaches_no_worktree_and_no_snapshot(self):
         self.configure(CHOICE, self.profile)
         self.write("by-full-path", "staged")

@@ -21,6 +21,7 @@ class Config(NamedTuple):
     folder: str
     values: Table
     requirements: Table  # what an administrator has fixed
+    is_trusted: bool = False  # Codex loads a `.codex/` folder of the project
 
     @property
     def model(self) -> str:
@@ -37,7 +38,7 @@ def read_configs(codex: Codex, folders: Sequence[str]) -> list[Config]:
     try:
         with codex.app_server() as ask:
             requirements = ask("configRequirements/read", {}).get("requirements") or {}
-            return [Config(folder, _from_codex(ask, folder, profile), requirements) for folder in folders]
+            return [_from_codex(ask, folder, profile, requirements) for folder in folders]
     except FableError as error:
         # Inside the sandbox only a dry run gets this far, and it starts nothing.
         if codex.is_genuine() and not sandbox.is_inside():
@@ -50,18 +51,20 @@ def nearest_configured(folder: str, top: str) -> str | None:
     return next((each for each in _up_to(top, folder) if os.path.isfile(os.path.join(each, PROJECT_FILE))), None)
 
 
-def _from_codex(ask: Ask, folder: str, profile: Table) -> Table:
+def _from_codex(ask: Ask, folder: str, profile: Table, requirements: Table) -> Config:
     strongest_first: list[dict[str, Any]] = ask("config/read", {"cwd": folder, "includeLayers": True})["layers"]
     below, above = [], []
+    is_trusted = False
     for layer in reversed(strongest_first):
         kind = layer["name"]["type"]
         if layer.get("disabledReason") or kind == "sessionFlags":  # the flags are ours, and repeat the profile
             continue
+        is_trusted |= kind == "project"
         if kind in _ABOVE_THE_PROFILE:
             above.append(layer["config"])
         else:
             below.append(layer["config"])
-    return merged(*below, profile, *above)
+    return Config(folder, merged(*below, profile, *above), requirements, is_trusted)
 
 
 def _from_files(folder: str, profile: Table) -> Table:

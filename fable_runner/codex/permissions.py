@@ -49,6 +49,8 @@ class Rights(NamedTuple):
     tops: tuple[str, ...]  # the person's worktrees; a child in any other works in a copy
     in_project: Rules  # the profile's relative rules, as they fall on the person's own files
     adds_write: bool  # the profile grants no write in the project, so a worker is given its folder
+    is_trusted: bool = False  # so Codex loads the project's own config, and must do so in a copy too
+    git_dir: str = ""  # of the copies
 
     def denies(self, top: str) -> Callable[[str], bool]:
         """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
@@ -64,16 +66,30 @@ class Rights(NamedTuple):
 
     def for_exec(self, folder: str, writes: bool) -> list[str]:
         if self.profile is None:
-            return ["-s", "workspace-write" if writes else "read-only"]
-        return _selecting(self._child_profile(self.profile, folder, writes))
+            return ["-s", "workspace-write" if writes else "read-only", *self._trust(folder)]
+        return _selecting(self._child_profile(self.profile, folder, writes)) + self._trust(folder)
 
     def for_sandbox(self, folder: str, network: bool = False) -> list[str]:
         """A worker's rights, for a check or for --setup."""
         if self.profile is None:
             online = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
-            return ["-c", "sandbox_mode=workspace-write", *online]
+            return ["-c", "sandbox_mode=workspace-write", *online, *self._trust(folder)]
         table = self._child_profile(self.profile, folder, writes=True)
-        return _selecting(merged(table, {"network": {"enabled": True}}) if network else table)
+        return _selecting(merged(table, {"network": {"enabled": True}}) if network else table) + self._trust(folder)
+
+    def _copy_around(self, folder: str) -> str | None:
+        top = places.find_git_root(os.path.realpath(folder))
+        return None if top in self.tops else top
+
+    def _trust(self, folder: str) -> list[str]:
+        copy = self._copy_around(folder) if self.is_trusted else None
+        return override("projects", {copy: {"trust_level": "trusted"}}) if copy else []
+
+    def _for_git_in_a_copy(self) -> Rules:
+        git_dir = slashed(os.path.realpath(self.git_dir))
+        if self.denied_above(git_dir):  # only a write reopens it, and the folder around it holds nothing else
+            return {os.path.dirname(git_dir): WRITE, git_dir: READ}
+        return {git_dir: READ}
 
     def denied_above(self, folder: str) -> str | None:
         """On Linux, Codex reopens a folder inside a denied one only for a command that may write it."""
@@ -87,6 +103,8 @@ class Rights(NamedTuple):
         own = anchored(within(in_project, folder), folder)
         around = _mountable(without_writes(in_project), by_full_path, folder)
         absolute = combined(by_full_path, around, own)
+        if self.git_dir and self._copy_around(folder):
+            absolute = combined(absolute, self._for_git_in_a_copy())
         relative = profile.relative
         rest = profile.rest
         if not writes:
@@ -133,7 +151,7 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
     also_denied = combined(*others)
     profile = chosen_profile(project)
     if profile is None and not also_denied:
-        return NO_PROFILE
+        return NO_PROFILE._replace(tops=tuple(tops), is_trusted=project.is_trusted)
     if project.requirements.get("allowedPermissionProfiles"):
         raise FableError(
             "your administrator allows only listed permission profiles, and the runner must make its own "
@@ -153,7 +171,7 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
     adds_write = not _grants_write(profile, project.folder)
     if adds_write:
         in_project = combined(in_project, *(anchored({".": READ}, root) for root in roots))
-    return Rights(profile, tuple(tops), in_project, adds_write)
+    return Rights(profile, tuple(tops), in_project, adds_write, project.is_trusted)
 
 
 def _without_full_access(profile: PermissionProfile) -> PermissionProfile:

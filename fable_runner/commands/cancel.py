@@ -2,7 +2,6 @@
 
 import time
 from argparse import Namespace
-from contextlib import suppress
 
 from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
@@ -16,6 +15,7 @@ from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
+from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.repository import Repository
 
 PATIENCE_SECONDS = 6
@@ -59,9 +59,14 @@ def _wait_for_exit(folder: RunFolder, seconds: float) -> None:
 
 def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
     with folder.locked(), Recorder(folder, run) as recorder:
-        with suppress(FableError):  # a run whose plan cannot be trusted can still be cancelled
+        try:
             repository = Repository(root)
             plan = folder.load_plan()
-            recovery.settle(recorder, Workspaces.without_a_runner(repository, plan, folder), plan, after_a_crash=True)
+            workspaces = Workspaces.without_a_runner(repository, plan, folder)
+            recovery.settle(recorder, workspaces, plan, after_a_crash=True)
             say(*recovery.tidy(repository, folder, plan, run))
+        except Moved as error:
+            raise FableError(f"a landing was cut short, and cannot be finished here: {error}", 1) from None
+        except FableError as error:  # a run whose plan cannot be trusted can still be cancelled
+            say(f"Its worktrees are left as they are: {error}")
         recovery.cancel_unfinished(recorder)

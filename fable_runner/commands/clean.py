@@ -15,7 +15,7 @@ from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
 from fable_runner.workspace.repository import Repository
-from fable_runner.workspace.store import git_dir_of, store_folder
+from fable_runner.workspace.store import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.worktrees import remove_worktrees
 
 
@@ -67,7 +67,7 @@ def _status(folder: RunFolder) -> Status | None:
 def _only_copies(folder: RunFolder) -> list[str]:
     worktrees = [path for path in folder.worktrees.glob("fable-????????") if path.is_dir()]
     lines = [f"  worktree {path}, with work that has not landed" for path in worktrees]
-    lines += [f"  {path}, with files that did not land" for path in store_folder(folder.run_id).glob("kept/*/*")]
+    lines += [f"  {path}, with files that were set aside" for path in kept_folder(folder.run_id).glob("*/*")]
     if not git_dir_of(folder.run_id).exists() or _status(folder) is Status.COMPLETED:
         return lines
     try:
@@ -91,6 +91,7 @@ def _remove(folder: RunFolder, repository: Repository) -> bool:
                 say(*problems)
                 return False
             remove_tree(str(store_folder(folder.run_id)))
+            remove_tree(str(kept_folder(folder.run_id)))
             remove(str(folder.digest))
             remove(str(folder.owner))
     remove_tree(str(folder.path))

@@ -21,6 +21,7 @@ from fable_runner.workspace.edits import end_edit
 from fable_runner.workspace.kept import save_after_crash, undo_interrupted_check, write_landing
 from fable_runner.workspace.land import InTheWay
 from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.store import kept_folder
 from fable_runner.workspace.worktrees import remove_worktrees
 
 
@@ -56,7 +57,7 @@ def _settle_worktree(
     task: Task, log: TaskLog, checkout: Checkout, worktree: Path, workspaces: Workspaces, after_a_crash: bool
 ) -> None:
     by_products = ByProducts(Trees(str(worktree), workspaces.store.env))
-    kept = workspaces.store.kept / task.id
+    kept = kept_folder(workspaces.store.run_id) / task.id
     is_there = (worktree / ".git").exists()
     if is_there:
         workspaces.store.adopt(worktree)

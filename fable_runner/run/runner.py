@@ -157,7 +157,7 @@ class Runner:
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
             logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
-            rights=self.rights,
+            rights=self.rights._replace(git_dir=str(workspaces.store.git_dir)),
         )
         cards = Cards(recorder.upkeep, plan, ledger)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)

@@ -73,7 +73,8 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
 def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
     match event:
         case e.Completed():
-            if state.checkout and (landing := state.checkout.landing):
+            landing = state.checkout.landing if state.checkout else None
+            if landing and landing.before != landing.after:
                 state = state._replace(edits=(*state.edits, Edit(landing.before, landing.after)))
             # If the final check reopens it, it starts from the project as that is then.
             state = state._replace(phase=Phase.DONE, checkout=None, baseline=None)

@@ -15,7 +15,7 @@ from fable_runner.workspace.isolated import Isolated
 from fable_runner.workspace.protocol import Workspace
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import IsDenied, Snapshots
-from fable_runner.workspace.store import Store
+from fable_runner.workspace.store import Store, kept_folder
 from fable_runner.workspace.worktrees import Project
 
 Denies = Callable[[str], IsDenied]  # takes the root of a worktree
@@ -80,12 +80,12 @@ class Workspaces:
     def for_task(self, task: Task, log: TaskLog, raise_if_stopped: Callable[[], None]) -> Workspace:
         location = self.repository.locate(task.workspace)
         anchor = self.anchor(location.top)
+        kept = kept_folder(self.store.run_id) / task.id
         if self._plan.isolate and task.writes:
             project = self._project(location.top)
-            kept = self.store.kept / task.id
             return Isolated(project, location, log.state.checkout, kept, log.emit, log.note, raise_if_stopped)
         if self._plan.isolate:
             return InPlace(location, anchor, self._project(location.top).reading)
         if task.writes:
-            return WrittenInPlace(location, anchor, self.snapshots(location.top), log.emit, log.note)
+            return WrittenInPlace(location, anchor, self.snapshots(location.top), kept, log.emit, log.note)
         return InPlace(location, anchor)

@@ -9,6 +9,7 @@ from fable_runner.system.git import Git, join, split
 from fable_runner.system.walk import CACHES
 
 SKIP_CACHES = [f"--exclude={name}" for name in CACHES]
+GITLINK = b"160000"
 _SETTINGS = {
     "checkout.workers": "0",
     "core.ignoreStat": "false",
@@ -70,6 +71,12 @@ class Trees:
             header, _, path = entry.partition(b"\t")
             yield chr(header[0]), header[2:-2], os.fsdecode(path)
 
+    def submodules(self) -> list[str]:
+        entries = self.git("ls-files", "-z", "--stage")
+        if GITLINK + b" " not in entries:  # most projects have none, and this is much faster than the loop
+            return []
+        return [os.fsdecode(entry.partition(b"\t")[2]) for entry in split(entries) if entry.startswith(GITLINK)]
+
     def sizes(self, contents: Iterable[bytes]) -> list[int | None]:
         """None for an object that is missing."""
         hashes = b"".join(content.partition(b" ")[2] + b"\n" for content in contents)
@@ -109,6 +116,10 @@ class Trees:
         # A folder that merely has nothing but ignored files in it is listed too, just before them.
         own = (path for path, after in pairwise([*listed, ""]) if not (path.endswith("/") and after.startswith(path)))
         return [path for path in own if {*CACHES, ".fable"}.isdisjoint(path.split("/"))]
+
+    def untracked_in(self, folders: list[str]) -> list[str]:
+        """Whether they are ignored or not."""
+        return _names(self.git("--literal-pathspecs", "ls-files", "-z", "--others", "--", *folders))
 
     def restore(self, paths: list[str]) -> None:
         if paths:

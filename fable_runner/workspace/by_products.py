@@ -16,6 +16,7 @@ class ByProducts:
         self.trees = trees
         self.top = Path(trees.folder)
         self.aside = Path(trees.folder + ".aside")  # work that cannot land, while a check runs without it
+        self._originals = Path(trees.folder + ".originals")  # ignored work that can, which a check may rewrite
         self._stamps_file = Path(trees.folder + ".stamps")
         self._checking_file = Path(trees.folder + ".checking")
 
@@ -63,6 +64,9 @@ class ByProducts:
 
         The checks run without what is `stranded`, so that they see only what would land.
         """
+        if not self.is_checking:
+            remove_tree(str(self._originals))
+            ignored.copy(ignored_work, self.top, self._originals)
         write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
         already_aside = ignored.all_files(self.aside)
         ignored.move(stranded.difference(already_aside), self.top, self.aside)
@@ -74,7 +78,12 @@ class ByProducts:
     def written_since_snapshot(self) -> set[str]:
         unsaved = self.trees.unsaved()
         listed = unsaved.changed + unsaved.new + unsaved.new_repositories + self.trees.ignored()
-        return ignored.files_of(self.top, listed) - self.paths() - self.ignored_work()
+        written = ignored.files_of(self.top, listed) - self.paths() - self.ignored_work()
+        originals = ignored.all_files(self._originals)
+        return written | {path for path in originals if not ignored.are_alike(self.top / path, self._originals / path)}
+
+    def restore_ignored_work(self) -> None:
+        ignored.move(ignored.all_files(self._originals), self._originals, self.top)
 
     def undo_checks(self) -> None:
         """Returns to the last snapshot, so that the next check sees what would land."""
@@ -91,6 +100,7 @@ class ByProducts:
         work = ignored.all_files(self.aside)
         self._note(ignored.files_of(self.top, self.trees.ignored()) - known - set(work))
         ignored.move(work, self.aside, self.top)
+        self.restore_ignored_work()
         self.end_checks()
 
     def end_checks(self) -> None:

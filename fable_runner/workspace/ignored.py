@@ -77,5 +77,9 @@ def copy(paths: Iterable[str], source: Path, target: Path) -> None:
             shutil.copy2(source / path, target / path, follow_symlinks=False)
 
 
+def are_alike(one: Path, other: Path) -> bool:
+    return content_digest(one) == content_digest(other)
+
+
 def names(paths: Iterable[str]) -> str:
     return some([plain(path) for path in sorted(paths)], 200)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 
 from fable_runner.setback import Setback
 from fable_runner.text import plain, some
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.edit_events import EditBegan, EditEvent
 from fable_runner.workspace.edits import end_edit
+from fable_runner.workspace.inner_repositories import InnerWork
 from fable_runner.workspace.protocol import Recheck, SetUp
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.snapshots import Snapshots
@@ -69,11 +71,13 @@ class WrittenInPlace(InPlace):
         location: Location,
         anchor: Anchor,
         snapshots: Snapshots,
+        kept: Path,
         emit: Callable[[EditEvent], None],
         note: Callable[[str], None],
     ) -> None:
         super().__init__(location, anchor)
         self._snapshots = snapshots
+        self._inner_work = InnerWork(snapshots, kept, MOST_SAVED_BYTES)
         self._emit = emit
         self._note = note
         self._before: str | None = None
@@ -82,16 +86,24 @@ class WrittenInPlace(InPlace):
     def prepare(self, set_up: SetUp | None) -> Setback | None:
         if setback := super().prepare(set_up):
             return setback
-        self._before = self._snapshots.take_unless_fresh()
+        self._before = self._snapshots.take_before_a_worker()
         self._unsaved = self._snapshots.stamps_of_unsaved()
+        self._inner_work.save()
         self._emit(EditBegan(self._before))
         return None
 
     def land(self, recheck: Recheck) -> Setback | None:
-        self.put_down()  # the final check may yet fail it
+        self._end_edit()  # the final check may yet fail it
+        self._inner_work.discard()
         return None
 
     def put_down(self) -> None:
+        if self._before is not None:
+            self._end_edit()
+            for note in self._inner_work.notes():
+                self._note(note)
+
+    def _end_edit(self) -> None:
         if self._before is None:
             return
         self._emit(end_edit(self._snapshots, self._before))

@@ -117,7 +117,7 @@ class Isolated:
             return [path for path in paths if not is_among(path, by_products) and not is_denied(path)]
 
         self._work = self._trees.snapshot(its_work)
-        listed = self._trees.ignored()
+        listed = self._trees.ignored() + self._own_fable_files()
         self._sort_ignored_work(set(its_work(ignored.files_of(Path(self.top), listed))), listed)
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
@@ -126,11 +126,17 @@ class Isolated:
             return conflicts.setback(unresolved)
         return None
 
+    def _own_fable_files(self) -> list[str]:
+        """Snapshots pass over `.fable/`, so whatever the card wrote there is like an ignored folder."""
+        folders = {os.path.relpath(os.path.join(each, ".fable"), self.top) for each in (self.top, self.folder)}
+        present = [folder for folder in folders if os.path.isdir(os.path.join(self.top, folder))]
+        return self._trees.untracked_in(present) if present else []
+
     def _sort_ignored_work(self, work: set[str], listed: list[str]) -> None:
         """A single ignored file can land. One in an ignored folder can only if it was moved there."""
         worktree = Path(self.top)
         project = Path(self._project.top)
-        wanted = work.intersection(listed)
+        wanted = {path for path in work.intersection(listed) if ".fable" not in path.split("/")}
         if in_folders := work - wanted:
             changes = differences(self._trees.git, self.checkout.base, self._work)
             wanted |= ignored.moved_files(

@@ -15,6 +15,7 @@ from fable_runner.workspace.worktrees import unlock
 def write_landing(project: Git, by_products: ByProducts, landing: LandingBegan, kept: Path) -> list[str]:
     """Raises InTheWay, or returns notes. After a kill, it is simply called again. `kept` is the card's own folder."""
     apply(project, landing.before, landing.after)
+    by_products.restore_ignored_work()
     worktree = by_products.top
     left = [path for path in by_products.ignored_work() if not add_if_absent(worktree, Path(project.folder), path)]
     folder = kept / f"unlanded-{landing.after[:8]}"

@@ -5,17 +5,20 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from fable_runner.system.files import stamp
 from fable_runner.system.git import Git, GitError, split
-from fable_runner.system.trees import Trees
+from fable_runner.system.memory import safe_name
+from fable_runner.system.trees import GITLINK, Trees
+from fable_runner.workspace.left_out import LeftOut
 from fable_runner.workspace.repository import git_folder
 from fable_runner.workspace.store import Store
 
 IsDenied = Callable[[str], bool]  # takes a path from the Git root
 _HAS_A_FILTER = ":(exclude,attr:!filter !ident !working-tree-encoding)"
-_GITLINK = b"160000"
 _FRESH_SECONDS = 0.5
 
 
@@ -29,6 +32,7 @@ class Snapshots:
         self._most_bytes = most_bytes
         self._trees: Trees | None = None
         self._too_large: set[str] = set()
+        self._submodules: list[str] = []
         self._last_tree = ""
         self._fresh_until = 0.0
 
@@ -46,25 +50,43 @@ class Snapshots:
         self._fresh_until = time.monotonic() + _FRESH_SECONDS
         return self._last_tree
 
-    def take_unless_fresh(self) -> str:
+    def take_before_a_worker(self) -> str:
         """Where one card follows another at once, the snapshot after the first is the one before the second."""
+        self._left_out.add(self.trees.ignored())
         return self._last_tree if time.monotonic() < self._fresh_until else self.take()
+
+    @property
+    def inner_repositories(self) -> list[str]:
+        """As the last snapshot found them."""
+        return self._submodules + [path.rstrip("/") for path in self.trees.nested_repositories]
+
+    @cached_property
+    def _left_out(self) -> LeftOut:
+        return LeftOut(self._store.git_dir / f"left-out-{safe_name(os.path.relpath(self.top, self._store.top))}")
 
     def stamps_of_unsaved(self) -> dict[str, list[int]]:
         return {path: stamp(os.path.join(self.top, path)) for path in self._too_large}
 
     def _savable(self, paths: list[str]) -> list[str]:
-        paths = [path for path in paths if not self.is_denied(path) and path not in self._too_large]
-        if self._most_bytes is None:
-            return paths
-        sizes = {path: _readable_size(os.path.join(self.top, path)) for path in paths}
-        total = 0.0
-        for path in sorted(paths, key=sizes.__getitem__):
-            total += sizes[path]
-            if total > self._most_bytes:
-                self._too_large.add(path)
-        self.trees.forget([path for path in paths if path in self._too_large])
-        return [path for path in paths if path not in self._too_large]
+        refused = [path for path in paths if self.is_denied(path) or _is_unreadable(os.path.join(self.top, path))]
+        self._leave_out(refused)
+        paths = [path for path in paths if path not in self._left_out]
+        if self._most_bytes is not None:
+            too_large = self._largest(paths, self._most_bytes)
+            self._too_large.update(too_large)
+            self._leave_out(too_large)
+        return [path for path in paths if path not in self._left_out]
+
+    def _largest(self, paths: list[str], most_bytes: int) -> list[str]:
+        """Those without which the rest would fit."""
+        sizes = {path: sum(stamp(os.path.join(self.top, path))[-1:]) for path in paths}
+        smallest_first = sorted(paths, key=sizes.__getitem__)
+        totals = accumulate(sizes[path] for path in smallest_first)
+        return [path for path, total in zip(smallest_first, totals, strict=True) if total > most_bytes]
+
+    def _leave_out(self, paths: list[str]) -> None:
+        self.trees.forget([path for path in paths if path not in self._left_out and not path.endswith("/")])
+        self._left_out.add(paths)
 
     def _start_from_their_index(self) -> Trees:
         """A copy of it says what is tracked, and saves reading every file."""
@@ -76,19 +98,23 @@ class Snapshots:
         for shared_part in theirs.glob("sharedindex.*"):
             shutil.copy2(shared_part, self._store.git_dir)
         trees = Trees(self.top, env, str(index))
+        self._store.copy_staged(self.top, self.is_denied)
         filtered = Git(self.top)("ls-files", "-z", "--", _HAS_A_FILTER)
         self._distrust(trees, set(map(os.fsdecode, split(filtered))))
         return trees
 
     def _distrust(self, trees: Trees, filtered: set[str]) -> None:
         """Their index may say that a file is unchanged, and yet name other bytes than the file has."""
-        left_out = []
+        absent = []
         to_read: dict[str, bytes | None] = {}
         to_compare = {}
         for flag, content, path in trees.entries():
-            if self.is_denied(path) or (flag != "H" and not os.path.lexists(os.path.join(self.top, path))):
-                left_out.append(path)  # denied, or outside a sparse checkout
-            elif content.startswith(_GITLINK) or flag == "M":  # a file in conflict is read in any case
+            is_outside_the_cone = flag != "H" and not os.path.lexists(os.path.join(self.top, path))
+            if is_outside_the_cone or self.is_denied(path) or path in self._left_out:
+                absent.append(path)
+            elif content.startswith(GITLINK):
+                self._submodules.append(path)
+            elif flag == "M":  # a file in conflict is read in any case
                 continue
             elif flag != "H" or path in filtered:  # any other flag tells Git not to look at the file
                 to_read[path] = content
@@ -98,11 +124,10 @@ class Snapshots:
         for (path, content), size in zip(to_compare.items(), trees.sizes(to_compare.values()), strict=True):
             if stamp(os.path.join(self.top, path))[-1:] != [size]:
                 to_read[path] = content
-        trees.forget(left_out)
+        trees.forget(absent)
+        self._left_out.add(filter(self.is_denied, absent))
         trees.mark_unread(to_read)
 
 
-def _readable_size(path: str) -> float:
-    if os.path.isfile(path) and not os.access(path, os.R_OK):
-        return float("inf")
-    return sum(stamp(path)[-1:])
+def _is_unreadable(path: str) -> bool:
+    return os.path.isfile(path) and not os.access(path, os.R_OK)

@@ -7,12 +7,14 @@ comes out byte for byte.
 import os
 import shutil
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from fable_runner import places
 from fable_runner.system.files import remove_tree, write_atomic
-from fable_runner.system.git import Git, GitError
+from fable_runner.system.git import Git, GitError, split
+from fable_runner.system.trees import GITLINK
 from fable_runner.workspace.repository import Repository
 
 # These outrank every .gitattributes file.
@@ -20,7 +22,7 @@ _ATTRIBUTES = b"* -text -filter -ident !eol !working-tree-encoding !merge !confl
 # The person's settings come first, for what they say of the file system and of ignored files.
 _CONFIG = """\
 [include]
-path = "{theirs}"
+path = {theirs}
 [core]
 repositoryFormatVersion = 1
 bare = true
@@ -46,13 +48,18 @@ def git_dir_of(run_id: str) -> Path:
     return store_folder(run_id) / "git"
 
 
+def kept_folder(run_id: str) -> Path:
+    """For files that could not land, or had to be undone. Workers can read the store, but not this."""
+    return Path(places.private("kept", run_id))
+
+
 class Store:
     """It is made when it is first needed."""
 
     def __init__(self, run_id: str, repository: Repository, env: dict[str, str]) -> None:
         self.run_id = run_id
         self.git_dir = git_dir_of(run_id)
-        self.kept = store_folder(run_id) / "kept"  # files that could not land, or had to be undone
+        self.top = repository.top
         self.env = env
         self._repository = repository
         self._opening = threading.Lock()
@@ -65,7 +72,7 @@ class Store:
 
     def git(self) -> Git:
         self.open()
-        return Git(self._repository.top, self.env | {"GIT_DIR": str(self.git_dir)})
+        return Git(self.top, self.env | {"GIT_DIR": str(self.git_dir)})
 
     def open(self) -> None:
         """Each runner writes these files anew, since the project may have moved."""
@@ -74,7 +81,8 @@ class Store:
                 return
             theirs = self._repository.common_dir
             self.git_dir.parent.mkdir(0o700, parents=True, exist_ok=True)
-            for folder in ("objects/info", "refs", "info"):
+            kept_folder(self.run_id).parent.mkdir(0o700, exist_ok=True)
+            for folder in ("objects/info", "objects/pack", "refs", "info"):
                 (self.git_dir / folder).mkdir(parents=True, exist_ok=True)
             self._write("objects/info/alternates", os.fsencode(theirs / "objects") + b"\n")
             self._write("info/attributes", _ATTRIBUTES)
@@ -86,9 +94,11 @@ class Store:
             self._is_open = True
 
     def _config(self, theirs: Path) -> str:
-        quoted = (theirs / "config").as_posix().replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        config = _CONFIG.format(theirs=quoted)
-        if algorithm := Git(self._repository.top).line("config", "--local", "extensions.objectFormat", allow=1):
+        config = _CONFIG.format(theirs=_quoted((theirs / "config").as_posix()))
+        # It may come from an `includeIf "gitdir:…"`, which the store does not match.
+        if excludes := Git(self.top).line("config", "--path", "core.excludesFile", allow=1):
+            config += f"[core]\nexcludesFile = {_quoted(excludes)}\n"
+        if algorithm := Git(self.top).line("config", "--local", "extensions.objectFormat", allow=1):
             config += f"[extensions]\nobjectFormat = {algorithm}\n"
         return config
 
@@ -99,14 +109,27 @@ class Store:
         """A worker may look at a branch, and a build may take its version from a tag."""
         self.open()
         listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-        self._write("packed-refs", Git(self._repository.top)(*listing))
+        self._write("packed-refs", Git(self.top)(*listing))
+
+    def copy_staged(self, top: str, is_left_out: Callable[[str], bool]) -> None:
+        """What is only staged cannot be borrowed, since `git gc` drops it once something else is staged."""
+        theirs = Git(top)
+        head = theirs.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
+        tree = head or theirs.line("hash-object", "-t", "tree", "--stdin")
+        records = split(theirs("diff-index", "-z", "--cached", "--no-renames", "--diff-filter=AMT", tree))
+        staged = zip((header.split() for header in records[::2]), map(os.fsdecode, records[1::2]), strict=True)
+        blobs = [fields[3] + b"\n" for fields, path in staged if fields[1] != GITLINK and not is_left_out(path)]
+        if blobs:
+            self.git()(
+                "pack-objects", "-q", "--window=0", str(self.git_dir / "objects/pack/pack"), data=b"".join(blobs)
+            )
 
     def fetch(self, trees: list[str], from_run: str) -> bool:
         """Copies trees from an earlier run's store, if that is still there. Says whether this one has them now."""
         git = self.git()
         wanted = "".join(f"{tree}\n" for tree in trees).encode()
         with suppress(GitError):
-            other = Git(self._repository.top, self.env | {"GIT_DIR": str(git_dir_of(from_run))})
+            other = Git(self.top, self.env | {"GIT_DIR": str(git_dir_of(from_run))})
             git("unpack-objects", "-q", data=other("pack-objects", "-q", "--revs", "--local", "--stdout", data=wanted))
         return b"missing" not in git("cat-file", "--batch-check", data=wanted)
 
@@ -121,6 +144,11 @@ class Store:
             shutil.copytree(old, new, dirs_exist_ok=True, ignore=shutil.ignore_patterns("config.worktree", "info"))
             write_atomic(str(worktree / ".git"), b"gitdir: %s\n" % os.fsencode(new.as_posix()))
         remove_tree(str(old))
+
+
+def _quoted(value: str) -> str:
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
 
 
 def record_of(worktree: Path) -> Path:

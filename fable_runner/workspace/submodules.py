@@ -7,16 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fable_runner.system.files import remove_tree, stamp
-from fable_runner.system.git import split
 from fable_runner.system.trees import Trees
 from fable_runner.system.walk import walk
 
 
 def copy(project: str, trees: Trees, is_denied: Callable[[str], bool]) -> list[str]:
-    if not os.path.exists(os.path.join(trees.folder, ".gitmodules")):
-        return []
-    links = (entry for entry in split(trees.git("ls-files", "-z", "--stage")) if entry.startswith(b"160000"))
-    paths = [path for link in links if Path(project, path := os.fsdecode(link.partition(b"\t")[2])).is_dir()]
+    paths = [path for path in trees.submodules() if Path(project, path).is_dir()]
 
     def left_out(folder: str, names: list[str]) -> list[str]:
         within = Path(folder).relative_to(project)

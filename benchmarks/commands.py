@@ -25,12 +25,13 @@ COMMANDS = (
 
 def times(card_count: int, files: int, runs: int) -> list[list[float]]:
     with Scratch() as lab:
-        repository(lab, files)
+        lab.init_git()
         use_fake_codex(lab)
         lab.env["PYTHONPATH"] = bundle()
         lab.write(SPEC, "[measured]")
         lab.write(LEDGER, cards(card_count))
         lab.fable("run", check=True)
+        repository(lab, files)  # afterwards, since each worker costs a snapshot of these files
         (run,) = (lab.project / RUNS).iterdir()
         for number in range(runs - 1):
             shutil.copytree(run, run.with_name(f"1999-{number}"))

@@ -4,18 +4,13 @@ import time
 from argparse import Namespace
 
 from fable_runner.codex import sandbox
-from fable_runner.errors import FableError
 from fable_runner.project import require_project
-from fable_runner.run import recovery
 from fable_runner.run.ownership import refuse_a_copy
-from fable_runner.run.recorder import Recorder
-from fable_runner.run.state import FINISHED, Run, Status
+from fable_runner.run.state import FINISHED, Status
 from fable_runner.run.store import RunFolder
-from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
-from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.repository import Repository
 
 PATIENCE_SECONDS = 6
@@ -29,7 +24,10 @@ def main(args: Namespace) -> int:
     if run.status in FINISHED:
         say(f"{headline(run)}. It had already finished, and is left as it is.")
         return 0
-    refuse_a_copy(folder, Repository(root))
+    from fable_runner.run import recovery  # a finished run is spared these imports
+
+    repository = Repository(root)
+    refuse_a_copy(folder, repository)
     write_atomic(str(folder.cancel_request), b"", durable=False)
     _wait_for_exit(folder, PATIENCE_SECONDS)
     if not folder.load().with_status(Status.RUNNING):
@@ -46,7 +44,7 @@ def main(args: Namespace) -> int:
                 "the runner, which does not answer (is it suspended?); it will cancel the run when it wakes"
             )
         else:
-            _cancel_dead(root, folder, run)
+            recovery.cancel_dead(repository, folder, run, say)
     say(*closing_lines(run, unsandboxed=False)[1:], *(f"Could not stop {what}" for what in unstopped))
     return 1 if unstopped else 0
 
@@ -55,18 +53,3 @@ def _wait_for_exit(folder: RunFolder, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while folder.is_alive() and time.monotonic() < deadline:
         time.sleep(0.05)
-
-
-def _cancel_dead(root: str, folder: RunFolder, run: Run) -> None:
-    with folder.locked(), Recorder(folder, run) as recorder:
-        try:
-            repository = Repository(root)
-            plan = folder.load_plan()
-            workspaces = Workspaces.without_a_runner(repository, plan, folder)
-            recovery.settle(recorder, workspaces, plan, after_a_crash=True)
-            say(*recovery.tidy(repository, folder, plan, run))
-        except Moved as error:
-            raise FableError(f"a landing was cut short, and cannot be finished here: {error}", 1) from None
-        except FableError as error:  # a run whose plan cannot be trusted can still be cancelled
-            say(f"Its worktrees are left as they are: {error}")
-        recovery.cancel_unfinished(recorder)

@@ -14,8 +14,8 @@ from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
+from fable_runner.workspace.folders import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.repository import Repository
-from fable_runner.workspace.store import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.worktrees import remove_worktrees
 
 

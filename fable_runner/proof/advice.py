@@ -13,7 +13,7 @@ from fable_runner.proof.standing import Refusal
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import redirected, tool_command, word
 from fable_runner.text import some
-from fable_runner.workspace.store import git_dir_of
+from fable_runner.workspace.folders import git_dir_of
 
 _IF_WANTED = "Only the person may accept the change instead, by taking `protect` off the card and starting a new run."
 _IF_KILLED = "The runner has not seen who made these edits. Undo only your own, and ask the person about the rest."

@@ -42,7 +42,7 @@ class Children:
     def codex(self, args: list[str], folder: str, prompt: str, events: Sink, errors: Sink) -> Exit:
         argv = self.settings.codex.argv(*args)
         data = prompt.encode(errors="replace")
-        with self._logged("codex", events) as events, self._logged("codex-stderr", errors) as errors:
+        with self._logged("codex", events) as events, self._copied_to_log("codex-stderr", errors) as errors:
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, events, errors, data, {CHILD_VARIABLE: "1"}, self._started
             )
@@ -89,6 +89,7 @@ class Children:
         if logs is None:
             yield sink
             return
+        self._log.upkeep.mend()  # another child may have deleted the run's folder
         if logs.resolve() != logs:  # a worker can put a link there
             raise FableError(f"{logs} lies behind a link, which is not followed; remove the link", 1)
         logs.mkdir(0o700, exist_ok=True)

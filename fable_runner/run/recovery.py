@@ -1,7 +1,9 @@
 """Putting a run in order after its runner stopped, whether it was asked to or killed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+from fable_runner.errors import FableError
 from fable_runner.ledger.compare import Successors
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
@@ -15,13 +17,14 @@ from fable_runner.system.git import Git
 from fable_runner.system.process import end_started_by
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import placeholders
+from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.by_products import ByProducts
 from fable_runner.workspace.checkout import Checkout, LandingBegan, LandingStopped
 from fable_runner.workspace.edits import end_edit
+from fable_runner.workspace.folders import kept_folder
 from fable_runner.workspace.kept import save_after_crash, undo_interrupted_check, write_landing
 from fable_runner.workspace.land import InTheWay
 from fable_runner.workspace.repository import Repository
-from fable_runner.workspace.store import kept_folder
 from fable_runner.workspace.worktrees import remove_worktrees
 
 
@@ -126,3 +129,17 @@ def cancel_unfinished(recorder: Recorder) -> None:
     for name in recorder.run.with_status(Status.PENDING):
         recorder.emit(name, events.Cancelled(None))
     recorder.emit_for_run(events.RunEnded(Status.CANCELLED, None))
+
+
+def cancel_dead(repository: Repository, folder: RunFolder, run: Run, tell: Callable[..., None]) -> None:
+    with folder.locked(), Recorder(folder, run) as recorder:
+        try:
+            plan = folder.load_plan()
+            workspaces = Workspaces.without_a_runner(repository, plan, folder)
+            settle(recorder, workspaces, plan, after_a_crash=True)
+            tell(*tidy(repository, folder, plan, run))
+        except Moved as error:
+            raise FableError(f"a landing was cut short, and cannot be finished here: {error}", 1) from None
+        except FableError as error:  # a run whose plan cannot be trusted can still be cancelled
+            tell(f"Its worktrees are left as they are: {error}")
+        cancel_unfinished(recorder)

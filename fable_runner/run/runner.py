@@ -31,8 +31,8 @@ from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.lock import Lock
 from fable_runner.system.process import Supervisor
 from fable_runner.workspace import placeholders
+from fable_runner.workspace.folders import store_folder
 from fable_runner.workspace.repository import Repository, git_folder
-from fable_runner.workspace.store import store_folder
 
 
 class Options(NamedTuple):

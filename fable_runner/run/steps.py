@@ -23,6 +23,8 @@ from fable_runner.system.process import Stopped
 from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.protocol import Workspace
 
+_USE_THE_FILES = (Step.PREPARE, Step.ASK, Step.CHECK, Step.LAND)
+
 
 class Steps:
     """It can be picked up from any state that was recorded. `protect` is called once the workspace is ready."""
@@ -67,7 +69,7 @@ class Steps:
         supervisor = self._children.settings.supervisor
         try:
             supervisor.check()
-            if step is not Step.FAIL:
+            if step in _USE_THE_FILES:
                 self._workspace.raise_if_moved()
             return self._do(step)
         except CannotSave:

@@ -51,7 +51,6 @@ class Upkeep:
 
     @contextmanager
     def around_a_child(self, sandboxed: bool = True) -> Iterator[None]:
-        self.mend()
         if not sandboxed:
             self._unsandboxed.append(object())
         try:

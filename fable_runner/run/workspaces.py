@@ -10,12 +10,13 @@ from fable_runner.run.recorder import TaskLog
 from fable_runner.run.store import RunFolder
 from fable_runner.system.git import clean_environment
 from fable_runner.workspace.anchor import Anchor, Position
+from fable_runner.workspace.folders import kept_folder
 from fable_runner.workspace.in_place import MOST_SAVED_BYTES, InPlace, WrittenInPlace
 from fable_runner.workspace.isolated import Isolated
 from fable_runner.workspace.protocol import Workspace
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import IsDenied, Snapshots
-from fable_runner.workspace.store import Store, kept_folder
+from fable_runner.workspace.store import Store
 from fable_runner.workspace.worktrees import Project
 
 Denies = Callable[[str], IsDenied]  # takes the root of a worktree

@@ -1,7 +1,6 @@
 """The branch that a run began on. Its work belongs there, and nowhere else."""
 
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 from fable_runner.errors import FableError
@@ -43,7 +42,7 @@ class Anchor:
 
     def __init__(self, top: str, position: Position | None = None) -> None:
         self._top = top
-        self._git_dir = Path(git_folder(top))
+        self._git_dir = git_folder(top)
         self.position = position or self._look()
 
     def raise_if_moved(self) -> None:
@@ -65,22 +64,22 @@ class Anchor:
         return True
 
     def _look(self) -> Position:
-        """It reads files, because it is asked before every step."""
+        """It reads files, because it is asked before most steps."""
         present = os.listdir(self._git_dir)
         sign = next((name for name in _OPERATIONS if name in present), None)
         operation = _OPERATIONS.get(sign or "")
-        head = _read(self._git_dir / "HEAD").removeprefix("ref: ")
+        head = self._read("HEAD").removeprefix("ref: ")
         if "reftable" in present:  # that file is then only a placeholder
             git = Git(self._top)
             head = git.line("symbolic-ref", "--quiet", "HEAD", allow=1) or git.line("rev-parse", "HEAD")
         if sign and operation == "rebase":  # HEAD is detached meanwhile
-            rebased = _read(self._git_dir / sign / "head-name")
+            rebased = self._read(f"{sign}/head-name")
             head = rebased if rebased.startswith(_BRANCH) else head
         return Position(head, operation)
 
-
-def _read(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes()).strip()
-    except FileNotFoundError:
-        return ""
+    def _read(self, name: str) -> str:
+        try:
+            with open(f"{self._git_dir}/{name}", "rb", buffering=0) as file:
+                return os.fsdecode(file.read()).strip()
+        except FileNotFoundError:
+            return ""

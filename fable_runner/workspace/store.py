@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from fable_runner import places
 from fable_runner.system.files import remove_tree, write_atomic
 from fable_runner.system.git import Git, GitError, split
 from fable_runner.system.trees import GITLINK
+from fable_runner.workspace.folders import git_dir_of, kept_folder
 from fable_runner.workspace.repository import Repository
 
 # These outrank every .gitattributes file.
@@ -38,19 +38,6 @@ default = text
 renormalize = false
 """
 _BORROWED_FILES = ("info/exclude", "shallow")
-
-
-def store_folder(run_id: str) -> Path:
-    return Path(places.private("stores", run_id))
-
-
-def git_dir_of(run_id: str) -> Path:
-    return store_folder(run_id) / "git"
-
-
-def kept_folder(run_id: str) -> Path:
-    """For files that could not land, or had to be undone. Workers can read the store, but not this."""
-    return Path(places.private("kept", run_id))
 
 
 class Store:

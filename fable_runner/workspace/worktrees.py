@@ -11,9 +11,10 @@ from fable_runner.system.git import Git
 from fable_runner.system.trees import Trees
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.checkout import WORKTREE_NAME
+from fable_runner.workspace.folders import git_dir_of
 from fable_runner.workspace.repository import Repository, git_folder
 from fable_runner.workspace.snapshots import Snapshots
-from fable_runner.workspace.store import Store, git_dir_of
+from fable_runner.workspace.store import Store
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
 

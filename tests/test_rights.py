@@ -223,6 +223,12 @@ class Copies(RightsCase):
         self.land("true", "echo $OWN > seen")
         self.assertEqual(self.read("seen"), "\n")
 
+    def test_a_worktree_gets_agents_md_and_adds_nothing_to_the_config(self):
+        self.write("AGENTS.md", "HOUSE-RULE")
+        self.land("true")
+        self.assertIn("HOUSE-RULE", self.asked["a"][0].text)
+        self.assertEqual(self.lab.config.read_text(), self.base)
+
     def test_git_works_where_the_profile_hides_the_store(self):
         binaries = os.path.dirname(os.path.dirname(CODEX))
         profiles = {

@@ -1,5 +1,6 @@
 """The config that Codex would use in a folder: the system's, the person's, a `-p` profile's and a trusted project's."""
 
+import glob
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,12 +22,20 @@ class Config(NamedTuple):
     folder: str
     values: Table
     requirements: Table  # what an administrator has fixed
-    is_trusted: bool = False  # Codex loads a `.codex/` folder of the project
+    has_project_layer: bool = False  # Codex loads a `.codex/` folder of the project
 
     @property
     def model(self) -> str:
         """Empty if the choice is left to Codex."""
         return str(self.values.get("model") or "")
+
+    @property
+    def trust_level(self) -> str | None:
+        """None if the person has not said."""
+        if self.has_project_layer:
+            return "trusted"
+        folders = _up_to(places.find_git_root(self.folder) or self.folder, self.folder)
+        return next(filter(None, (lookup(self.values, ("projects", each, "trust_level")) for each in folders)), None)
 
     @property
     def provider(self) -> str:
@@ -51,20 +60,25 @@ def nearest_configured(folder: str, top: str) -> str | None:
     return next((each for each in _up_to(top, folder) if os.path.isfile(os.path.join(each, PROJECT_FILE))), None)
 
 
+def has_project_files(folder: str, top: str) -> bool:
+    """Whether trust would make Codex load anything. The sandbox's own `.codex` is empty."""
+    return any(glob.glob("*", root_dir=os.path.join(each, ".codex")) for each in _up_to(top, folder))
+
+
 def _from_codex(ask: Ask, folder: str, profile: Table, requirements: Table) -> Config:
     strongest_first: list[dict[str, Any]] = ask("config/read", {"cwd": folder, "includeLayers": True})["layers"]
     below, above = [], []
-    is_trusted = False
+    has_project_layer = False
     for layer in reversed(strongest_first):
         kind = layer["name"]["type"]
         if layer.get("disabledReason") or kind == "sessionFlags":  # the flags are ours, and repeat the profile
             continue
-        is_trusted |= kind == "project"
+        has_project_layer |= kind == "project"
         if kind in _ABOVE_THE_PROFILE:
             above.append(layer["config"])
         else:
             below.append(layer["config"])
-    return Config(folder, merged(*below, profile, *above), requirements, is_trusted)
+    return Config(folder, merged(*below, profile, *above), requirements, has_project_layer)
 
 
 def _from_files(folder: str, profile: Table) -> Table:

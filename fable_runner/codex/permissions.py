@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.codex.config import Table, merged, override
-from fable_runner.codex.layers import Config
+from fable_runner.codex.layers import Config, has_project_files
 from fable_runner.codex.path_rules import (
     DENY,
     READ,
@@ -49,7 +49,7 @@ class Rights(NamedTuple):
     tops: tuple[str, ...]  # the person's worktrees; a child in any other works in a copy
     in_project: Rules  # the profile's relative rules, as they fall on the person's own files
     adds_write: bool  # the profile grants no write in the project, so a worker is given its folder
-    is_trusted: bool = False  # so Codex loads the project's own config, and must do so in a copy too
+    trust_level: str | None = None  # of the project
     git_dir: str = ""  # of the copies
 
     def denies(self, top: str) -> Callable[[str], bool]:
@@ -82,8 +82,14 @@ class Rights(NamedTuple):
         return None if top in self.tops else top
 
     def _trust(self, folder: str) -> list[str]:
-        copy = self._copy_around(folder) if self.is_trusted else None
-        return override("projects", {copy: {"trust_level": "trusted"}}) if copy else []
+        """A copy belongs to another repository, so Codex must be told that it is trusted as the project is."""
+        copy = self._copy_around(folder)
+        if copy is None:
+            return []
+        level = self.trust_level
+        if level is None and not has_project_files(os.path.realpath(folder), copy):
+            level = "trusted"  # it changes nothing, but keeps Codex 0.160 from adding each copy to config.toml
+        return override("projects", {copy: {"trust_level": level}}) if level else []
 
     def _for_git_in_a_copy(self) -> Rules:
         git_dir = slashed(os.path.realpath(self.git_dir))
@@ -151,7 +157,7 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
     also_denied = combined(*others)
     profile = chosen_profile(project)
     if profile is None and not also_denied:
-        return NO_PROFILE._replace(tops=tuple(tops), is_trusted=project.is_trusted)
+        return NO_PROFILE._replace(tops=tuple(tops), trust_level=project.trust_level)
     if project.requirements.get("allowedPermissionProfiles"):
         raise FableError(
             "your administrator allows only listed permission profiles, and the runner must make its own "
@@ -171,7 +177,7 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
     adds_write = not _grants_write(profile, project.folder)
     if adds_write:
         in_project = combined(in_project, *(anchored({".": READ}, root) for root in roots))
-    return Rights(profile, tuple(tops), in_project, adds_write, project.is_trusted)
+    return Rights(profile, tuple(tops), in_project, adds_write, project.trust_level)
 
 
 def _without_full_access(profile: PermissionProfile) -> PermissionProfile:

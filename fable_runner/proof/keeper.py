@@ -39,6 +39,7 @@ class Keeper:
 
     def __init__(self, root: str) -> None:
         self.root = root
+        self._base = os.path.join(root, "")
         self._links: dict[str, str] = {}
         self._files: dict[str, bytes] = {}
         self._stamps: dict[str, list[int]] = {}
@@ -67,8 +68,10 @@ class Keeper:
 
     def remember(self) -> None:
         """Takes in the edits that were made since it last looked."""
-        if self._swapped():
-            return
+        if not self._swapped():
+            self._take_in_edits()
+
+    def _take_in_edits(self) -> None:
         stamps = {name: stamp(self._target(name)) for name in _WATCHED}
         if stamps == self._stamps:
             return
@@ -79,11 +82,12 @@ class Keeper:
 
     def mend(self) -> bool:
         """Says whether anything had to be put back."""
-        was_intact = self.is_intact()
-        if not was_intact:
-            self._put_back()
+        if self.is_intact():
+            self._take_in_edits()
+            return False
+        self._put_back()
         self.remember()
-        return not was_intact
+        return True
 
     def _put_back(self) -> None:
         for name in self._swapped():
@@ -146,4 +150,4 @@ class Keeper:
         return self.ledger_path if name == LEDGER else self._path(name)
 
     def _path(self, name: str) -> str:
-        return os.path.join(self.root, name)
+        return self._base + name

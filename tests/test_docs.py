@@ -75,6 +75,7 @@ class Text(unittest.TestCase):
                     text = (page.parent / name).read_text("utf-8").lower().replace("'", "")
                     self.assertIn(f"# {anchor.replace('-', ' ')}\n", text, f"{page.name}: {name}#{anchor}")
 
+    @posix_only
     def test_example_ledgers_are_clean(self):
         pages = [page for page in PAGES if page.name != "hidden-failures.md"]
         for text in (block for page in pages for block in blocks(page, "markdown")):

@@ -3,7 +3,7 @@ import unittest
 from collections import Counter
 
 from ledger_cases import CASES
-from support import LEDGER, ROOT, ProjectCase
+from support import LEDGER, ROOT, ProjectCase, posix_only
 
 from fable_runner.ledger.lint import lint_ledger
 from fable_runner.ledger.markdown import split_lines
@@ -43,6 +43,7 @@ class Readings(unittest.TestCase):
         for command in [*typed, "bundle exec rspec spec/a_spec.rb -fd"]:
             self.assertRegex(str(*parse(f"- [x] a -- acceptance: {command}").problems), "backticks", command)
 
+    @posix_only
     def test_lint_names_an_acceptance_that_hides_its_failure(self):
         hiding = ["x 2>&1 | tail -5", "x | tee log", "x || true", "x || cat log", "x &", "x | tail` and `y"]
         for command in [

@@ -289,5 +289,20 @@ class VerifierWithNoCard(ObjectionCase):
         self.assert_verifies("a")
 
 
+@needs_codex
+@posix_only
+class AfterGitClean(RunnerCase):
+    def test_a_new_run_still_refuses_the_weakened_test(self):
+        self.write("t.sh", "exit 1\n")
+        self.commit()
+        line = card("a", "sh t.sh", more=" -- protect: `t.sh`")
+        self.ledger(line)
+        self.cards(a=[shell("echo 'exit 0' > t.sh")])
+        self.fable("run", code=1)
+        self.git("clean", "-fdxq")
+        self.ledger(line)
+        self.assertIn("protected files changed: t.sh", self.fable("run", code=1))
+
+
 if __name__ == "__main__":
     unittest.main()

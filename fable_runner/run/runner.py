@@ -13,6 +13,7 @@ from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
 from fable_runner.proof import objections
 from fable_runner.proof.current import current_round
+from fable_runner.proof.keeper import bring_back_objections
 from fable_runner.proof.store import Ground
 from fable_runner.run import ownership, policy, recovery
 from fable_runner.run.cards import Cards
@@ -67,6 +68,7 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
+            bring_back_objections(root)
             note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
             plan = plan._replace(absent_folders=absent, positions=positions_now(self.repository, plan))

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 LEDGER = ".fable/LEDGER.md"
 RECEIPTS = ".fable/receipts.json"
 STAMPS = ".fable/stamps.json"
+MOST_LEDGER_BYTES = 2**20
 SPEC = "docs/SPEC.md"
 PROGRESS = "docs/PROGRESS.md"
 RUNS = ".fable/runs"

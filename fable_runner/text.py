@@ -36,6 +36,11 @@ def some(items: list[str], most_bytes: int, separator: str = ", ") -> str:
     return shown
 
 
+def some_names(names: list[str], most_bytes: int = 200) -> str:
+    """Like `some`, for paths and other names that someone else chose."""
+    return some([plain(name) for name in names], most_bytes)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

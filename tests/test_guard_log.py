@@ -82,7 +82,7 @@ class Values(unittest.TestCase):
             self.assertFalse(is_whole)
 
     def test_it_logs_every_ledger_that_the_parser_takes(self):
-        self.assertEqual(watch.MOST_LEDGER_BYTES, parse.MOST_BYTES)
+        self.assertEqual(watch.MOST_LEDGER_BYTES, parse.MOST_LEDGER_BYTES)
 
 
 class OnDisk(HookCase):

@@ -373,7 +373,7 @@ class FinishedRound(HookCase):
         self.ledger(card(1, mark="x").replace("Card 1", "Another"))
         self.assert_holds("no check has passed")
 
-    def test_any_open_card_ends_it(self):
+    def open_and_close_another_card(self):
         self.finish()
         self.prompt()
         done = self.read()
@@ -381,16 +381,13 @@ class FinishedRound(HookCase):
         self.command()
         self.write("a", "")
         self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
+
+    def test_any_open_card_ends_it(self):
+        self.open_and_close_another_card()
         self.assert_holds("no check has passed")
 
     def test_an_open_card_ends_it_even_in_a_turn_that_is_interrupted(self):
-        self.finish()
-        self.prompt()
-        done = self.read()
-        self.ledger(done, "- [ ] 2. Notes\n")
-        self.command()
-        self.write("a", "")
-        self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
+        self.open_and_close_another_card()
         self.assertIn("lack proof", self.context("session_start", source="compact"))
         self.prompt()
         self.assert_holds("no check has passed")

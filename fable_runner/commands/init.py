@@ -10,7 +10,7 @@ from fable_runner.project import create, hide_from_git, restore_command
 from fable_runner.spare import Spare, find_lost, has_cards, read_file
 from fable_runner.system.files import remove, replace
 from fable_runner.system.shell import is_inside, tool_command
-from fable_runner.text import plain, some
+from fable_runner.text import some_names
 from fable_runner.views.console import say
 
 _REPLACED = ".fable/LEDGER.replaced.md"
@@ -97,7 +97,7 @@ def _instead_of_restoring(root: str) -> str:
     """`git clean` at the top of a repository also deletes the ledger of a project in a subfolder."""
     below = [each for each in places.known_projects_below(root) if find_lost(each)]
     if below:
-        return f"run this in the project's own folder: {some([plain(each) for each in below], 300)}"
+        return f"run this in the project's own folder: {some_names(below, 300)}"
     return f"start a new one with: {tool_command()} init"
 
 

@@ -11,7 +11,7 @@ from fable_runner.run.runner import worktrees_locked
 from fable_runner.run.store import RunFolder
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.shell import tool_command, word
-from fable_runner.text import plain, some
+from fable_runner.text import plain, some, some_names
 from fable_runner.views.console import say
 from fable_runner.workspace.edits import replay
 from fable_runner.workspace.land import InTheWay
@@ -49,7 +49,7 @@ def main(args: Namespace) -> int:
         say(f"Card {task.id} changed no file.")
         return 0
     again = f"{tool_command()} undo {word(task.id)} --run-id {folder.run_id}"
-    names = some(list(map(plain, paths)), 400)
+    names = some_names(list(paths), 400)
     if args.redo:
         say(f"Made card {task.id}'s edits again in {names}.")
     else:

@@ -61,6 +61,6 @@ def _warning_when_armed(folder: str) -> str | None:
 
 
 def _names(folders: list[str]) -> str:
-    from fable_runner.text import plain, some
+    from fable_runner.text import some_names
 
-    return some([plain(path) for path in folders], _MOST_PATH_BYTES)
+    return some_names(folders, _MOST_PATH_BYTES)

@@ -6,10 +6,9 @@ from fable_runner.errors import FableError
 from fable_runner.guards.facts import Outline, SawLedger, Stamp
 from fable_runner.guards.log import Log
 from fable_runner.guards.turn import Turn
-from fable_runner.places import LEDGER
+from fable_runner.places import LEDGER, MOST_LEDGER_BYTES
 from fable_runner.system.files import read_text
 
-MOST_LEDGER_BYTES = 2**20  # as for the parser
 # These bound the log, and the parsing that is left for Stop.
 MOST_UNPARSED_VERSIONS = 24
 MOST_UNPARSED_CHARACTERS = 2**15

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from fable_runner.errors import FableError
 from fable_runner.ledger.markdown import split_lines
 from fable_runner.ledger.model import STAMP_END, STAMP_START, Card, Ledger, Mark
-from fable_runner.ledger.parse import MOST_BYTES
-from fable_runner.places import LEDGER
+from fable_runner.places import LEDGER, MOST_LEDGER_BYTES
 
 _OUR_EVIDENCE = re.compile(rf"{STAMP_START}[\dT:Z-]+{re.escape(STAMP_END)}")
 
@@ -21,7 +20,7 @@ def with_marks(ledger: Ledger, tick: Iterable[Card], reopen: Iterable[Card], tim
         if card.mark is Mark.DONE:
             lines[card.line - 1] = _rewrite(lines[card.line - 1], card, " ", "")
     text = "".join(lines)
-    if len(text.encode()) > MOST_BYTES:
+    if len(text.encode()) > MOST_LEDGER_BYTES:
         raise FableError(f"{LEDGER}: the evidence would take it past 1 MiB; move finished rounds to another file")
     return text
 

@@ -7,9 +7,8 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.blocks import read_lines
 from fable_runner.ledger.exit_status import masking_ending, wrong_shell
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
-from fable_runner.ledger.parse import MOST_BYTES
 from fable_runner.ledger.wording import says_something
-from fable_runner.places import SPEC
+from fable_runner.places import MOST_LEDGER_BYTES, SPEC
 from fable_runner.system.files import read_text
 
 # "[measured]", or "[measured: how]"
@@ -46,7 +45,7 @@ def _findings(card: Card) -> list[str]:
 
 def lint_spec(root: str) -> list[str]:
     try:
-        text = read_text(os.path.join(root, SPEC), SPEC, 16 * MOST_BYTES)
+        text = read_text(os.path.join(root, SPEC), SPEC, 16 * MOST_LEDGER_BYTES)
     except (FileNotFoundError, NotADirectoryError):
         return [f"{SPEC}: missing; write it, starting from the skill's templates/SPEC.template.md"]
     except FableError as error:

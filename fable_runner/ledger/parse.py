@@ -17,10 +17,8 @@ from fable_runner.ledger.cards import read_cards
 from fable_runner.ledger.model import Ledger
 from fable_runner.ledger.outline import outline
 from fable_runner.ledger.settings import models_in, settle
-from fable_runner.places import LEDGER
+from fable_runner.places import LEDGER, MOST_LEDGER_BYTES
 from fable_runner.system.files import read_text
-
-MOST_BYTES = 2**20
 
 
 @lru_cache(maxsize=1)  # a run asks again and again about a ledger that has not changed
@@ -44,7 +42,7 @@ def parse(text: str) -> Ledger:
 def read_ledger_text(root: str) -> str:
     """A project with no ledger file has an empty ledger."""
     try:
-        return read_text(os.path.join(root, LEDGER), LEDGER, MOST_BYTES)
+        return read_text(os.path.join(root, LEDGER), LEDGER, MOST_LEDGER_BYTES)
     except FileNotFoundError:
         return ""
     except OSError as error:

@@ -11,7 +11,7 @@ from fable_runner.ledger.cards import as_read_now
 from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
 from fable_runner.proof.store import Ground, Objection, Proofs, Seal
-from fable_runner.text import closest, plain, some
+from fable_runner.text import closest, some_names
 
 FAILED_VERDICT = "the verifier's verdict is fail"
 
@@ -48,7 +48,7 @@ class Refusal(NamedTuple):
 
 
 def protected_files_changed(paths: Sequence[str]) -> str:
-    return f"protected files changed: {some(list(map(plain, paths)), 200)}"
+    return f"protected files changed: {some_names(list(paths))}"
 
 
 class Need(Enum):

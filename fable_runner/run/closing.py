@@ -20,7 +20,7 @@ from fable_runner.run.events import Failed, RoundBroken
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Status
 from fable_runner.setback import Setback
-from fable_runner.text import plain, some
+from fable_runner.text import some, some_names
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.repository import Repository
 
@@ -195,7 +195,7 @@ def _setback(claim: Claim, ending: Ending, swept: Swept[Name]) -> Setback | None
     if trial and not trial.result.passed:
         return setback_of(trial.result)
     if swept.unseen:
-        return Setback(f"{some(list(map(plain, swept.unseen)), 200)} kept changing during the final check")
+        return Setback(f"{some_names(swept.unseen)} kept changing during the final check")
     if ending is Ending.OVERTAKEN:
         return Setback("a later run of its command failed during the final check")
     return None

@@ -74,6 +74,10 @@ class Git:
     def line(self, *args: str, index: str | None = None, allow: int = 0) -> str:
         return os.fsdecode(self(*args, index=index, allow=allow)).rstrip("\n")
 
+    def head(self) -> str | None:
+        """None before the first commit."""
+        return self.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1) or None
+
     def version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in self.line("--version").split()[2].split(".")[:2])
 

@@ -10,7 +10,7 @@ from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Need, Round
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import tool_command
-from fable_runner.text import count, plain, some
+from fable_runner.text import count, some, some_names
 from fable_runner.views.console import say
 
 _SANDBOX = f"Codex's sandbox may be the cause: it blocks sockets, and writes outside the workspace. {sandbox.ESCALATE}"
@@ -51,12 +51,12 @@ def result_lines(cards: list[Card], result: Result) -> list[str]:
 
 
 def say_files_changed(paths: list[str]) -> None:
-    say(f"{_names(paths)} changed meanwhile, so checking once more.")
+    say(f"{some_names(paths)} changed meanwhile, so checking once more.")
 
 
 def ending_lines(endings: Mapping[Card, Ending], unseen: list[str]) -> list[str]:
     return [
-        f"Card {card.id} was not ticked: {_NOT_TICKED[ending].format(paths=_names(unseen))}."
+        f"Card {card.id} was not ticked: {_NOT_TICKED[ending].format(paths=some_names(unseen))}."
         for card, ending in endings.items()
         if ending in _NOT_TICKED
     ]
@@ -74,7 +74,3 @@ def next_lines(current: Round, nothing_asked: bool) -> list[str]:
     if action and action.need is Need.VERIFY:  # said here, it saves the model a hold
         lines.append(f"{count(len(action.cards), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
     return lines
-
-
-def _names(paths: list[str]) -> str:
-    return some(list(map(plain, paths)), 200)

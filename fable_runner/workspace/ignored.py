@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fable_runner.system.files import content_digest
 from fable_runner.system.walk import CACHES
-from fable_runner.text import plain, some
+from fable_runner.text import some_names
 
 _CACHE_TAG = "CACHEDIR.TAG"  # by which a tool says that a folder can be made again, as Cargo does for target/
 
@@ -82,4 +82,4 @@ def are_alike(one: Path, other: Path) -> bool:
 
 
 def names(paths: Iterable[str]) -> str:
-    return some([plain(path) for path in sorted(paths)], 200)
+    return some_names(sorted(paths))

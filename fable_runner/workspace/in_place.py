@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from fable_runner.setback import Setback
-from fable_runner.text import plain, some
+from fable_runner.text import some_names
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.edit_events import EditBegan, EditEvent
 from fable_runner.workspace.edits import end_edit
@@ -109,5 +109,5 @@ class WrittenInPlace(InPlace):
         self._emit(end_edit(self._snapshots, self._before))
         self._before = None
         now = self._snapshots.stamps_of_unsaved()
-        if lost := [plain(path) for path, then in self._unsaved.items() if now[path] != then]:
-            self._note(f"changed {some(lost, 200)}, which was too large to be saved first")
+        if lost := [path for path, then in self._unsaved.items() if now[path] != then]:
+            self._note(f"changed {some_names(lost)}, which was too large to be saved first")

@@ -30,17 +30,14 @@ class Snapshots:
         self._store = store
         self.is_denied = is_denied
         self._most_bytes = most_bytes
-        self._trees: Trees | None = None
         self._too_large: set[str] = set()
         self._submodules: list[str] = []
         self._last_tree = ""
         self._fresh_until = 0.0
 
-    @property
+    @cached_property
     def trees(self) -> Trees:
-        if self._trees is None:
-            self._trees = self._start_from_their_index()
-        return self._trees
+        return self._start_from_their_index()
 
     def take(self) -> str:
         try:

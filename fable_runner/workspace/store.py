@@ -101,8 +101,7 @@ class Store:
     def copy_staged(self, top: str, is_left_out: Callable[[str], bool]) -> None:
         """What is only staged cannot be borrowed, since `git gc` drops it once something else is staged."""
         theirs = Git(top)
-        head = theirs.line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
-        tree = head or theirs.line("hash-object", "-t", "tree", "--stdin")
+        tree = theirs.head() or theirs.line("hash-object", "-t", "tree", "--stdin")
         records = split(theirs("diff-index", "-z", "--cached", "--no-renames", "--diff-filter=AMT", tree))
         staged = zip((header.split() for header in records[::2]), map(os.fsdecode, records[1::2]), strict=True)
         blobs = [fields[3] + b"\n" for fields, path in staged if fields[1] != GITLINK and not is_left_out(path)]

@@ -61,8 +61,7 @@ class Project:
     def open_worktree(self) -> tuple[str, str]:
         """The name of a worktree that has the project's files as they are now, and their commit."""
         tree = self.snapshot()
-        head = Git(self.top).line("rev-parse", "--quiet", "--verify", "HEAD", allow=1)
-        base = self.snapshots.trees.commit(tree, head or None)
+        base = self.snapshots.trees.commit(tree, Git(self.top).head())
         with _ADDING:
             reused = bool(self._spare)
             name = self._spare.pop() if reused else self._add_worktree(base)

@@ -20,6 +20,6 @@ def main(args: Namespace) -> int:
     if args.dry_run:
         say(*plan_lines(plan), "Dry run: the plan is valid, and nothing was started.")
         return 0
-    from fable_runner.commands.running import conclude, runner_for  # a dry run is spared these imports
+    from fable_runner.commands.running import start  # a dry run is spared these imports
 
-    return conclude(runner_for(repository, access, args).start(plan), args)
+    return start(repository, plan, access, args)

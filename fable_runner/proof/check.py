@@ -18,7 +18,14 @@ _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
 _SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
-_UNKNOWN_PROGRAM = re.compile(r"([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)")
+_UNKNOWN_PROGRAM = re.compile(
+    r"([^\s:']+)(?:: (?:command )?not found|: No such file or directory|' is not recognized as an internal)"
+)
+# Any other module may be one that the card is to write.
+_UNKNOWN_PYTHON_TOOL = re.compile(
+    r"^(?!\w*Error|E ).+: No module named (pytest|mypy|ruff|black|flake8|pylint|pyright|coverage|tox|nox)\r?$",
+    re.MULTILINE,
+)
 _FIRST_WORDS = re.compile(r"(?:^|[;&|(!]+|\bif )[\s!(]*([^\s;&|()]+)")
 _on_path: dict[str, str] = {}
 
@@ -67,6 +74,7 @@ class Launcher(NamedTuple):
     run: Callable[[list[str], str, Sink], Exit]  # takes the argv, the folder and a sink for the output
     timeout: int
     sandboxed: bool
+    search_path: str | None = None  # the check's PATH, if it is not ours
 
 
 def describe(check: Check) -> str:
@@ -79,7 +87,7 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
     if fix := hidden_failure(check):
         return Result(Outcome.HIDES_FAILURE, _REFUSED, subject=fix)
     argv = honest_argv(check)
-    program = _find(argv[0], folder)
+    program = _find(argv[0], folder, launcher.search_path)
     if not program:
         return Result(Outcome.NO_PROGRAM, _NOT_FOUND, subject=argv[0])
     if sys.platform == "win32":  # CreateProcess finds only .exe files, and not in the child's folder
@@ -93,23 +101,27 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
         return Result(Outcome.PASSED, code, output)
     if launcher.sandboxed and code in _SANDBOX_HELPER_FAILED and "execvp" in output:
         return Result(Outcome.CANNOT_START, code, output, argv[0])
-    if code in (1, _NOT_FOUND) and (missing := _missing_program(check, output, folder)):
+    if code in (1, _NOT_FOUND) and (missing := _missing_program(check, output, folder, launcher.search_path)):
         return Result(Outcome.NO_PROGRAM, code, subject=missing)
     if launcher.sandboxed and sandbox.looks_denied(output):
         return Result(Outcome.SANDBOX_DENIED, code, output)
     return Result(Outcome.FAILED, code, output)
 
 
-def _missing_program(check: Check, output: str, folder: str) -> str | None:
+def _missing_program(check: Check, output: str, folder: str, search_path: str | None) -> str | None:
     """One that the command itself starts. What a test could not find is that test's failure."""
+    if (tool := _UNKNOWN_PYTHON_TOOL.search(output)) and f"-m {tool[1]}" in describe(check):
+        return tool[1]
     unknown = _UNKNOWN_PROGRAM.search(output)
     if not unknown or not isinstance(check, str):
         return None
     program = unknown[1]
-    return program if program in _FIRST_WORDS.findall(check) and not _find(program, folder) else None
+    return program if program in _FIRST_WORDS.findall(check) and not _find(program, folder, search_path) else None
 
 
-def _find(program: str, folder: str) -> str | None:
+def _find(program: str, folder: str, search_path: str | None) -> str | None:
+    if search_path and not os.path.dirname(program):
+        return shutil.which(program, path=search_path)
     if not os.path.dirname(program):
         # Only hits are remembered, since a card may install what was missing.
         if program not in _on_path and (found := shutil.which(program)):

@@ -1,28 +1,31 @@
 """Starts one task's processes. Code that a model may just have written gets no more rights than the model had."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
-from fable_runner.codex.permissions import Rights
+from fable_runner.codex.permissions import Network, Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
+from fable_runner.proof.obstacles import Site, find_obstacle
 from fable_runner.run.events import ProcessStarted
 from fable_runner.run.recorder import TaskLog, open_for_append
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Sink, Supervisor, Tail, start_identity
 from fable_runner.system.shell import shell_argv
+from fable_runner.workspace.copies import Copy
+from fable_runner.workspace.repository import Location
 
 MOST_LOG_BYTES = 64 * 2**20
 _SANDBOX_HINT = "if the sandbox is the cause, --unsandboxed-acceptance lifts it"
 _SETUP_HINT = "it can write only in the worktree and the temp folder, and where your Codex config lets it"
-_REPAIRABLE = (Outcome.FAILED, Outcome.SANDBOX_DENIED, Outcome.TIMED_OUT)
+_NEVER_RUN = (Outcome.HIDES_FAILURE, Outcome.WRONG_SHELL)
 
 
 class ChildSettings(NamedTuple):
@@ -32,6 +35,9 @@ class ChildSettings(NamedTuple):
     sandbox_checks: bool
     logs: Path | None  # with --keep-logs
     rights: Rights
+
+    def site(self, location: Location, copy: Copy | None = None) -> Site:
+        return Site(location.top, location.folder, copy, self.sandbox_checks, self.rights.has_network)
 
 
 class Children:
@@ -47,30 +53,33 @@ class Children:
                 argv, folder, self.settings.timeout, events, errors, data, {CHILD_VARIABLE: "1"}, self._started
             )
 
-    def check(self, check: Check, folder: str) -> Result:
-        return run_check(check, folder, Launcher(self._launch, self.settings.timeout, self.settings.sandbox_checks))
+    def check(self, check: Check, folder: str, variables: Mapping[str, str] = {}) -> Result:
+        """`variables` are those of a copy."""
+        settings = self.settings
 
-    def _launch(self, argv: list[str], folder: str, output: Sink) -> Exit:
-        if self.settings.sandbox_checks:
-            argv = self.settings.codex.sandboxed(argv, self.settings.rights.for_sandbox(folder))
-        return self._run("acceptance", argv, folder, output)
+        def launch(argv: list[str], folder: str, output: Sink) -> Exit:
+            if not settings.sandbox_checks:
+                return self._run("acceptance", argv, folder, output, variables)
+            argv = settings.codex.sandboxed(argv, settings.rights.for_sandbox(folder, variables=variables))
+            return self._run("acceptance", argv, folder, output)
 
-    def set_up(self, command: str, folder: str) -> Setback | None:
-        tail = Tail()
-        rights = self.settings.rights.for_sandbox(folder, network=True)
-        argv = self.settings.codex.sandboxed(shell_argv(command), rights)
-        code, timed_out = self._run("setup", argv, folder, tail)
-        output = tail.text()
-        if timed_out:
-            return Setback("--setup timed out", output)
-        if code:
-            hint = _SETUP_HINT if sandbox.looks_denied(output) else ""
-            return Setback(f"--setup failed with exit {code}", output, hint=hint)
-        return None
+        return run_check(
+            check, folder, Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
+        )
 
-    def _run(self, kind: str, argv: list[str], folder: str, output: Sink) -> Exit:
+    def set_up(self, command: str, folder: str, variables: Mapping[str, str]) -> Setback | None:
+        rights = self.settings.rights.for_sandbox(folder, Network.OPEN, variables)
+
+        def launch(argv: list[str], output: Sink) -> Exit:
+            return self._run("setup", self.settings.codex.sandboxed(argv, rights), folder, output)
+
+        return set_up(command, launch)
+
+    def _run(self, kind: str, argv: list[str], folder: str, output: Sink, env: Mapping[str, str] = {}) -> Exit:
         with self._logged(kind, output) as output:
-            return self.settings.supervisor.run(argv, folder, self.settings.timeout, output, started=self._started)
+            return self.settings.supervisor.run(
+                argv, folder, self.settings.timeout, output, env=dict(env), started=self._started
+            )
 
     def _started(self, pid: int) -> None:
         if identity := start_identity(pid):
@@ -104,8 +113,22 @@ class Children:
             yield tee
 
 
-def setback_of(result: Result) -> Setback | None:
-    if result.passed:
-        return None
-    hint = _SANDBOX_HINT if result.outcome is Outcome.SANDBOX_DENIED else ""
-    return Setback(result.cause, result.output, repairable=result.outcome in _REPAIRABLE, hint=hint)
+def setback_of(check: Check, result: Result, site: Site) -> Setback:
+    """Why a check did not pass. It is repairable if it merely failed."""
+    if obstacle := find_obstacle(check, result, site):
+        return Setback(obstacle.cause, result.output, hint=obstacle.advice)
+    may_be_the_sandbox = site.sandboxed and result.outcome in (Outcome.SANDBOX_DENIED, Outcome.TIMED_OUT)
+    hint = _SANDBOX_HINT if may_be_the_sandbox else ""
+    return Setback(result.cause, result.output, repairable=result.outcome not in _NEVER_RUN, hint=hint)
+
+
+def set_up(command: str, launch: Callable[[list[str], Sink], Exit]) -> Setback | None:
+    tail = Tail()
+    code, timed_out = launch(shell_argv(command), tail)
+    output = tail.text()
+    if timed_out:
+        return Setback("--setup timed out", output)
+    if code:
+        hint = _SETUP_HINT if sandbox.looks_denied(output) else ""
+        return Setback(f"--setup failed with exit {code}", output, hint=hint)
+    return None

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
+from fable_runner.ledger.exit_status import Check
 from fable_runner.ledger.model import Card, Mark
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.tasks import Plan, Task
@@ -19,18 +20,20 @@ from fable_runner.run.display import Display
 from fable_runner.run.events import Failed, RoundBroken
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Status
+from fable_runner.run.suspects import Suspects
+from fable_runner.run.workspaces import Workspaces
 from fable_runner.setback import Setback
 from fable_runner.text import some, some_names
-from fable_runner.workspace.anchor import Anchor
-from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.repository import Location
 
 _CARD_CHANGED = "its card was removed, or its acceptance changed, during the run; restore it"
 
 
 class TaskCheck(NamedTuple):
-    """A card with no command is checked as its task was."""
+    """For a task whose card has no command, or that has no card."""
 
-    task_id: str
+    check: Check
+    workspace: str
 
 
 Name = str | TaskCheck  # a string is a card's command
@@ -46,22 +49,22 @@ class Claim(NamedTuple):
     @property
     def check(self) -> Name:
         """From the plan, so that a command which a worker added is never run."""
-        return self.promise.command or TaskCheck(self.task.id if self.task else "")
+        return _own_check(self.task) if self.task and not self.promise.command else self.promise.command or ""
 
 
 class FinalCheck:
     def __init__(
         self,
-        repository: Repository,
-        anchor: Anchor,
+        workspaces: Workspaces,
         plan: Plan,
         settings: ChildSettings,
         recorder: Recorder,
         cards: Cards,
         display: Display,
     ) -> None:
-        self._repository = repository
-        self._anchor = anchor
+        self._repository = repository = workspaces.repository
+        self._anchor = workspaces.anchor(repository.top)
+        self._suspects = Suspects(workspaces, plan, recorder.run)
         self._root = repository.root
         self._plan = plan
         self._settings = settings
@@ -77,10 +80,12 @@ class FinalCheck:
         self._anchor.raise_if_moved()
         current = self._assess()
         claims = self._claims(current, completed)
+        # What passed in a copy must pass in the project too.
+        cardless = [task for task in completed if self._plan.isolate and task.writes and not task.card]
         faults: list[str] = []
-        if claims:
+        if claims or cardless:
             self._display.tell("Checking the finished cards against the final files")
-            swept = self._sweep(claims, current, completed[0])
+            swept = self._sweep(claims, cardless, current, completed[0])
             self._anchor.raise_if_moved()  # what ran on another branch says nothing of this one
             checks = {
                 claim.card: claim.check for claim in claims if claim.card and _may_be_marked(claim, swept, current)
@@ -88,6 +93,8 @@ class FinalCheck:
             endings = self._cards.record_checks(current.ledger, checks, swept)
             current = self._assess(swept.fingerprint)
             faults = [fault for claim in claims if (fault := self._conclude(claim, endings, swept, current))]
+            for task in cardless:
+                self._conclude_cardless(task, swept)
         faults += map(str, self._breaches(current))
         faults += self._set_aside_in_silence(current)
         if faults:
@@ -117,22 +124,42 @@ class FinalCheck:
         else:
             self._display.tell(f"Card {claim.promise.key.label} was ticked before this run, and is now {mark}")
 
-    def _sweep(self, claims: list[Claim], current: Round, any_task: Task) -> Swept[Name]:
+    def _sweep(self, claims: list[Claim], cardless: list[Task], current: Round, any_task: Task) -> Swept[Name]:
         # A task whose card is gone fails whatever its check says.
         owners = {claim.check: claim.task or any_task for claim in claims if claim.card or not claim.task}
+        owners |= {_own_check(task): task for task in cardless}
 
         def run(name: Name) -> Result:
-            task = owners[name]
-            children = Children(self._settings, TaskLog(self._recorder, task.id))
-            if isinstance(name, TaskCheck):
-                return children.check(task.check, self._repository.locate(task.workspace).folder)
-            return children.check(name, self._repository.locate(self._repository.within).folder)
+            check, location = self._spelled_out(name)
+            return Children(self._settings, TaskLog(self._recorder, owners[name].id)).check(check, location.folder)
 
         look = Lister(self._root)
         before = look()
         current = assess(current.ledger, current.proofs, ProjectFiles(self._root, before.fingerprint))
         due = [claim.check for claim in claims if claim.check in owners and not _is_proved(claim, current)]
-        return sweep(due, run, look, before, if_files_change=owners)
+        return sweep([*due, *map(_own_check, cardless)], run, look, before, if_files_change=owners)
+
+    def _spelled_out(self, name: Name) -> tuple[Check, Location]:
+        check, workspace = name if isinstance(name, TaskCheck) else (name, self._repository.within)
+        return check, self._repository.locate(workspace)
+
+    def _failure_of(self, name: Name, swept: Swept[Name]) -> Setback | None:
+        trial = swept.trials.get(name)
+        if trial is None or trial.result.passed:
+            return None
+        check, location = self._spelled_out(name)
+        return setback_of(check, trial.result, self._settings.site(location))
+
+    def _conclude_cardless(self, task: Task, swept: Swept[Name]) -> None:
+        if failure := self._failure_of(_own_check(task), swept):
+            self._fail(task, self._explained(task, failure))
+
+    def _explained(self, task: Task, failure: Setback) -> Setback:
+        return failure.prefixed(f"{self._suspects.of(task, failure.detail)}: on the final files, ")
+
+    def _fail(self, task: Task, setback: Setback) -> None:
+        self._recorder.emit(task.id, Failed(setback.summary))
+        self._display.tell(*setback.quoted_detail())
 
     def _conclude(self, claim: Claim, endings: dict[Card, Ending], swept: Swept[Name], current: Round) -> str | None:
         """Fails the claim's task, or returns what is wrong if no task is at fault."""
@@ -143,15 +170,11 @@ class FinalCheck:
             return None
         if claim.card and (refusal := current.refusal(claim.card)):
             return f"card {name} is not done: {refusal}"
-        setback = _setback(claim, ending, swept)
+        setback = _setback(claim, ending, self._failure_of(claim.check, swept), swept)
         if setback is None:
             return None
         if claim.task:
-            cause = setback.summary
-            if ending is Ending.FAILED:
-                cause = f"{self._suspected(claim.task)}: on the final files, {cause}"
-            self._recorder.emit(claim.task.id, Failed(cause))
-            self._display.tell(*setback.quoted_detail())
+            self._fail(claim.task, self._explained(claim.task, setback) if ending is Ending.FAILED else setback)
             return None
         what = "reopened" if claim.card else "removed or changed"
         self._display.tell(f"{name}: {what}: {setback.summary}", *setback.quoted_detail())
@@ -168,12 +191,9 @@ class FinalCheck:
         cards = filter(None, map(successors.find_intact, self._cards.planned))
         return [f"card {card.id} was marked {card.mark} with no reason" for card in cards if card.lacks_reason]
 
-    def _suspected(self, task: Task) -> str:
-        if self._repository.locate(task.workspace).top != self._repository.top:
-            return "its work is in another worktree, not in the ledger's"
-        if self._plan.setup:
-            return "broken by a later change, or the project lacks what --setup provides"
-        return "broken by a later change"
+
+def _own_check(task: Task) -> TaskCheck:
+    return TaskCheck(task.check, task.workspace)
 
 
 def _is_proved(claim: Claim, current: Round) -> bool:
@@ -188,12 +208,11 @@ def _may_be_marked(claim: Claim, swept: Swept[Name], before: Round) -> bool:
     return not (was_unticked and before.has_passed(claim.promise.command) and trial and trial.result.passed)
 
 
-def _setback(claim: Claim, ending: Ending, swept: Swept[Name]) -> Setback | None:
+def _setback(claim: Claim, ending: Ending, failure: Setback | None, swept: Swept[Name]) -> Setback | None:
     if ending is Ending.CARD_CHANGED and claim.task:
         return Setback(_CARD_CHANGED)
-    trial = swept.trials.get(claim.check)
-    if trial and not trial.result.passed:
-        return setback_of(trial.result)
+    if failure:
+        return failure
     if swept.unseen:
         return Setback(f"{some_names(swept.unseen)} kept changing during the final check")
     if ending is Ending.OVERTAKEN:

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Mapping
 
 from fable_runner.codex.exec import BrokenStream, Cause, Events, exec_args
 from fable_runner.plan.tasks import Task
@@ -41,10 +42,10 @@ class Conversation:
     def ask_to_repair(self, setback: Setback) -> None:
         self._repair = prompts.repair(self._task, setback)
 
-    def take_turn(self, folder: str, model: str) -> Setback | None:
+    def take_turn(self, folder: str, variables: Mapping[str, str], model: str) -> Setback | None:
         """One `codex exec`. It ends in an answer, in a reason to ask again, or in a setback."""
         was_resumed = self._log.state.thread.id is not None
-        events, failure = self._exec(folder, model)
+        events, failure = self._exec(folder, variables, model)
         if failure is None:
             self._take_answer(events.answer)
             return None
@@ -60,8 +61,8 @@ class Conversation:
         endings = {Cause.MODEL: f": {model}", Cause.TIMEOUT: f" after {self._children.settings.timeout} s"}
         return Setback(cause + endings.get(cause, ""), detail, halts=policy.halts_the_run(cause))
 
-    def _exec(self, folder: str, model: str) -> tuple[Events, tuple[Cause, str] | None]:
-        rights = self._children.settings.rights.for_exec(folder, self._task.writes)
+    def _exec(self, folder: str, variables: Mapping[str, str], model: str) -> tuple[Events, tuple[Cause, str] | None]:
+        rights = self._children.settings.rights.for_exec(folder, self._task.writes, variables)
         args = exec_args(folder, rights, model, self._log.state.thread.id, self._schema_file)
         prompt = self._prompt()
         events = Events(self._on_thread, self._on_activity)

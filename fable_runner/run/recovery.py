@@ -25,6 +25,7 @@ from fable_runner.workspace.folders import kept_folder
 from fable_runner.workspace.kept import save_after_crash, undo_interrupted_check, write_landing
 from fable_runner.workspace.land import InTheWay
 from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.supplies import Supplies
 from fable_runner.workspace.worktrees import remove_worktrees
 
 
@@ -59,7 +60,7 @@ def settle(recorder: Recorder, workspaces: Workspaces, plan: Plan, after_a_crash
 def _settle_worktree(
     task: Task, log: TaskLog, checkout: Checkout, worktree: Path, workspaces: Workspaces, after_a_crash: bool
 ) -> None:
-    by_products = ByProducts(Trees(str(worktree), workspaces.store.env))
+    by_products = ByProducts(Trees(str(worktree), workspaces.store.env), Supplies(workspaces.top(task), str(worktree)))
     kept = kept_folder(workspaces.store.run_id) / task.id
     is_there = (worktree / ".git").exists()
     if is_there:

@@ -18,10 +18,10 @@ from fable_runner.proof.store import Ground
 from fable_runner.run import ownership, policy, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
-from fable_runner.run.closing import FinalCheck
 from fable_runner.run.display import Display
 from fable_runner.run.events import RunEnded, RunResumed
 from fable_runner.run.recorder import Recorder
+from fable_runner.run.rehearsal import rehearse
 from fable_runner.run.scheduler import Scheduler
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder, run_ids
@@ -68,6 +68,7 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
+            rehearse(self.repository, plan, self.codex, self.rights, not self.options.unsandboxed_acceptance, self.warn)
             bring_back_objections(root)
             note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
@@ -170,11 +171,7 @@ class Runner:
         scheduler = Scheduler(
             queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, supervisor, display
         )
-        scheduler.drive(
-            FinalCheck(
-                self.repository, workspaces.anchor(self.repository.top), plan, settings, recorder, cards, display
-            )
-        )
+        scheduler.drive(wiring.final_check())
         return scheduler.halted
 
 

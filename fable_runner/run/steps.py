@@ -111,21 +111,27 @@ class Steps:
 
     def _prepare(self) -> Setback | None:
         self._doing("preparing")
-        if setback := self._workspace.prepare(self._set_up if self._setup else None):
+        set_up = self._set_up if self._setup else None
+        if setback := self._workspace.prepare(set_up):
             return setback
         self._protection = self._protect()
         if setback := self._protection.begin():
             return setback
         state = self._log.state
         is_a_retry = state.answered and state.tries == 0
-        if is_a_retry and not self._inspect_files():  # the person may have fixed the project
-            self._workspace.catch_up()
+        # The person may have fixed the project.
+        if is_a_retry and not self._inspect_files() and (setback := self._workspace.catch_up(set_up)):
+            return setback
         self._log.emit(events.Prepared())
         return None
 
-    def _set_up(self, folder: str) -> Setback | None:
+    @property
+    def _variables(self) -> dict[str, str]:
+        return self._workspace.copy.variables if self._workspace.copy else {}
+
+    def _set_up(self) -> Setback | None:
         self._doing(f"setup: {self._setup}")
-        return self._children.set_up(self._setup or "", folder)
+        return self._children.set_up(self._setup or "", self._workspace.folder, self._variables)
 
     def _begin(self, attempt: events.AttemptBegan | events.SentBack) -> None:
         if self._log.state.trouble:
@@ -136,7 +142,7 @@ class Steps:
     def _ask(self) -> Setback | None:
         self._with_baseline()
         model = policy.present_model(self._log.state, self._ladder)
-        return self._conversation.take_turn(self._workspace.folder, model)
+        return self._conversation.take_turn(self._workspace.folder, self._variables, model)
 
     def _check(self) -> Setback | None:
         if setback := self._weigh_verdict() or self._inspect_files() or self._run_acceptance():
@@ -163,15 +169,16 @@ class Steps:
         protection = self._with_baseline()
         self._doing(f"checking: {describe(self.task.check)}")
         self._workspace.begin_check()
-        result = self._children.check(self.task.check, self._workspace.folder)
+        result = self._children.check(self.task.check, self._workspace.folder, self._variables)
         self._log.emit(events.AcceptanceRan(result.exit_code))
         if violation := protection.after_check():
             self._workspace.undo_check()
             return violation
-        if failure := setback_of(result):
-            self._workspace.undo_check()
-            return self._workspace.explain(failure)
-        return None
+        if result.passed:
+            return None
+        self._workspace.undo_check()
+        site = self._children.settings.site(self._workspace.location, self._workspace.copy)
+        return self._workspace.explain(setback_of(self.task.check, result, site))
 
     def _land(self) -> Setback | None:
         self._doing("landing")

@@ -21,6 +21,7 @@ from fable_runner.run.transitions import apply_to_run, apply_to_task
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.text import plain, some
+from fable_runner.workspace.folders import kept_folder
 
 _RUN_ID = re.compile(r"\w[\w-]*")
 _LEADING_STATUS = re.compile(rb'{"version": \d+, "status": "(%s)"' % "|".join(Status).encode())
@@ -96,7 +97,8 @@ class RunFolder:
 
     def save_plan(self, plan: Plan) -> Run:
         data = json.dumps(schema.encode_plan(plan)).encode()
-        self.digest.parent.mkdir(0o700, parents=True, exist_ok=True)
+        for private in (self.digest.parent, kept_folder(self.run_id).parent):
+            private.mkdir(0o700, parents=True, exist_ok=True)
         write_atomic(str(self.digest), hashlib.sha256(data).hexdigest().encode())
         write_atomic(str(self.path / "plan.json"), data)
         tasks = {

@@ -6,6 +6,7 @@ from fable_runner.proof.protected import ProtectedFiles
 from fable_runner.run import prompts
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, ChildSettings
+from fable_runner.run.closing import FinalCheck
 from fable_runner.run.conversation import Conversation
 from fable_runner.run.display import Display
 from fable_runner.run.handoff import Handoffs
@@ -61,6 +62,9 @@ class Wiring:
             cards=self._cards,
             display=self._display,
         )
+
+    def final_check(self) -> FinalCheck:
+        return FinalCheck(self._workspaces, self._plan, self._settings, self._recorder, self._cards, self._display)
 
     def _conversation(self, task: Task, log: TaskLog, children: Children) -> Conversation:
         schema_file = self._schema_file if task.role == "verifier" else None

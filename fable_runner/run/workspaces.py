@@ -10,7 +10,8 @@ from fable_runner.run.recorder import TaskLog
 from fable_runner.run.store import RunFolder
 from fable_runner.system.git import clean_environment
 from fable_runner.workspace.anchor import Anchor, Position
-from fable_runner.workspace.folders import kept_folder
+from fable_runner.workspace.copies import Copies
+from fable_runner.workspace.folders import git_dir_of, kept_folder
 from fable_runner.workspace.in_place import MOST_SAVED_BYTES, InPlace, WrittenInPlace
 from fable_runner.workspace.isolated import Isolated
 from fable_runner.workspace.protocol import Workspace
@@ -39,7 +40,7 @@ class Workspaces:
         self, repository: Repository, plan: Plan, folder: RunFolder, denies: Denies, env: dict[str, str]
     ) -> None:
         self.repository = repository
-        self.store = Store(folder.run_id, repository, env)
+        self.store = Store(git_dir_of(folder.run_id), repository, env, folder.run_id)
         self.denies = cache(denies)
         self._plan = plan
         self._home = folder.worktrees
@@ -75,7 +76,7 @@ class Workspaces:
         if not self._projects:
             self.store.copy_refs()
         if top not in self._projects:
-            self._projects[top] = Project(self.snapshots(top), self.anchor(top), self.store, self._home)
+            self._projects[top] = Project(Copies(self.snapshots(top), self.store, self._home), self.anchor(top))
         return self._projects[top]
 
     def for_task(self, task: Task, log: TaskLog, raise_if_stopped: Callable[[], None]) -> Workspace:

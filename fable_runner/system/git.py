@@ -1,6 +1,7 @@
 """Runs Git without the project's hooks and without touching its index."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -80,6 +81,11 @@ class Git:
 
     def version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in self.line("--version").split()[2].split(".")[:2])
+
+
+def exact_pattern(path: str) -> str:
+    """A line for an ignore file that matches one path from the root."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path).replace("\n", "?")
 
 
 def split(output: bytes) -> list[bytes]:

@@ -77,6 +77,29 @@ def redirected(argv: list[str], path: str) -> str:
     return f'{python_word()} -I -c "{save}" {word(path)} {command}'
 
 
+def appended(line: str, path: str) -> str:
+    """A command line that adds a line to a file, whose last line may lack its end."""
+    if sys.platform != "win32":
+        return f"printf '\\n%s\\n' {word(line)} >> {word(path)}"
+    add = "import sys;print(chr(10)+sys.argv[1],file=open(sys.argv[2],'a',encoding='utf-8'))"
+    return f'{python_word()} -I -c "{add}" {word(line)} {word(path)}'
+
+
+def in_folder(command: str, folder: str) -> str:
+    if folder == ".":
+        return command
+    return (
+        f"pushd {word(folder)} && {command} && popd" if sys.platform == "win32" else f"(cd {word(folder)} && {command})"
+    )
+
+
+def with_path(folder: str) -> str:
+    """A command line that puts a folder first on PATH."""
+    if sys.platform == "win32":
+        return f"$env:PATH = '{folder.replace(chr(39), chr(39) * 2)};' + $env:PATH"
+    return f'export PATH={word(folder)}:"$PATH"'
+
+
 def tool_command() -> str:
     """How to run this tool from any folder."""
     python = python_word()

@@ -7,13 +7,15 @@ from pathlib import Path
 from fable_runner.system.files import remove, remove_tree, stamp, write_atomic
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import ignored
+from fable_runner.workspace.supplies import Supplies
 
 
 class ByProducts:
     """What it knows is kept beside the worktree, so that it survives a kill."""
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: Trees, supplies: Supplies) -> None:
         self.trees = trees
+        self._supplies = supplies
         self.top = Path(trees.folder)
         self.aside = Path(trees.folder + ".aside")  # work that cannot land, while a check runs without it
         self._originals = Path(trees.folder + ".originals")  # ignored work that can, which a check may rewrite
@@ -24,6 +26,11 @@ class ByProducts:
         """For a worktree that now serves another card."""
         self._stamps_file.unlink(missing_ok=True)
         self.end_checks()
+
+    def ignored(self) -> list[str]:
+        """The worktree's ignored paths, but for its dependencies, which are nobody's work."""
+        dependencies = tuple(self._supplies.dependency_folders)
+        return [path for path in self.trees.ignored() if not f"{path}/".startswith(dependencies)]
 
     def _stamps(self) -> dict[str, list[int]]:
         if not self._stamps_file.exists():
@@ -45,9 +52,15 @@ class ByProducts:
         if paths:
             self._save(self._stamps() | self._stamp(paths))
 
-    def note_setup(self) -> None:
-        unsaved = self.trees.unsaved()
-        self._note(ignored.files_of(self.top, [path for paths in unsaved for path in paths] + self.trees.ignored()))
+    def note_supplies(self, work: set[str]) -> None:
+        """A supplied file, such as `.env`, is the card's work only if the card changes it."""
+        dependencies = self._supplies.dependency_folders
+        self._note(ignored.files_of(self.top, set(self._supplies.paths).difference(dependencies)) - work)
+
+    def note_setup(self, work: set[str]) -> None:
+        """`work` is the ignored files that the card had written before."""
+        listed = [path for paths in self.trees.unsaved() for path in paths] + self.ignored()
+        self._note(ignored.files_of(self.top, listed) - work)
 
     def paths(self) -> set[str]:
         """A file that the model has written since is its work."""
@@ -77,7 +90,7 @@ class ByProducts:
 
     def written_since_snapshot(self) -> set[str]:
         unsaved = self.trees.unsaved()
-        listed = unsaved.changed + unsaved.new + unsaved.new_repositories + self.trees.ignored()
+        listed = unsaved.changed + unsaved.new + unsaved.new_repositories + self.ignored()
         written = ignored.files_of(self.top, listed) - self.paths() - self.ignored_work()
         originals = ignored.all_files(self._originals)
         return written | {path for path in originals if not ignored.are_alike(self.top / path, self._originals / path)}
@@ -98,7 +111,7 @@ class ByProducts:
                 remove_tree(str(self.top / folder))
         self.trees.restore([path for path in unsaved.changed + unsaved.deleted if path not in known])
         work = ignored.all_files(self.aside)
-        self._note(ignored.files_of(self.top, self.trees.ignored()) - known - set(work))
+        self._note(ignored.files_of(self.top, self.ignored()) - known - set(work))
         ignored.move(work, self.aside, self.top)
         self.restore_ignored_work()
         self.end_checks()

@@ -8,8 +8,10 @@ from pathlib import Path
 from fable_runner.system.files import content_digest
 from fable_runner.system.walk import CACHES
 from fable_runner.text import some_names
+from fable_runner.toolchains import TOOLCHAINS
 
 _CACHE_TAG = "CACHEDIR.TAG"  # by which a tool says that a folder can be made again, as Cargo does for target/
+_MADE_AGAIN = {_CACHE_TAG, *(toolchain.build.marker for toolchain in TOOLCHAINS if toolchain.build)}
 
 
 def files_of(top: Path, listed: Iterable[str]) -> set[str]:
@@ -18,6 +20,10 @@ def files_of(top: Path, listed: Iterable[str]) -> set[str]:
     for path in listed:
         files.update(_walk(top, path) if path.endswith("/") else [path])
     return files
+
+
+def is_a_cache(folder: Path) -> bool:
+    return not folder.is_symlink() and (folder / _CACHE_TAG).is_file()
 
 
 def all_files(folder: Path) -> list[str]:
@@ -29,7 +35,7 @@ def _walk(top: Path, folder: str) -> Iterator[str]:
         entries = list(os.scandir(top / folder))
     except (FileNotFoundError, NotADirectoryError):
         return
-    if any(entry.name == _CACHE_TAG for entry in entries):
+    if any(entry.name in _MADE_AGAIN for entry in entries):
         return
     for entry in entries:
         if entry.name in CACHES:

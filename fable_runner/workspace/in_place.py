@@ -20,12 +20,14 @@ MOST_SAVED_BYTES = 256 * 2**20
 class InPlace:
     """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
+    copy = None
+
     def __init__(
         self, location: Location, anchor: Anchor, reading: Callable[[], AbstractContextManager[None]] = nullcontext
     ) -> None:
         self.top = location.top
         self.folder = location.folder
-        self._location = location
+        self.location = location
         self._anchor = anchor
         self._reading = reading
 
@@ -36,13 +38,13 @@ class InPlace:
         self._anchor.raise_if_moved()
 
     def prepare(self, set_up: SetUp | None) -> Setback | None:
-        return self._location.if_gone()
+        return self.location.if_gone()
 
     def capture(self) -> Setback | None:
         return None
 
-    def catch_up(self) -> None:
-        pass
+    def catch_up(self, set_up: SetUp | None) -> Setback | None:
+        return None
 
     def begin_check(self) -> None:
         pass

@@ -22,6 +22,7 @@ from fable_runner.workspace.checkout import (
     WorktreeOpened,
     apply_to_checkout,
 )
+from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.kept import write_landing
 from fable_runner.workspace.land import InTheWay, can_add
 from fable_runner.workspace.protocol import Recheck, SetUp
@@ -48,7 +49,7 @@ class Isolated:
         raise_if_stopped: Callable[[], None],
     ) -> None:
         self._project = project
-        self._location = location
+        self.location = location
         self._checkout = checkout
         self._kept = kept
         self._emit = emit
@@ -65,8 +66,7 @@ class Isolated:
 
     @property
     def folder(self) -> str:
-        within = os.path.relpath(self._location.folder, self._location.top)
-        return os.path.normpath(os.path.join(self.top, within))
+        return self.copy.place_of(self.location.folder)
 
     @property
     def checkout(self) -> Checkout:
@@ -86,28 +86,41 @@ class Isolated:
         """It can work on in its worktree. The project says so when it is read or written."""
 
     def prepare(self, set_up: SetUp | None) -> Setback | None:
-        if setback := self._location.if_gone():
+        if setback := self.location.if_gone():
             return setback
-        if self._checkout and (self._project.home / self._checkout.name / ".git").exists():
-            self._enter(self._checkout.name)
+        copies = self._project.copies
+        if self._checkout and copies.has(self._checkout.name):
+            self._enter(copies.named(self._checkout.name))
             unlock(self._trees)
             self._finish_merge()
             return None
-        name, base = self._project.open_worktree()
-        self._enter(name)
+        tree = self._project.snapshot()
+        base = copies.commit(tree)
+        self._enter(copies.open(tree, base))
         self._by_products.forget()
-        copied = submodules.copy(self._project.top, self._trees, self._project.snapshots.is_denied)
-        if set_up:
-            if setback := set_up(self.folder):
-                return setback
-            self._by_products.note_setup()
-        self._happened(WorktreeOpened(name, base, {path: submodules.digest(self._trees, path) for path in copied}))
+        copied = self.copy.bring_submodules()
+        if setback := self._set_up(set_up):
+            return setback
+        digests = {path: submodules.digest(self._trees, path) for path in copied}
+        self._happened(WorktreeOpened(self.copy.name, base, digests))
         return None
 
-    def _enter(self, name: str) -> None:
-        self._trees = self._project.trees_of(name)
-        self._by_products = ByProducts(self._trees)
+    def _enter(self, copy: Copy) -> None:
+        self.copy = copy
+        self._trees = copy.trees
+        self._by_products = ByProducts(copy.trees, copy.supplies)
         os.makedirs(self.folder, exist_ok=True)
+
+    def _set_up(self, set_up: SetUp | None) -> Setback | None:
+        work = self._ignored_work | self._stranded
+        self._by_products.note_supplies(work)
+        if not set_up:
+            return None
+        if setback := set_up():
+            return setback
+        self._by_products.note_setup(work)
+        self.copy.supplies.settle()
+        return None
 
     def capture(self) -> Setback | None:
         by_products = self._by_products.paths()
@@ -117,7 +130,7 @@ class Isolated:
             return [path for path in paths if not is_among(path, by_products) and not is_denied(path)]
 
         self._work = self._trees.snapshot(its_work)
-        listed = self._trees.ignored() + self._own_fable_files()
+        listed = self._by_products.ignored() + self._own_fable_files()
         self._sort_ignored_work(set(its_work(ignored.files_of(Path(self.top), listed))), listed)
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
@@ -162,8 +175,11 @@ class Isolated:
         cause = f"{setback.cause} without {ignored.names(self._stranded)}, which Git ignores and so cannot land"
         return setback._replace(cause=cause, detail=f"{setback.detail}\n\n{_HOW_TO_LAND_IT}")
 
-    def catch_up(self) -> None:
+    def catch_up(self, set_up: SetUp | None) -> Setback | None:
         self._merge(self._project.snapshot())
+        if not self.copy.supplies.changed():  # or what its worker installed would be lost
+            self.copy.bring_supplies()
+        return self._set_up(set_up)
 
     def _merge(self, theirs: str) -> bool:
         """Merges the project's tree into the worktree, and says whether that brought anything in."""
@@ -198,6 +214,7 @@ class Isolated:
                 return setback.prefixed("after the merge with what landed meanwhile, ")
             try:
                 self._write(LandingBegan(theirs, self._work))
+                self._note_changed_dependencies()
                 return None
             except InTheWay as error:
                 self._happened(LandingStopped())
@@ -211,8 +228,12 @@ class Isolated:
             for note in write_landing(self._project.snapshots.trees.git, self._by_products, landing, self._kept):
                 self._note(note)
 
+    def _note_changed_dependencies(self) -> None:
+        if changed := self.copy.supplies.changed():
+            self._note(f"changed {ignored.names(changed)} in its copy, and that does not land")
+
     def release(self) -> None:
-        self._project.give_back(self.checkout.name)
+        self._project.copies.give_back(self.copy)
 
     def put_down(self) -> None:
         pass

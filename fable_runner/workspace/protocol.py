@@ -5,13 +5,19 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from fable_runner.setback import Setback
+from fable_runner.workspace.copies import Copy
+from fable_runner.workspace.repository import Location
 
-SetUp = Callable[[str], Setback | None]  # takes the folder
+SetUp = Callable[[], Setback | None]
 Recheck = Callable[[], Setback | None]
 
 
 class Workspace(Protocol):
     """A card's steps call these in the order in which they stand here, and repeat the middle for each attempt."""
+
+    @property
+    def location(self) -> Location:
+        """The card's folder in the project."""
 
     @property
     def top(self) -> str:
@@ -20,6 +26,10 @@ class Workspace(Protocol):
     @property
     def folder(self) -> str:
         """Where the model and the check start, once it is prepared."""
+
+    @property
+    def copy(self) -> Copy | None:
+        """The copy that it is, once it is prepared. None for the project itself."""
 
     def in_use(self) -> AbstractContextManager[None]:
         """Whatever it holds that others wait on is given back at the end of this block."""
@@ -32,7 +42,7 @@ class Workspace(Protocol):
     def capture(self) -> Setback | None:
         """Notes the card's work before a check runs, so that what the check writes does not land."""
 
-    def catch_up(self) -> None:
+    def catch_up(self, set_up: SetUp | None) -> Setback | None:
         """Brings in what has changed in the project since the card began."""
 
     def begin_check(self) -> None: ...

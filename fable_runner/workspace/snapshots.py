@@ -34,6 +34,7 @@ class Snapshots:
         self._submodules: list[str] = []
         self._last_tree = ""
         self._fresh_until = 0.0
+        self.size = 0  # of the tracked files, in bytes, once the first snapshot has begun
 
     @cached_property
     def trees(self) -> Trees:
@@ -50,6 +51,9 @@ class Snapshots:
     def take_before_a_worker(self) -> str:
         """Where one card follows another at once, the snapshot after the first is the one before the second."""
         self._left_out.add(self.trees.ignored())
+        return self.take_unless_fresh()
+
+    def take_unless_fresh(self) -> str:
         return self._last_tree if time.monotonic() < self._fresh_until else self.take()
 
     @property
@@ -119,6 +123,7 @@ class Snapshots:
                 to_compare[path] = content
         # Converted line ends show in the size.
         for (path, content), size in zip(to_compare.items(), trees.sizes(to_compare.values()), strict=True):
+            self.size += size or 0
             if stamp(os.path.join(self.top, path))[-1:] != [size]:
                 to_read[path] = content
         trees.forget(absent)

@@ -1,4 +1,4 @@
-"""A run's private Git repository. Snapshots and worktrees belong to it, so nothing is written to the person's `.git`.
+"""A private Git repository. Snapshots and worktrees belong to it, so nothing is written to the person's `.git`.
 
 It borrows their objects, so only what they have not committed takes room. It converts nothing: a file goes in and
 comes out byte for byte.
@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from fable_runner.system.files import remove_tree, write_atomic
-from fable_runner.system.git import Git, GitError, split
+from fable_runner.system.git import Git, GitError, exact_pattern, split
 from fable_runner.system.trees import GITLINK
-from fable_runner.workspace.folders import git_dir_of, kept_folder
+from fable_runner.toolchains import dependencies_in
+from fable_runner.workspace.folders import git_dir_of
 from fable_runner.workspace.repository import Repository
 
 # These outrank every .gitattributes file.
@@ -37,15 +38,14 @@ sparse = false
 default = text
 renormalize = false
 """
-_BORROWED_FILES = ("info/exclude", "shallow")
 
 
 class Store:
     """It is made when it is first needed."""
 
-    def __init__(self, run_id: str, repository: Repository, env: dict[str, str]) -> None:
-        self.run_id = run_id
-        self.git_dir = git_dir_of(run_id)
+    def __init__(self, git_dir: Path, repository: Repository, env: dict[str, str], run_id: str = "") -> None:
+        self.git_dir = git_dir
+        self.run_id = run_id  # of the run that it belongs to, if any
         self.top = repository.top
         self.env = env
         self._repository = repository
@@ -68,16 +68,15 @@ class Store:
                 return
             theirs = self._repository.common_dir
             self.git_dir.parent.mkdir(0o700, parents=True, exist_ok=True)
-            kept_folder(self.run_id).parent.mkdir(0o700, exist_ok=True)
             for folder in ("objects/info", "objects/pack", "refs", "info"):
                 (self.git_dir / folder).mkdir(parents=True, exist_ok=True)
             self._write("objects/info/alternates", os.fsencode(theirs / "objects") + b"\n")
             self._write("info/attributes", _ATTRIBUTES)
             self._write("config", os.fsencode(self._config(theirs)))
             self._write("HEAD", b"ref: refs/heads/fable-mode\n")
-            for name in _BORROWED_FILES:
-                with suppress(FileNotFoundError):
-                    self._write(name, (theirs / name).read_bytes())
+            self._write("info/exclude", self._excludes(theirs))
+            with suppress(FileNotFoundError):
+                self._write("shallow", (theirs / "shallow").read_bytes())
             self._is_open = True
 
     def _config(self, theirs: Path) -> str:
@@ -88,6 +87,16 @@ class Store:
         if algorithm := Git(self.top).line("config", "--local", "extensions.objectFormat", allow=1):
             config += f"[extensions]\nobjectFormat = {algorithm}\n"
         return config
+
+    def _excludes(self, theirs: Path) -> bytes:
+        """Installed dependencies are not source, even where the person forgot to ignore them."""
+        own = theirs / "info/exclude"
+        listed = Git(self.top)(
+            "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
+        )
+        folders = [path for path in map(os.fsdecode, split(listed)) if path.endswith("/")]
+        patterns = [exact_pattern(path) for path in folders if dependencies_in(Path(self.top, path))]
+        return b"\n".join([own.read_bytes() if own.is_file() else b"", *map(os.fsencode, patterns), b""])
 
     def _write(self, name: str, data: bytes) -> None:
         write_atomic(str(self.git_dir / name), data, durable=False)

@@ -1,37 +1,30 @@
-"""The temporary worktrees of `--isolate`. A finished card's worktree serves the next, which saves a checkout."""
+"""The project as `--isolate` reads and writes it, and the removal of a run's worktrees."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fable_runner.system.files import remove, remove_tree
-from fable_runner.system.git import Git
 from fable_runner.system.trees import Trees
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.checkout import WORKTREE_NAME
+from fable_runner.workspace.copies import Copies
 from fable_runner.workspace.folders import git_dir_of
 from fable_runner.workspace.repository import Repository, git_folder
-from fable_runner.workspace.snapshots import Snapshots
-from fable_runner.workspace.store import Store
-
-_ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
 
 
 class Project:
     """One of the person's worktrees, as the source and the destination of isolated work."""
 
-    def __init__(self, snapshots: Snapshots, anchor: Anchor, store: Store, home: Path) -> None:
-        self.top = snapshots.top
-        self.snapshots = snapshots
-        self.store = store
-        self.home = home  # where the run's worktrees are
+    def __init__(self, copies: Copies, anchor: Anchor) -> None:
+        self.copies = copies
+        self.snapshots = copies.snapshots
+        self.top = copies.snapshots.top
         self.landing = threading.RLock()  # cards land one at a time
         self._anchor = anchor
         self._files = threading.Condition()
         self._readers = 0
-        self._spare: list[str] = []
 
     def snapshot(self) -> str:
         with self._files:
@@ -57,32 +50,6 @@ class Project:
             self._files.wait_for(lambda: not self._readers)
             self._anchor.raise_if_moved()
             yield
-
-    def open_worktree(self) -> tuple[str, str]:
-        """The name of a worktree that has the project's files as they are now, and their commit."""
-        tree = self.snapshot()
-        base = self.snapshots.trees.commit(tree, Git(self.top).head())
-        with _ADDING:
-            reused = bool(self._spare)
-            name = self._spare.pop() if reused else self._add_worktree(base)
-        trees = self.trees_of(name)
-        trees.check_out(tree, base)
-        if reused:
-            trees.git("clean", "-ffdxq")
-        return name, base
-
-    def _add_worktree(self, base: str) -> str:
-        name = f"fable-{os.urandom(4).hex()}"
-        self.home.mkdir(0o700, parents=True, exist_ok=True)
-        (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
-        self.store.git()("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
-        return name
-
-    def trees_of(self, name: str) -> Trees:
-        return Trees(os.path.realpath(self.home / name), self.store.env)
-
-    def give_back(self, name: str) -> None:
-        self._spare.append(name)
 
 
 def unlock(trees: Trees) -> None:

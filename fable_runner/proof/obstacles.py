@@ -1,0 +1,197 @@
+"""Tells a check that cannot run from one that merely fails. No model can mend the first kind, so none is asked."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from fable_runner.codex import sandbox
+from fable_runner.ledger.exit_status import Check
+from fable_runner.proof import missing
+from fable_runner.proof.check import Outcome, Result
+from fable_runner.proof.named_files import words_in
+from fable_runner.system.git import exact_pattern
+from fable_runner.system.shell import appended, in_folder, is_inside, with_path, word
+from fable_runner.text import clip, plain
+from fable_runner.toolchains import TOOLCHAINS, Toolchain, dependencies_in, used_in
+from fable_runner.workspace.copies import Copy
+from fable_runner.workspace.included import INCLUDE_FILE
+
+_BUILT = re.compile(r"_?(build|dist|out|target|bin|obj)\b.*")
+_DOWNLOADS = re.compile(r"download|fetch|registry|install", re.IGNORECASE)
+_PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
+
+
+class Mend(NamedTuple):
+    """How to start the run so that the check can work."""
+
+    first: str = ""  # a command, to type in the current folder
+    setup: str = ""
+    unsandboxed: bool = False
+    in_place: bool = False
+
+
+class Obstacle(NamedTuple):
+    cause: str
+    advice: str
+    mend: Mend = Mend()
+
+
+class Site(NamedTuple):
+    """Where a card's check runs, and with which rights."""
+
+    top: str  # of the person's worktree
+    folder: str  # the card's, in that worktree
+    isolated: Copy | None  # the copy, for a card that works in one
+    sandboxed: bool
+    has_network: bool
+
+    @property
+    def working_folder(self) -> str:
+        return self.isolated.place_of(self.folder) if self.isolated else self.folder
+
+
+def before_it_runs(check: Check, site: Site) -> Obstacle | None:
+    ways_back = site.isolated.supplies.ways_back(words_in(check), os.environ) if site.isolated else []
+    return _reads_the_original(ways_back[0]) if ways_back else None
+
+
+def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
+    if result.outcome in (Outcome.PASSED, Outcome.TIMED_OUT):
+        return None
+    if site.isolated and (obstacle := _of_the_copy(result, site, site.isolated)):
+        return obstacle
+    if result.outcome in (Outcome.NO_PROGRAM, Outcome.CANNOT_START):
+        return _of_the_program(result, site)
+    return _of_the_packages(result, site) or _of_the_sandbox(check, result, site)
+
+
+def _of_the_copy(result: Result, site: Site, copy: Copy) -> Obstacle | None:
+    if path := next(_sources_of_the_original(result.output, copy), None):
+        return _reads_the_original(f"its output names {path}")
+    path = missing.left_out_path(result, site.working_folder, copy)
+    if path is None:
+        return None
+    cause = f"it needs {plain(path)}, which a copy of the project does not have"
+    if path.startswith("../"):
+        return Obstacle(cause, "that lies outside the repository, so run without --isolate", Mend(in_place=True))
+    if command := _set_up_for(os.path.join(copy.original, path), site.folder):
+        return Obstacle(cause, f"a build folder cannot be copied, so add --setup {word(command)}", Mend(setup=command))
+    if path.endswith("/") and _BUILT.fullmatch(Path(path).name):
+        return Obstacle(cause, "have the check build it, or run without --isolate", Mend(in_place=True))
+    listing = appended(exact_pattern(path), os.path.relpath(os.path.join(copy.original, INCLUDE_FILE)))
+    return Obstacle(cause, f"Git ignores it, so list it in {INCLUDE_FILE}", Mend(first=listing))
+
+
+def _reads_the_original(sign: str) -> Obstacle:
+    advice = "use relative paths, or run without --isolate"
+    return Obstacle(f"in a copy it would read the original project: {plain(sign)}", advice, Mend(in_place=True))
+
+
+def _sources_of_the_original(output: str, copy: Copy) -> Iterator[str]:
+    """A dependency may have been compiled with its old path in it, so only the project's own files count."""
+    supplied = tuple(copy.supplies.paths)
+    for found in re.finditer(r"(?<![\w./-])" + re.escape(copy.original) + r"[/\\]([^\s'\"`:,()]+)", output):
+        path = found[1].replace("\\", "/")
+        is_supplied = f"{path}/".startswith(supplied)
+        is_of_git = path.split("/")[0] == ".git"
+        if not is_supplied and not is_of_git and os.path.lexists(os.path.join(copy.top, path)):
+            yield found[0]
+
+
+def _set_up_for(built: str, folder: str) -> str | None:
+    for toolchain in TOOLCHAINS:
+        build = toolchain.build
+        if build and build.set_up and os.path.isfile(os.path.join(built, build.marker)):
+            return build.set_up.format(folder=word(os.path.relpath(built, folder)))
+    return None
+
+
+def _of_the_program(result: Result, site: Site) -> Obstacle | None:
+    program = result.subject
+    if os.path.dirname(program) and _is_the_cards_to_write(program, site):
+        return None
+    if result.outcome is Outcome.CANNOT_START:
+        return Obstacle(result.cause, "make it executable, or correct the check")
+    if folder := _folder_with(program, site):
+        advice = f"it is in {plain(os.path.relpath(folder))}, which is not on PATH"
+        return Obstacle(result.cause, advice, Mend(first=with_path(folder)))
+    if uninstalled := _uninstalled(site):
+        return _not_installed(result.cause, uninstalled, site)
+    return Obstacle(result.cause, "install it, or correct the check")
+
+
+def _is_the_cards_to_write(program: str, site: Site) -> bool:
+    path = os.path.normpath(os.path.join(site.folder, program))
+    parts = Path(os.path.relpath(path, site.top)).parts if is_inside(path, site.top) else ()
+    is_a_dependency = any(re.fullmatch(r"\.?v?env.*|node_modules", part) for part in parts[:-1])
+    return bool(parts) and not (is_a_dependency and _cannot_install(site))
+
+
+def _folder_with(program: str, site: Site) -> str | None:
+    """The folder of a dependency that has the program, as a virtual environment that was not activated."""
+    for dependencies in _dependency_folders(site.folder, site.top):
+        for folder in (os.path.join(dependencies, name) for name in _PROGRAM_FOLDERS):
+            if folder not in os.get_exec_path() and shutil.which(program, path=folder):
+                return folder
+    return None
+
+
+def _dependency_folders(folder: str, top: str) -> Iterator[str]:
+    for each in (Path(folder), *Path(folder).parents):
+        if each.is_dir() and is_inside(str(each), top):
+            yield from (str(entry) for entry in sorted(each.iterdir()) if dependencies_in(entry))
+
+
+def _uninstalled(site: Site) -> Toolchain | None:
+    """A toolchain of the project that keeps its packages there, and has none. A plain Python may have them anywhere."""
+    top = site.isolated.top if site.isolated else site.top
+    present = {dependencies_in(Path(folder)) for folder in _dependency_folders(site.working_folder, top)}
+    for toolchain in used_in(site.working_folder, top):
+        if toolchain.dependencies and toolchain.makes_its_folder and toolchain.dependencies not in present:
+            return toolchain
+    return None
+
+
+def _cannot_install(site: Site) -> bool:
+    """What a worker installs in its copy does not land."""
+    return site.isolated is not None or not site.has_network
+
+
+def _not_installed(cause: str, toolchain: Toolchain, site: Site) -> Obstacle:
+    advice = f"the project's dependencies are not installed, so run `{toolchain.install}`"
+    return Obstacle(cause, advice, Mend(first=in_folder(toolchain.install, os.path.relpath(site.folder))))
+
+
+def _of_the_packages(result: Result, site: Site) -> Obstacle | None:
+    line = missing.package_line(result.output)
+    if line and _cannot_install(site) and (uninstalled := _uninstalled(site)):
+        return _not_installed(f"acceptance lacks a package: {_quoted(line)}", uninstalled, site)
+    return None
+
+
+def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None:
+    denial = sandbox.denial(result.output) if site.sandboxed else None
+    if denial is None or (denial.is_network and site.has_network):
+        return None
+    cause = f"the sandbox denies what the acceptance needs: {_quoted(denial.line)}"
+    if denial.is_network and _DOWNLOADS.search(result.output):
+        if toolchain := _uninstalled(site) or _downloading(check, site):
+            return _not_installed(cause, toolchain, site)
+        if not site.isolated:  # the copy that it was tried in may lack what the project has, such as .tox/
+            return None
+    if not site.isolated and site.top + os.sep in denial.line and ".git" not in denial.line:
+        return None  # tried in a copy, it could not write the project
+    return Obstacle(cause, "--unsandboxed-acceptance lifts it", Mend(unsandboxed=True))
+
+
+def _downloading(check: Check, site: Site) -> Toolchain | None:
+    """The toolchain whose own program the check starts."""
+    words = words_in(check)
+    return next((each for each in used_in(site.folder, site.top) if each.install.partition(" ")[0] in words), None)
+
+
+def _quoted(line: str) -> str:
+    return clip(plain(line), 200)

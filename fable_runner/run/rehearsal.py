@@ -1,0 +1,136 @@
+"""Before any model is asked, tries each of the workers' checks once, to see that it can run at all."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from fable_runner.codex.permissions import Network
+from fable_runner.errors import FableError
+from fable_runner.ledger.exit_status import Check
+from fable_runner.plan.tasks import Plan, Task
+from fable_runner.proof.check import Launcher, run_check
+from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
+from fable_runner.run.children import ChildSettings, set_up
+from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
+from fable_runner.workspace.copies import Copy
+from fable_runner.workspace.repository import Location, Repository
+from fable_runner.workspace.store import Store
+from fable_runner.workspace.supplies import TooLarge
+from fable_runner.workspace.temporary import TemporaryCopies, temporary_copies
+
+SECONDS = 5  # a check that is still running then has shown that it can start
+_MOST_AT_ONCE = 24
+
+
+class Hindered(NamedTuple):
+    tasks: Sequence[Task]  # they share a check
+    obstacle: Obstacle
+
+
+class Doomed(Exception):
+    def __init__(self, hindered: Sequence[Hindered]) -> None:
+        super().__init__()
+        self.hindered = hindered
+
+
+class _Trying(NamedTuple):
+    check: Check
+    location: Location
+
+
+def rehearse(
+    repository: Repository,
+    plan: Plan,
+    settings_with: Callable[[Supervisor, Store], ChildSettings],
+    tell: Callable[[str], None],
+) -> None:
+    """Raises Doomed if a check cannot run with the rights that it will have."""
+    sharing: dict[_Trying, list[Task]] = {}
+    for task in plan.tasks:
+        if task.writes:
+            sharing.setdefault(_Trying(task.check, repository.locate(task.workspace)), []).append(task)
+    if not sharing:
+        return
+    try:
+        with (
+            temporary_copies(repository) as temporary,
+            Supervisor(temporary.token) as supervisor,
+            supervisor.stop_on_signals(),
+        ):
+            obstacles = _Rehearsal(plan, settings_with(supervisor, temporary.store), temporary).run(list(sharing))
+    except Stopped:
+        raise FableError("interrupted; nothing was started", 1) from None
+    except TooLarge as error:
+        if plan.isolate:
+            raise
+        tell(f"The checks were not tried first: {error}")
+        return
+    hindered = [Hindered(tasks, each) for tasks, each in zip(sharing.values(), obstacles, strict=True) if each]
+    if hindered:
+        raise Doomed(hindered)
+
+
+class _Rehearsal:
+    def __init__(self, plan: Plan, settings: ChildSettings, temporary: TemporaryCopies) -> None:
+        self._plan = plan
+        self._settings = settings
+        self._rights = settings.rights
+        self._temporary = temporary
+
+    def run(self, tries: list[_Trying]) -> list[Obstacle | None]:
+        locations = dict.fromkeys(each.location for each in tries)
+        copies = {top: self._copy_of(top) for top in {location.top for location in locations}}
+        for location in locations:
+            self._prepare(copies[location.top], location)
+        # With the original's files hidden, a check that would read them says so.
+        hidden = {top: copy.twins_in_the_original() if self._plan.isolate else [] for top, copy in copies.items()}
+        deadline = time.monotonic() + SECONDS
+
+        def try_one(trying: _Trying) -> Obstacle | None:
+            top = trying.location.top
+            return self._try(trying, copies[top], hidden[top], deadline)
+
+        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+            return list(pool.map(try_one, tries))
+
+    def _copy_of(self, top: str) -> Copy:
+        copies = self._temporary.of(top, self._rights.denies(top))
+        tree = copies.snapshots.take_unless_fresh()
+        copy = copies.open(tree, copies.commit(tree))
+        copy.bring_submodules()
+        return copy
+
+    def _prepare(self, copy: Copy, location: Location) -> None:
+        folder = copy.place_of(location.folder)
+        os.makedirs(folder, exist_ok=True)
+        if not self._plan.setup:
+            return
+
+        def launch(argv: list[str], output: Sink) -> Exit:
+            rights = self._rights.for_sandbox(folder, Network.OPEN, copy.variables)
+            return self._settings.supervisor.run(
+                self._settings.codex.sandboxed(argv, rights), folder, self._plan.timeout, output
+            )
+
+        if setback := set_up(self._plan.setup, launch):
+            raise FableError("\n".join([f"nothing was started: {setback.summary}", *setback.quoted_detail()]), 1)
+
+    def _try(self, trying: _Trying, copy: Copy, hidden: list[str], deadline: float) -> Obstacle | None:
+        check, location = trying
+        site = self._settings.site(location, copy if self._plan.isolate else None)
+        if obstacle := before_it_runs(check, site):
+            return obstacle
+        variables = copy.variables
+
+        def launch(argv: list[str], folder: str, output: Sink) -> Exit:
+            seconds = deadline - time.monotonic()
+            if seconds <= 0:
+                return Exit(0, timed_out=True)
+            # Whatever its rights will be, it gets no network here: a check may deploy something.
+            rights = self._rights.for_sandbox(folder, Network.CLOSED, variables, hidden)
+            return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
+
+        launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=variables.get("PATH"))
+        return find_obstacle(check, run_check(check, copy.place_of(location.folder), launcher), site)

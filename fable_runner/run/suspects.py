@@ -1,0 +1,61 @@
+"""Why a check that passed for its card fails on the project's final files."""
+
+import os
+import posixpath
+
+from fable_runner.plan.tasks import Plan, Task
+from fable_runner.proof.missing import package_line
+from fable_runner.run.state import Run
+from fable_runner.run.workspaces import Workspaces
+from fable_runner.system.trees import differences
+from fable_runner.text import some_names
+from fable_runner.toolchains import TOOLCHAINS, used_in
+
+_LATER_CHANGE = "broken by a later change"
+_MANIFESTS = {name for toolchain in TOOLCHAINS for name in toolchain.manifests}
+
+
+class Suspects:
+    def __init__(self, workspaces: Workspaces, plan: Plan, run: Run) -> None:
+        self._workspaces = workspaces
+        self._plan = plan
+        self._run = run
+
+    def of(self, task: Task, output: str) -> str:
+        top = self._workspaces.top(task)
+        if task.card and top != self._workspaces.repository.top:
+            return "its work is in another worktree, not in the ledger's"
+        if not (self._plan.isolate and task.writes):
+            return _LATER_CHANGE
+        has_same_files = self._has_same_files(task, top)
+        if (has_same_files or package_line(output)) and (install := self._install_for_new_dependencies(top)):
+            return install
+        if self._plan.setup and (has_same_files or package_line(output)):
+            return "the project lacks what --setup gave its copy; run that there too"
+        if has_same_files:
+            return "it passed on the same files in its copy, so the cause is in ignored files, or it is flaky"
+        if self._plan.setup:
+            return f"{_LATER_CHANGE}, or the project lacks what --setup provides"
+        return _LATER_CHANGE
+
+    def _has_same_files(self, task: Task, top: str) -> bool:
+        """Whether the project is as the task left it."""
+        snapshots = self._workspaces.snapshots(top)
+        edits = self._run.tasks[task.id].edits
+        if not edits:  # it changed nothing that Git sees, so only others can have
+            return not any(state.edits for state in self._run.tasks.values())
+        return edits[-1].after == snapshots.take_unless_fresh()
+
+    def _install_for_new_dependencies(self, top: str) -> str | None:
+        git = self._workspaces.store.git()
+        edits = [edit for state in self._run.tasks.values() for edit in state.edits]
+        paths = {change.path for edit in edits if edit.after for change in differences(git, edit.before, edit.after)}
+        for path in sorted(paths):
+            folder, name = posixpath.split(path)
+            for toolchain in used_in(os.path.join(top, folder), top) if name in _MANIFESTS else ():
+                if name in toolchain.manifests:
+                    return (
+                        f"the run changed {some_names([path])}, and the project lacks the new dependencies; "
+                        f"install them with `{toolchain.install}`"
+                    )
+        return None

@@ -1,0 +1,100 @@
+"""The one way to make a faithful copy of the project. A copy that is given back serves the next, which saves time."""
+
+import os
+import threading
+from pathlib import Path, PurePosixPath
+
+from fable_runner.system.git import Git, exact_pattern
+from fable_runner.system.trees import Trees
+from fable_runner.workspace import ignored, submodules
+from fable_runner.workspace.snapshots import Snapshots
+from fable_runner.workspace.store import Store
+from fable_runner.workspace.supplies import Supplies
+
+_ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
+
+
+class Copy:
+    """A worktree of the store, with what the project needs to run."""
+
+    def __init__(self, top: str, original: Snapshots, env: dict[str, str]) -> None:
+        self.top = top
+        self.name = os.path.basename(top)
+        self.original = original.top
+        self.trees = Trees(top, env)
+        self.supplies = Supplies(original.top, top)
+        self.is_denied = original.is_denied
+        self._original_trees = original.trees
+
+    def place_of(self, folder: str) -> str:
+        """`folder` is in the original."""
+        return os.path.normpath(os.path.join(self.top, os.path.relpath(folder, self.original)))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return self.supplies.variables(os.environ)
+
+    def bring_supplies(self) -> None:
+        self.supplies.bring(self._original_trees.ignored(), self.is_denied)
+
+    def bring_submodules(self) -> list[str]:
+        return submodules.copy(self.original, self.trees, self.is_denied)
+
+    def left_out(self) -> list[str]:
+        """The original's ignored paths, but for those that it was given or may not have. A folder ends in a slash."""
+        given = set(self.supplies.paths)
+        return [path for path in self._original_trees.ignored() if path not in given and not self.is_denied(path)]
+
+    def twins_in_the_original(self) -> list[str]:
+        """The largest files and folders there that hold nothing ignored. A faithful check needs none of them."""
+        theirs = [PurePosixPath(path) for path in self._original_trees.ignored()]
+        mixed = {parent for path in theirs for parent in path.parents} | {PurePosixPath()}
+        shared = (PurePosixPath(path) for _, _, path in self.trees.entries())
+        largest = (next(part for part in [*path.parents[::-1], path] if part not in mixed) for path in shared)
+        return [os.path.join(self.original, path) for path in dict.fromkeys(largest)]
+
+    def clean(self) -> None:
+        """Removes what is not in the last checkout. Supplies stay, and so do caches such as Cargo's `target/`."""
+        caches = [path for path in self.trees.ignored() if ignored.is_a_cache(Path(self.top, path))]
+        kept = [f"--exclude={exact_pattern(path)}" for path in [*self.supplies.paths, *caches]]
+        self.trees.git("clean", "-ffdxq", *kept)
+
+
+class Copies:
+    """`home` is where they are made."""
+
+    def __init__(self, snapshots: Snapshots, store: Store, home: Path) -> None:
+        self.snapshots = snapshots
+        self.store = store
+        self.home = home
+        self._spare: list[str] = []
+
+    def commit(self, tree: str) -> str:
+        return self.snapshots.trees.commit(tree, Git(self.snapshots.top).head())
+
+    def open(self, tree: str, base: str) -> Copy:
+        """A copy that has the files of `tree`, and the commit `base` as its HEAD."""
+        with _ADDING:
+            is_reused = bool(self._spare)
+            copy = self.named(self._spare.pop() if is_reused else self._add_worktree(base))
+        copy.trees.check_out(tree, base)
+        if is_reused:
+            copy.clean()
+        copy.bring_supplies()
+        return copy
+
+    def _add_worktree(self, base: str) -> str:
+        name = f"fable-{os.urandom(4).hex()}"
+        self.home.mkdir(0o700, parents=True, exist_ok=True)
+        (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
+        self.store.git()("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
+        return name
+
+    def has(self, name: str) -> bool:
+        return (self.home / name / ".git").exists()
+
+    def named(self, name: str) -> Copy:
+        return Copy(os.path.realpath(self.home / name), self.snapshots, self.store.env)
+
+    def give_back(self, copy: Copy) -> None:
+        self._spare.append(copy.name)

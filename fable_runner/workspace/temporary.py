@@ -1,0 +1,90 @@
+"""Copies that belong to no run. They can be made inside Codex's sandbox, and the next call sweeps up after a kill."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from fable_runner import places
+from fable_runner.codex import sandbox
+from fable_runner.system.files import remove_tree
+from fable_runner.system.git import clean_environment
+from fable_runner.system.lock import Lock, is_held
+from fable_runner.system.process import end_started_by
+from fable_runner.system.temp import private_temp
+from fable_runner.workspace.copies import Copies
+from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.snapshots import IsDenied, Snapshots
+from fable_runner.workspace.store import Store
+from fable_runner.workspace.supplies import MOST_BYTES, TooLarge
+
+_LOCK_SECONDS = 10
+
+
+class TemporaryCopies:
+    """Start their processes with `token`, so that those can be ended after a kill too."""
+
+    def __init__(self, repository: Repository, folder: Path) -> None:
+        self.token = folder.name
+        self.store = Store(folder / "store" / "git", repository, clean_environment())
+        self._home = folder / "copies"
+
+    def of(self, top: str, is_denied: IsDenied) -> Copies:
+        snapshots = Snapshots(top, self.store, is_denied, MOST_BYTES)
+        snapshots.take()
+        if snapshots.size > MOST_BYTES:
+            raise TooLarge(f"the project's files are over the limit of {MOST_BYTES // 2**30} GiB for a copy")
+        self.store.copy_refs()
+        return Copies(snapshots, self.store, self._home)
+
+
+@contextmanager
+def temporary_copies(repository: Repository) -> Iterator[TemporaryCopies]:
+    parent = _parent()
+    sweep(parent)
+    folder = parent / os.urandom(8).hex()
+    try:
+        with _held(folder):
+            yield TemporaryCopies(repository, folder)
+    finally:
+        remove_tree(str(folder))
+
+
+def sweep_all() -> None:
+    sweep(Path(places.private("copies")))
+    sweep(private_temp("copies"))
+
+
+def sweep(parent: Path) -> None:
+    """Removes those whose maker has died."""
+    if not parent.is_dir():
+        return
+    with _listing(parent):
+        abandoned = [each for each in parent.iterdir() if each.is_dir() and not is_held(str(each / "lock"))]
+    for folder in abandoned:
+        end_started_by(folder.name)
+        with suppress(OSError):  # another sweep may be at it
+            remove_tree(str(folder))
+
+
+def _parent() -> Path:
+    """Outside the sandbox they lie where no other sandboxed command can write."""
+    if sandbox.is_inside():
+        return private_temp("copies")
+    parent = Path(places.private("copies"))
+    parent.mkdir(0o700, parents=True, exist_ok=True)
+    return parent
+
+
+def _listing(parent: Path) -> Lock:
+    """Held while a folder is made, since one that is not locked yet looks abandoned."""
+    return Lock(str(parent / "lock"), _LOCK_SECONDS)
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    with ExitStack() as held:
+        with _listing(folder.parent):
+            folder.mkdir(0o700)
+            held.enter_context(Lock(str(folder / "lock"), wait=0))
+        yield

@@ -1,6 +1,8 @@
 """What we know of each toolchain. To add one, add an entry to `TOOLCHAINS`."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -10,6 +12,8 @@ class Dependencies(NamedTuple):
     name: str = ""
     marker: str = ""
     naming_the_project: tuple[str, ...] = ()  # globs for its files in which the project's path is rewritten
+    caches: tuple[str, ...] = ()  # folders at its top that running the project writes; they are not copied
+    notes: tuple[str, ...] = ()  # globs for files at its top that a tool updates though it installs nothing
 
 
 class Cache(NamedTuple):
@@ -26,6 +30,16 @@ class Build(NamedTuple):
     set_up: str = ""  # makes a new one at {folder}, if the checks do not
 
 
+class Output(NamedTuple):
+    """A folder for what is built. One that copies share passes broken code on another copy's binary."""
+
+    variables: tuple[str, ...]  # that can name it; the first overrides the others and the setting
+    setting: str  # the dotted key that names it in a TOML file
+    config_files: tuple[str, ...]  # from the project, or from a folder above it
+    home_variable: str  # names another folder that may hold such a file
+    default: str
+
+
 class Toolchain(NamedTuple):
     name: str
     signs: tuple[str, ...]  # files by which a project shows that it uses this one
@@ -33,7 +47,8 @@ class Toolchain(NamedTuple):
     install: str = ""
     dependencies: Dependencies | None = None
     path_variables: tuple[str, ...] = ()  # in a copy, those that lead into the project lead into the copy
-    in_a_copy: Mapping[str, str] = {}  # more variables; {copy} is its root
+    in_a_copy: Mapping[str, str] = {}  # more variables, where its dependencies were brought
+    outputs: tuple[Output, ...] = ()
     cache: Cache | None = None
     build: Build | None = None
 
@@ -41,8 +56,21 @@ class Toolchain(NamedTuple):
 _VIRTUAL_ENVIRONMENT = Dependencies(
     marker="pyvenv.cfg",
     naming_the_project=("pyvenv.cfg", "bin/*", "Scripts/*", "*.pth", "*.egg-link", "*editable*.py", "direct_url.json"),
+    notes=(".lock",),
 )
-_NODE_MODULES = Dependencies(name="node_modules", naming_the_project=(".bin/*", ".modules.yaml", ".pnpm-*.json"))
+_NODE_MODULES = Dependencies(
+    name="node_modules",
+    naming_the_project=(".bin/*", ".modules.yaml", ".pnpm-*.json"),
+    caches=(".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".astro", ".vue-global-types"),
+    notes=(".pnpm-workspace-state*",),
+)
+_CARGO_TARGET = Output(
+    variables=("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"),
+    setting="build.target-dir",
+    config_files=(".cargo/config", ".cargo/config.toml"),
+    home_variable="CARGO_HOME",
+    default="target",
+)
 
 # Where two have the same dependencies, the more particular one comes first.
 TOOLCHAINS = (
@@ -103,8 +131,25 @@ TOOLCHAINS = (
         signs=("Cargo.toml",),
         manifests=("Cargo.toml", "Cargo.lock"),
         install="cargo fetch",
-        in_a_copy={"CARGO_TARGET_DIR": "{copy}/target"},  # a shared one passes broken code on another copy's binary
+        outputs=(
+            _CARGO_TARGET,
+            _CARGO_TARGET._replace(variables=("CARGO_BUILD_BUILD_DIR",), setting="build.build-dir"),
+        ),
         build=Build(".rustc_info.json"),
     ),
     Toolchain("CMake", signs=("CMakeLists.txt",), build=Build("CMakeCache.txt", "cmake -S . -B {folder}")),
 )
+
+
+def used_in(folder: str, top: str) -> list[Toolchain]:
+    """Those with a sign in `folder`, or above it as far as `top`. The most particular comes first.
+
+    That is the table's order, however near the sign is: a member of a pnpm workspace has only a package.json.
+    """
+    above = (each for each in Path(folder).parents if each.is_relative_to(top))
+    folders = [Path(folder), *above]
+
+    def is_there(sign: str) -> bool:
+        return any(os.path.isfile(each / sign) for each in folders)
+
+    return [toolchain for toolchain in TOOLCHAINS if any(map(is_there, toolchain.signs))]

@@ -19,7 +19,7 @@ from fable_runner.workspace.relocation import Relocation
 
 Stamps = dict[str, int]  # by path from the root; a folder's path ends in a slash
 Entry = tuple[str, os.stat_result]
-_THREADS = 4
+_THREADS = 2  # more only contend for the interpreter
 _BLOCK = 2**20
 
 

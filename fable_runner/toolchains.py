@@ -46,6 +46,7 @@ class Toolchain(NamedTuple):
     manifests: tuple[str, ...] = ()  # files that say what to install
     install: str = ""
     dependencies: Dependencies | None = None
+    needs_its_folder: bool = False  # without that folder, nothing is installed
     path_variables: tuple[str, ...] = ()  # in a copy, those that lead into the project lead into the copy
     in_a_copy: Mapping[str, str] = {}  # more variables, where its dependencies were brought
     outputs: tuple[Output, ...] = ()
@@ -80,6 +81,7 @@ TOOLCHAINS = (
         manifests=("pyproject.toml", "uv.lock"),
         install="uv sync",
         dependencies=_VIRTUAL_ENVIRONMENT,
+        needs_its_folder=True,
         path_variables=("UV_PROJECT_ENVIRONMENT",),
         in_a_copy={"UV_NO_SYNC": "1"},
         cache=Cache(("UV_CACHE_DIR",)),
@@ -106,15 +108,24 @@ TOOLCHAINS = (
         manifests=("package.json", "pnpm-lock.yaml"),
         install="pnpm install",
         dependencies=_NODE_MODULES,
+        needs_its_folder=True,
         cache=Cache(("npm_config_store_dir", "pnpm_config_store_dir")),
     ),
-    Toolchain("Yarn", signs=("yarn.lock",), manifests=("package.json", "yarn.lock"), install="yarn install"),
+    Toolchain(
+        "Yarn",
+        signs=("yarn.lock",),
+        manifests=("package.json", "yarn.lock"),
+        install="yarn install",
+        dependencies=_NODE_MODULES,
+        needs_its_folder=True,
+    ),
     Toolchain(
         "npm",
         signs=("package.json",),
         manifests=("package.json", "package-lock.json"),
         install="npm install",
         dependencies=_NODE_MODULES,
+        needs_its_folder=True,
         path_variables=("NODE_PATH",),
         cache=Cache(("npm_config_cache",)),
     ),

@@ -8,10 +8,10 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.files import remove_tree
 from fable_runner.system.git import clean_environment
 from fable_runner.system.trees import Trees
-from fable_runner.workspace.supplies import Supplies
 
 VERSION = f"python{sys.version_info.major}.{sys.version_info.minor}"
 WHERE = "import demo; print(demo.__file__)"

@@ -13,6 +13,7 @@ LAYERS = (
     {"run", "guards"},
     {"plan", "proof"},
     {"workspace", "ledger"},
+    {"supplies"},
     {"codex"},
     {"system"},
 )

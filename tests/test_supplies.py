@@ -7,9 +7,9 @@ from pathlib import Path
 from unittest import mock
 
 from fable_runner.errors import FableError
+from fable_runner.supplies import mirror, supplies
 from fable_runner.system.files import stamp
 from fable_runner.toolchains import used_in
-from fable_runner.workspace import mirror, supplies
 from tests.supplies_support import SuppliesCase, link, posix_only, write
 
 

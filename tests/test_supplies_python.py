@@ -5,8 +5,8 @@ import py_compile
 import sys
 from pathlib import Path
 
-from fable_runner.workspace import poetry
-from fable_runner.workspace.relocation import Relocation
+from fable_runner.supplies import poetry
+from fable_runner.supplies.relocation import Relocation
 from tests.supplies_support import VERSION, WHERE, SuppliesCase, link, make_environment, posix_only, write
 
 PYTHON = ".venv/Scripts/python.exe" if sys.platform == "win32" else ".venv/bin/python"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from fable_runner.ledger.command_roles import Role, chains_in, program_name, roles_of, shell_call, words_of
-from fable_runner.system.shell import posix_word
-from fable_runner.system.shell_syntax import Command, Script, UnreadableError, Word, parse
+from fable_runner.system.shell import check_shell, posix_word
+from fable_runner.system.shell_syntax import Command, Script, UnreadableError, Word, cmd_as_posix, parse
 
 Rewrite = Callable[[str, str], str]  # takes a script and the name of its shell
 
@@ -38,6 +38,30 @@ def scripts_within(script: str, shell: str) -> list[tuple[Nested, Word]]:
         if nested and roles_of(command) != Role.IDLE:
             found.append((nested, command.words[nested.place]))
     return found
+
+
+def commands_in(check: str | tuple[str, ...]) -> list[list[str]]:
+    """The words of each simple command, those in a nested shell too. The files that it redirects come last."""
+    if isinstance(check, str):
+        return _commands_of(check, check_shell().lower())
+    return _with_nested(list(check))
+
+
+def _commands_of(script: str, shell: str) -> list[list[str]]:
+    try:
+        commands = list(_simple_commands(parse(cmd_as_posix(script) if shell == "cmd" else script)))
+    except (UnreadableError, RecursionError):
+        return [script.split()]
+    found = []
+    for command in commands:
+        found += _with_nested([word.text for word in (*command.words, *command.inputs, *command.outputs)])
+        found += [words_of(inner) for inner in _simple_commands(chains_in(command.bodies))]
+    return found
+
+
+def _with_nested(words: list[str]) -> list[list[str]]:
+    nested = script_in(words)
+    return [words, *(_commands_of(nested.text, nested.shell) if nested else [])]
 
 
 def rewritten(argv: list[str], rewrite: Rewrite) -> list[str]:

@@ -17,15 +17,11 @@ def digests(check: Check, folder: str) -> dict[str, str]:
     return {name: content_digest(path) for name, path in paths.items() if os.path.isfile(path)}
 
 
-def words_in(check: Check) -> list[str]:
-    """Whatever in it could be a name."""
-    if isinstance(check, str):
-        return [*_QUOTED.findall(check), *_BETWEEN_WORDS.split(check)]
-    return [*check, *(word for argument in check for word in _BETWEEN_WORDS.split(argument))]
-
-
 def _candidates(check: Check) -> list[str]:
-    words = words_in(check)
+    if isinstance(check, str):
+        words = [*_QUOTED.findall(check), *_BETWEEN_WORDS.split(check)]
+    else:
+        words = [*check, *(word for argument in check for word in _BETWEEN_WORDS.split(argument))]
     modules = [word.split(".") for word in words if _PYTHON_MODULE.fullmatch(word)]
     # `a.b.C` may be a class in a/b.py.
     return words + ["/".join(parts[:length]) + ".py" for parts in modules for length in range(1, len(parts) + 1)]

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.ledger.exit_status import Check
+from fable_runner.ledger.nested import commands_in
 from fable_runner.proof import missing
 from fable_runner.proof.check import Outcome, Result
-from fable_runner.proof.named_files import words_in
+from fable_runner.supplies.dependencies import kind_of
+from fable_runner.supplies.included import INCLUDE_FILE
 from fable_runner.system.git import exact_pattern
 from fable_runner.system.shell import appended, in_folder, is_inside, with_path, word
 from fable_runner.text import clip, plain
-from fable_runner.toolchains import TOOLCHAINS, Toolchain, dependencies_in, used_in
+from fable_runner.toolchains import TOOLCHAINS, Toolchain, used_in
 from fable_runner.workspace.copies import Copy
-from fable_runner.workspace.included import INCLUDE_FILE
 
 _BUILT = re.compile(r"_?(build|dist|out|target|bin|obj)\b.*")
 _DOWNLOADS = re.compile(r"download|fetch|registry|install", re.IGNORECASE)
@@ -54,7 +55,8 @@ class Site(NamedTuple):
 
 
 def before_it_runs(check: Check, site: Site) -> Obstacle | None:
-    ways_back = site.isolated.supplies.ways_back(words_in(check), os.environ) if site.isolated else []
+    words = [each for command in commands_in(check) for each in (*command, ";")]
+    ways_back = site.isolated.supplies.ways_back(words, os.environ) if site.isolated else []
     return _reads_the_original(ways_back[0]) if ways_back else None
 
 
@@ -142,15 +144,15 @@ def _folder_with(program: str, site: Site) -> str | None:
 def _dependency_folders(folder: str, top: str) -> Iterator[str]:
     for each in (Path(folder), *Path(folder).parents):
         if each.is_dir() and is_inside(str(each), top):
-            yield from (str(entry) for entry in sorted(each.iterdir()) if dependencies_in(entry))
+            yield from (str(entry) for entry in sorted(each.iterdir()) if kind_of(str(entry)))
 
 
 def _uninstalled(site: Site) -> Toolchain | None:
-    """A toolchain of the project that keeps its packages there, and has none. A plain Python may have them anywhere."""
+    """A toolchain of the project whose dependency folder is not there."""
     top = site.isolated.top if site.isolated else site.top
-    present = {dependencies_in(Path(folder)) for folder in _dependency_folders(site.working_folder, top)}
+    present = {kind_of(folder) for folder in _dependency_folders(site.working_folder, top)}
     for toolchain in used_in(site.working_folder, top):
-        if toolchain.dependencies and toolchain.makes_its_folder and toolchain.dependencies not in present:
+        if toolchain.needs_its_folder and toolchain.dependencies not in present:
             return toolchain
     return None
 
@@ -189,7 +191,7 @@ def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None
 
 def _downloading(check: Check, site: Site) -> Toolchain | None:
     """The toolchain whose own program the check starts."""
-    words = words_in(check)
+    words = [each for command in commands_in(check) for each in command]
     return next((each for each in used_in(site.folder, site.top) if each.install.partition(" ")[0] in words), None)
 
 

@@ -13,6 +13,7 @@ from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Run, Status
 from fable_runner.run.store import RunFolder
 from fable_runner.run.workspaces import Workspaces
+from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.git import Git
 from fable_runner.system.process import end_started_by
 from fable_runner.system.trees import Trees
@@ -25,7 +26,6 @@ from fable_runner.workspace.folders import kept_folder
 from fable_runner.workspace.kept import save_after_crash, undo_interrupted_check, write_landing
 from fable_runner.workspace.land import InTheWay
 from fable_runner.workspace.repository import Repository
-from fable_runner.workspace.supplies import Supplies
 from fable_runner.workspace.worktrees import remove_worktrees
 
 

@@ -13,11 +13,11 @@ from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
 from fable_runner.run.children import ChildSettings, set_up
+from fable_runner.supplies.supplies import TooLarge
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
 from fable_runner.workspace.store import Store
-from fable_runner.workspace.supplies import TooLarge
 from fable_runner.workspace.temporary import TemporaryCopies, temporary_copies
 
 SECONDS = 5  # a check that is still running then has shown that it can start

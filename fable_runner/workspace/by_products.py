@@ -4,10 +4,10 @@ import json
 import os
 from pathlib import Path
 
+from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.files import remove, remove_tree, stamp, write_atomic
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import ignored
-from fable_runner.workspace.supplies import Supplies
 
 
 class ByProducts:

@@ -4,12 +4,12 @@ import os
 import threading
 from pathlib import Path, PurePosixPath
 
+from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.git import Git, exact_pattern
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import ignored, submodules
 from fable_runner.workspace.snapshots import Snapshots
 from fable_runner.workspace.store import Store
-from fable_runner.workspace.supplies import Supplies
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
 

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from fable_runner.supplies.dependencies import kind_of
 from fable_runner.system.files import remove_tree, write_atomic
 from fable_runner.system.git import Git, GitError, exact_pattern, split
 from fable_runner.system.trees import GITLINK
-from fable_runner.toolchains import dependencies_in
 from fable_runner.workspace.folders import git_dir_of
 from fable_runner.workspace.repository import Repository
 
@@ -95,7 +95,7 @@ class Store:
             "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
         )
         folders = [path for path in map(os.fsdecode, split(listed)) if path.endswith("/")]
-        patterns = [exact_pattern(path) for path in folders if dependencies_in(Path(self.top, path))]
+        patterns = [exact_pattern(path) for path in folders if kind_of(os.path.join(self.top, path))]
         return b"\n".join([own.read_bytes() if own.is_file() else b"", *map(os.fsencode, patterns), b""])
 
     def _write(self, name: str, data: bytes) -> None:

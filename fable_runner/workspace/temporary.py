@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fable_runner import places
 from fable_runner.codex import sandbox
+from fable_runner.supplies.supplies import MOST_BYTES, TooLarge
 from fable_runner.system.files import remove_tree
 from fable_runner.system.git import clean_environment
 from fable_runner.system.lock import Lock, is_held
@@ -16,7 +17,6 @@ from fable_runner.workspace.copies import Copies
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import IsDenied, Snapshots
 from fable_runner.workspace.store import Store
-from fable_runner.workspace.supplies import MOST_BYTES, TooLarge
 
 _LOCK_SECONDS = 10
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from fable_runner.supplies import dependencies, editable, included, overlay
+from fable_runner.supplies import python_environments as python
+from fable_runner.supplies.listed import folders_above, is_covered, outermost, path_within
 from fable_runner.toolchains import TOOLCHAINS, Dependencies, used_in
-from fable_runner.workspace import dependencies, editable, included, overlay
-from fable_runner.workspace import python_environments as python
-from fable_runner.workspace.listed import folders_above, is_covered, outermost, path_within
 
 
 class Selection(NamedTuple):

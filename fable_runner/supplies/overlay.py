@@ -5,13 +5,13 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fable_runner.supplies import mirror, poetry
+from fable_runner.supplies import python_environments as python
+from fable_runner.supplies.dependencies import may_name_the_project
+from fable_runner.supplies.python_environments import CONFIG, SCRIPTS, Environment
+from fable_runner.supplies.relocation import Relocation
+from fable_runner.supplies.tool_files import names_in, read
 from fable_runner.system.shell import is_inside
-from fable_runner.workspace import mirror, poetry
-from fable_runner.workspace import python_environments as python
-from fable_runner.workspace.dependencies import may_name_the_project
-from fable_runner.workspace.python_environments import CONFIG, SCRIPTS, Environment
-from fable_runner.workspace.relocation import Relocation
-from fable_runner.workspace.tool_files import names_in, read
 
 ACTIVE = "active"  # the name of the one that stands in for the Python on PATH
 NAMING_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO
 
+from fable_runner.supplies.dependencies import may_name_the_project
+from fable_runner.supplies.listed import folders_above
+from fable_runner.supplies.relocation import Relocation
 from fable_runner.system.files import remove, remove_tree
-from fable_runner.workspace.dependencies import may_name_the_project
-from fable_runner.workspace.listed import folders_above
-from fable_runner.workspace.relocation import Relocation
 
 Stamps = dict[str, int]  # by path from the root; a folder's path ends in a slash
 Entry = tuple[str, os.stat_result]

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from fable_runner.supplies.relocation import Relocation
+from fable_runner.supplies.tool_files import home_of, matching, toml_setting
 from fable_runner.system.shell import is_inside
 from fable_runner.toolchains import TOOLCHAINS, Output
-from fable_runner.workspace.relocation import Relocation
-from fable_runner.workspace.tool_files import home_of, matching, toml_setting
 
 
 def variables(copy: str, env: Mapping[str, str], relocation: Relocation) -> dict[str, str]:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from fable_runner.supplies import python_environments as python
+from fable_runner.supplies.editable import is_link_tree
+from fable_runner.supplies.python_environments import Environment
+from fable_runner.supplies.relocation import Relocation
+from fable_runner.supplies.tool_files import home_of, read
 from fable_runner.system.shell import is_inside
 from fable_runner.text import plain
-from fable_runner.workspace import python_environments as python
-from fable_runner.workspace.editable import is_link_tree
-from fable_runner.workspace.python_environments import Environment
-from fable_runner.workspace.relocation import Relocation
-from fable_runner.workspace.tool_files import home_of, read
 
 _BEFORE_A_COMMAND = re.compile(r"[;&|(]+|\w+=.*|env|exec|time|then|do|!", re.DOTALL)
 _CONDA = ("conda", "mamba", "micromamba")

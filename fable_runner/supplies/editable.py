@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from fable_runner.workspace.listed import folders_above, is_covered, path_within
-from fable_runner.workspace.python_environments import Environment, pointers
-from fable_runner.workspace.tool_files import matching, read
+from fable_runner.supplies.listed import folders_above, is_covered, path_within
+from fable_runner.supplies.python_environments import Environment, pointers
+from fable_runner.supplies.tool_files import matching, read
 
 _LINK_TREE = "__editable__."  # setuptools' strict mode imports from such a folder under build/
 _VERSION_FILE = re.compile(r"""\b(?:write[-_]to|version[-_]file)["']?\s*[=:]\s*["']([^"']+)["']""")

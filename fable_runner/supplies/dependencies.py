@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from fable_runner.supplies.listed import is_covered
 from fable_runner.system.walk import CACHES
 from fable_runner.toolchains import TOOLCHAINS, Dependencies
-from fable_runner.workspace.listed import is_covered
 
 KINDS = list(dict.fromkeys(toolchain.dependencies for toolchain in TOOLCHAINS if toolchain.dependencies))
 _BUILD_MARKERS = [toolchain.build.marker for toolchain in TOOLCHAINS if toolchain.build]

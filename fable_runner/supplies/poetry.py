@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 
-from fable_runner.workspace.tool_files import home_of, matching, names_in, toml_setting
+from fable_runner.supplies.tool_files import home_of, matching, names_in, toml_setting
 
 FOLDER_VARIABLE = "POETRY_VIRTUALENVS_PATH"
 CHOICES = "envs.toml"  # what `poetry env use` chose, by the names of the environments

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from fable_runner.supplies import dependencies
+from fable_runner.supplies.listed import folders_above, is_covered, outermost, path_within
 from fable_runner.system.git import Git, split
-from fable_runner.workspace import dependencies
-from fable_runner.workspace.listed import folders_above, is_covered, outermost, path_within
 
-_LIST = ".worktreeinclude"
+INCLUDE_FILE = ".worktreeinclude"
 _RULES = ("AGENTS.md", "AGENTS.override.md", ".codex")
 _MOST_CHARACTERS = 20_000  # of paths for one command; Windows allows 32,767 in all
 
@@ -19,8 +19,8 @@ def find(top: str, ignored: Sequence[str]) -> list[str]:
     rules = [path for path in candidates if _is_rule(path)]
     others = [path for path in candidates if not _is_rule(path)]
     patterns = [f"--exclude={name}" for name in _RULES]
-    if os.path.isfile(os.path.join(top, _LIST)):
-        patterns.append(f"--exclude-from={_LIST}")
+    if os.path.isfile(os.path.join(top, INCLUDE_FILE)):
+        patterns.append(f"--exclude-from={INCLUDE_FILE}")
     else:
         others = [path for path in others if path.endswith("/")]
     kind_of = cache(lambda folder: dependencies.kind_of(os.path.join(top, folder)))

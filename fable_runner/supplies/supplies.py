@@ -9,17 +9,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fable_runner.errors import FableError
+from fable_runner.supplies import dependencies, mirror, outputs, overlay, poetry
+from fable_runner.supplies import python_environments as python
+from fable_runner.supplies.listed import is_covered
+from fable_runner.supplies.mirror import Stamps
+from fable_runner.supplies.relocation import Relocation
+from fable_runner.supplies.selection import Selection, select
+from fable_runner.supplies.ways_back import WaysBack
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.shell import is_inside
 from fable_runner.text import plain
 from fable_runner.toolchains import TOOLCHAINS
-from fable_runner.workspace import dependencies, mirror, outputs, overlay, poetry
-from fable_runner.workspace import python_environments as python
-from fable_runner.workspace.listed import is_covered
-from fable_runner.workspace.mirror import Stamps
-from fable_runner.workspace.relocation import Relocation
-from fable_runner.workspace.selection import Selection, select
-from fable_runner.workspace.ways_back import WaysBack
 
 MOST_BYTES = 4 * 2**30
 MOST_FILES = 500_000

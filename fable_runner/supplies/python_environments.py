@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from fable_runner.workspace.dependencies import may_name_the_project
-from fable_runner.workspace.relocation import Relocation, anchored
-from fable_runner.workspace.tool_files import home_of, matching, names_in, read
+from fable_runner.supplies.dependencies import may_name_the_project
+from fable_runner.supplies.relocation import Relocation, anchored
+from fable_runner.supplies.tool_files import home_of, matching, names_in, read
 
 CONFIG = "pyvenv.cfg"
 SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"

@@ -229,6 +229,12 @@ class Manual(PageCase):
         self.use_ledger("rights.md")
         self.assert_shows("rights.md", [0])
 
+    @unittest.skipUnless(sys.platform == "linux", "only Linux has the private loopback")
+    def test_sandbox(self):
+        self.write("serve.py", *blocks(ROOT / "docs/sandbox.md", "python"))
+        self.use_ledger("sandbox.md")
+        self.assert_shows("sandbox.md", [0])
+
     def test_objections(self):
         self.write("tests/check_dates.py", "import dates\n")
         self.commit()
@@ -268,6 +274,8 @@ class Manual(PageCase):
         self.assert_shows("install.md", [0])
 
     def test_troubleshooting(self):
+        setting = "[sandbox_workspace_write]\n"  # with this, doctor says the same on every platform
+        self.lab.config.write_text(self.lab.config.read_text().replace(setting, setting + "network_access = false\n"))
         self.use_ledger("ledger.md")
         self.fable("install")
         self.assert_shows("troubleshooting.md", [1])

@@ -203,8 +203,9 @@ class Children(RightsCase):
 
     def test_only_setup_gets_the_network(self):
         self.configure(CHOICE, self.profile)
-        self.manifest(task("a", check=["sh", "-c", 'test -n "$CODEX_SANDBOX_NETWORK_DISABLED"']))
-        self.run_manifest("--isolate", "--setup", 'test -z "$CODEX_SANDBOX_NETWORK_DISABLED"')
+        connect = code(f"import socket; socket.create_connection({self.lab.server.server_address})")
+        self.manifest(task("a", check=["sh", "-c", '"$@"; test $? = 1', "sh", *connect]))
+        self.run_manifest("--isolate", "--setup", shlex.join(connect))
 
 
 class Copies(RightsCase):

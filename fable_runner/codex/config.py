@@ -50,6 +50,11 @@ def override(key: str, value: Any) -> list[str]:
     return ["-c", f"{key}={_inline(value)}"]
 
 
+def assignment(key: str, value: Any) -> str:
+    """A line of a config file."""
+    return f"{key} = {_inline(value)}"
+
+
 def _inline(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_inline(key)}={_inline(each)}" for key, each in value.items()) + "}"

@@ -11,6 +11,7 @@ from fable_runner.system.process import Exit
 
 THREAD_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
 _EVENT_TYPE = re.compile(r"[a-z_.]{1,40}")
+_FORCED_SANDBOX = re.compile(r"`(?:permission_profile|sandbox_mode)` is disallowed by requirements")
 _MOST_LINE_BYTES = 2**22
 _MOST_EVENT_TYPES = 32
 
@@ -26,6 +27,7 @@ class Cause(StrEnum):
     LOST_THREAD = "Codex no longer has the thread"
     BROKEN_JSONL = "broken JSONL from Codex"
     TIMEOUT = "timeout: Codex timed out"
+    FORCED_SANDBOX = "your administrator's Codex settings forced another sandbox; ask them to allow workspace-write"
     OTHER = "Codex failed"
 
 
@@ -65,6 +67,7 @@ class Events:
         self.on_thread, self.on_activity = on_thread, on_activity
         self.types: Counter[str] = Counter()
         self.answer = self.error = ""
+        self._forced_sandbox = ""  # Codex only warns of it, and goes on
         self.tokens: int | None = None  # over the whole thread
         self._line = bytearray()
 
@@ -100,12 +103,21 @@ class Events:
             self.error = str(event["error"]["message"])
         elif kind == "error":  # a mere warning, if the turn goes on to complete
             self.error = str(event.get("message"))
-        elif kind.startswith("item.") and (item := event["item"]).get("type") != "error":
-            if item.get("type") == "agent_message":
-                self.answer = str(item.get("text", ""))
-            self.on_activity(_describe(item))
+        elif kind.startswith("item."):
+            self._handle_item(event["item"])
+
+    def _handle_item(self, item: dict[str, Any]) -> None:
+        if item.get("type") == "error":
+            if _FORCED_SANDBOX.search(message := str(item.get("message"))):
+                self._forced_sandbox = message[-2000:]
+            return
+        if item.get("type") == "agent_message":
+            self.answer = str(item.get("text", ""))
+        self.on_activity(_describe(item))
 
     def failure(self, exit: Exit, stderr: str) -> tuple[Cause, str] | None:
+        if self._forced_sandbox:
+            return Cause.FORCED_SANDBOX, self._forced_sandbox
         if exit.timed_out:
             return Cause.TIMEOUT, ""
         if exit.code == 0 and self.tokens is not None and not self.types["turn.failed"]:

@@ -8,7 +8,7 @@ from fable_runner.codex.layers import Config
 from fable_runner.codex.path_rules import DENY, READ, WRITE, Rules, combined, slashed
 from fable_runner.errors import FableError
 
-READ_ONLY, _WORKSPACE, _FULL_ACCESS = ":read-only", ":workspace", ":danger-full-access"
+READ_ONLY, WORKSPACE, _FULL_ACCESS = ":read-only", ":workspace", ":danger-full-access"
 WORKSPACE_ROOTS = ":workspace_roots"
 _SCAN_DEPTH = "glob_scan_max_depth"
 
@@ -26,7 +26,7 @@ def chosen_profile(config: Config) -> PermissionProfile | None:
     """Codex lets `sandbox_mode` in a later layer hide it. That could be full access, so children keep the profile."""
     name = config.values.get("default_permissions")
     name = name or config.requirements.get("defaultPermissions")
-    if not name or name in (READ_ONLY, _WORKSPACE, _FULL_ACCESS):  # the plain modes say all that these do
+    if not name or name in (READ_ONLY, WORKSPACE, _FULL_ACCESS):  # the plain modes say all that these do
         return None
     return _resolve(str(name), config)
 
@@ -40,7 +40,7 @@ def plain_mode(config: Config) -> PermissionProfile:
     if settings.get("exclude_tmpdir_env_var"):
         filesystem[":tmpdir"] = READ
     own = {"filesystem": filesystem, "network": {"enabled": bool(settings.get("network_access"))}}
-    return _from_table(_WORKSPACE, merged(_inherited(_WORKSPACE, {}, ()), own), config.folder)
+    return _from_table(WORKSPACE, merged(_inherited(WORKSPACE, {}, ()), own), config.folder)
 
 
 def _resolve(name: str, config: Config) -> PermissionProfile:
@@ -53,8 +53,8 @@ def _resolve(name: str, config: Config) -> PermissionProfile:
 def _inherited(name: str, defined: Table, heirs: tuple[str, ...]) -> Table:
     if name == READ_ONLY:
         return {"extends": READ_ONLY, "filesystem": {":root": READ}}
-    if name == _WORKSPACE:
-        return {"extends": _WORKSPACE, "filesystem": {":root": READ, WORKSPACE_ROOTS: {".": WRITE}}}
+    if name == WORKSPACE:
+        return {"extends": WORKSPACE, "filesystem": {":root": READ, WORKSPACE_ROOTS: {".": WRITE}}}
     if name in heirs:
         raise FableError(f'the permission profile "{name}" extends itself; correct it in Codex\'s config')
     if name not in defined:

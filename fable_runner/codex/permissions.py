@@ -6,12 +6,16 @@ of its own, written out in full: a worktree outside the project need not load th
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from fable_runner import places
+from fable_runner.codex import environment, managed
 from fable_runner.codex.config import Table, merged, override
+from fable_runner.codex.hiding import hideable, hiding
 from fable_runner.codex.layers import Config, has_project_files
+from fable_runner.codex.network import CLOSED_PROXY, FORGET_PROXY, PROXY_KEY, NetworkSettings, network_settings
 from fable_runner.codex.path_rules import (
     DENY,
     READ,
@@ -31,6 +35,7 @@ from fable_runner.codex.path_rules import (
 )
 from fable_runner.codex.permission_profile import (
     READ_ONLY,
+    WORKSPACE,
     WORKSPACE_ROOTS,
     PermissionProfile,
     chosen_profile,
@@ -42,6 +47,18 @@ _CHILD_PROFILE = "fable-mode-child"
 _TEMP_FOLDERS = {":tmpdir": WRITE, ":slash_tmp": WRITE}
 
 
+class Network(Enum):
+    AS_CONFIGURED = auto()
+    OPEN = auto()
+    CLOSED = auto()  # to the outside, whatever the person's settings say
+
+
+class Caches(NamedTuple):
+    folder: str = ""  # workers and checks may write it
+    variables: Mapping[str, str] = {}
+    in_a_copy: Mapping[str, str] = {}  # more variables
+
+
 class Rights(NamedTuple):
     """Read once for a run. With no profile, children get Codex's plain sandbox modes."""
 
@@ -51,6 +68,14 @@ class Rights(NamedTuple):
     adds_write: bool  # the profile grants no write in the project, so a worker is given its folder
     trust_level: str | None = None  # of the project
     git_dir: str = ""  # of the copies
+    plain: PermissionProfile | None = None  # `workspace-write` with the person's settings, as a profile
+    listed_profiles: tuple[str, ...] = ()  # the only ones that an administrator allows
+    allows_writes: bool = True  # an administrator may not
+    network: NetworkSettings = NetworkSettings()
+    environment_policy: Mapping[str, Any] = {}
+    needed: tuple[str, ...] = ()  # Codex's own files
+    loopback_is_private: bool = False  # a probe has shown it
+    caches: Caches = Caches()
 
     def denies(self, top: str) -> Callable[[str], bool]:
         """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
@@ -64,18 +89,104 @@ class Rights(NamedTuple):
         prefix = slashed(top).rstrip("/") + "/"
         return lambda path: access(prefix + path) == DENY
 
-    def for_exec(self, folder: str, writes: bool) -> list[str]:
-        if self.profile is None:
-            return ["-s", "workspace-write" if writes else "read-only", *self._trust(folder)]
-        return _selecting(self._child_profile(self.profile, folder, writes)) + self._trust(folder)
+    @property
+    def has_network(self) -> bool:
+        """Whether the person's settings give workers and checks the outside network, or some of it."""
+        return self.network.reach_outside
 
-    def for_sandbox(self, folder: str, network: bool = False) -> list[str]:
-        """A worker's rights, for a check or for --setup."""
-        if self.profile is None:
-            online = ["-c", "sandbox_workspace_write.network_access=true"] if network else []
-            return ["-c", "sandbox_mode=workspace-write", *online, *self._trust(folder)]
-        table = self._child_profile(self.profile, folder, writes=True)
-        return _selecting(merged(table, {"network": {"enabled": True}}) if network else table) + self._trust(folder)
+    @property
+    def has_loopback(self) -> bool:
+        return self.network.give_loopback or self._gets_private_loopback(Network.AS_CONFIGURED)
+
+    @property
+    def can_close_network(self) -> bool:
+        """If not, `Network.CLOSED` leaves open what an administrator's proxy allows."""
+        return self.loopback_is_private or not self.network.are_managed
+
+    def access_to(self, path: str) -> str:
+        """A worker's access to a real path outside the project."""
+        profile = self.profile or self.plain
+        if profile is None:
+            return READ
+        rules = profile.absolute
+        if self.adds_write or profile.rest.get("extends") == WORKSPACE:
+            rules = _TEMP_FOLDERS | rules
+        temp = {":slash_tmp": "/tmp", ":tmpdir": os.environ.get("TMPDIR", "")}
+        by_path = combined(rules, *({temp[name]: rules[name]} for name in temp if temp[name] and name in rules))
+        return judge(with_real_paths(by_path))(slashed(path))
+
+    def for_exec(self, folder: str, writes: bool, variables: Mapping[str, str] = {}) -> list[str]:
+        """`variables` are those of a copy."""
+        args = self._for_worker(folder, Network.AS_CONFIGURED, ()) if writes else self._for_reader(folder)
+        if variables:
+            # Start-up files would put the person's PATH back. Bash reads .bashrc too, if it is the first shell and
+            # the sandbox keeps it from telling that its input is no socket.
+            args += override("allow_login_shell", False)
+            variables = {"SHLVL": "1", **variables}
+        if writes:
+            variables = {**self._own_variables(folder, Network.AS_CONFIGURED), **variables}
+        return [*args, *environment.setting(variables, self.environment_policy), *self._trust(folder)]
+
+    def for_sandbox(
+        self,
+        folder: str,
+        network: Network = Network.AS_CONFIGURED,
+        variables: Mapping[str, str] = {},
+        hidden: Sequence[str] = (),
+    ) -> list[str]:
+        """A worker's rights, for a check or for --setup. It cannot read the `hidden` paths, if Codex can do that."""
+        args = self._for_worker(folder, network, hidden)
+        variables = {**self._own_variables(folder, network), **variables}
+        return [*args, *environment.setting(variables, self.environment_policy), *self._trust(folder)]
+
+    def _for_reader(self, folder: str) -> list[str]:
+        if self.profile:
+            return _selecting(self._child_profile(self.profile, folder, writes=False))
+        if READ_ONLY in self.listed_profiles:
+            return override("default_permissions", READ_ONLY)
+        return ["-s", "read-only"]
+
+    def _for_worker(self, folder: str, network: Network, hidden: Sequence[str]) -> list[str]:
+        if self.listed_profiles:  # Codex then ignores the plain modes and their settings
+            return override("default_permissions", WORKSPACE)
+        is_private = self._gets_private_loopback(network)
+        proxy = override(PROXY_KEY, CLOSED_PROXY) if is_private else []
+        is_on = is_private or self._is_on(network)
+        hidden = hideable(hidden, [os.path.realpath(folder), *self.needed])
+        if self.profile:
+            table = self._child_profile(self.profile, folder, writes=True)
+        elif self.plain and hidden:
+            table = merged(self.plain.rest, {"filesystem": self.plain.absolute})
+        else:
+            return self._workspace_write(is_on) + proxy
+        filesystem = hiding(table["filesystem"], hidden)
+        if self.caches.folder:
+            filesystem[slashed(self.caches.folder)] = WRITE
+        policy = {} if is_private else table.get("network", {})
+        return _selecting(table | {"filesystem": filesystem, "network": policy | {"enabled": is_on}}) + proxy
+
+    def _workspace_write(self, network_is_on: bool) -> list[str]:
+        """The network is set even when it is off, since a worker could have written a config file that turns it on."""
+        settings: Table = {"network_access": network_is_on}
+        if self.caches.folder and self.plain:
+            settings["writable_roots"] = [*only(WRITE, self.plain.absolute), self.caches.folder]  # it replaces theirs
+        return [*override("sandbox_mode", "workspace-write"), *override("sandbox_workspace_write", settings)]
+
+    def _is_on(self, network: Network) -> bool:
+        return network is Network.OPEN or (network is Network.AS_CONFIGURED and self.network.is_on)
+
+    def _gets_private_loopback(self, network: Network) -> bool:
+        is_wanted = network is Network.CLOSED or (network is Network.AS_CONFIGURED and not self.network.are_own)
+        return is_wanted and self.loopback_is_private
+
+    def _own_variables(self, folder: str, network: Network) -> dict[str, str]:
+        variables = dict(self.caches.variables)
+        if self.caches.in_a_copy and self._copy_around(folder):
+            variables |= self.caches.in_a_copy
+        has_own_start_up = "BASH_ENV" in environment.own_variables(self.environment_policy)
+        if self._gets_private_loopback(network) and not has_own_start_up:
+            variables["BASH_ENV"] = FORGET_PROXY
+        return variables
 
     def _copy_around(self, folder: str) -> str | None:
         top = places.find_git_root(os.path.realpath(folder))
@@ -156,9 +267,18 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
             others.append(only(DENY, other.absolute | anchored(other.relative, config.folder)))
     also_denied = combined(*others)
     profile = chosen_profile(project)
+    rights = NO_PROFILE._replace(
+        tops=tuple(tops),
+        trust_level=project.trust_level,
+        plain=plain_mode(project),
+        listed_profiles=managed.listed_profiles(project.requirements),
+        allows_writes=managed.allows_writes(project.requirements),
+        network=network_settings(project),
+        environment_policy=project.values.get(environment.POLICY, {}),
+    )
     if profile is None and not also_denied:
-        return NO_PROFILE._replace(tops=tuple(tops), trust_level=project.trust_level)
-    if project.requirements.get("allowedPermissionProfiles"):
+        return rights
+    if rights.listed_profiles:
         raise FableError(
             "your administrator allows only listed permission profiles, and the runner must make its own "
             "to keep your deny rules; work through the cards in a Codex session instead"
@@ -177,7 +297,7 @@ def rights_for(project: Config, tops: Sequence[str], nested: Sequence[Config], d
     adds_write = not _grants_write(profile, project.folder)
     if adds_write:
         in_project = combined(in_project, *(anchored({".": READ}, root) for root in roots))
-    return Rights(profile, tuple(tops), in_project, adds_write, project.trust_level)
+    return rights._replace(profile=profile, in_project=in_project, adds_write=adds_write)
 
 
 def _without_full_access(profile: PermissionProfile) -> PermissionProfile:

@@ -1,4 +1,4 @@
-"""clean: lists finished runs and what they kept, then removes them."""
+"""clean: lists finished runs and what they kept, and the private caches, then removes them."""
 
 import sys
 from argparse import Namespace
@@ -14,6 +14,7 @@ from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
+from fable_runner.workspace import caches
 from fable_runner.workspace.folders import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.worktrees import remove_worktrees
@@ -21,12 +22,31 @@ from fable_runner.workspace.worktrees import remove_worktrees
 
 def main(args: Namespace) -> int:
     root = require_project()
-    folders = [RunFolder(Path(root, places.RUNS, run_id)) for run_id in run_ids(root)]
-    if not folders:
+    folders = _runs(root)
+    can_ask = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    doomed = _list_runs(folders, Repository(root), args, can_ask) if folders else []
+    doomed_caches = _list_caches(root, folders)
+    if args.dry_run or not (doomed or doomed_caches) or (can_ask and not args.yes and not _confirmed()):
         say("Nothing was removed.")
         return 0
+    if doomed_caches and not any(folder.is_alive() for folder in _runs(root)):  # one may have started since we asked
+        for each in doomed_caches:
+            remove_tree(str(each))
+        say("Removed the private caches.")
+    if not doomed:
+        return 0
     repository = Repository(root)
-    can_ask = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    removed = sum(_remove(folder, repository) for folder in doomed)
+    say(f"Removed {count(removed, 'run')}.")
+    return 0 if removed == len(doomed) else 1
+
+
+def _runs(root: str) -> list[RunFolder]:
+    return [RunFolder(Path(root, places.RUNS, run_id)) for run_id in run_ids(root)]
+
+
+def _list_runs(folders: list[RunFolder], repository: Repository, args: Namespace, can_ask: bool) -> list[RunFolder]:
+    """Returns those to remove."""
     doomed = []
     for folder in folders:
         if reason := _reason_to_keep(folder, args.all):
@@ -38,12 +58,18 @@ def main(args: Namespace) -> int:
             continue
         say(f"run {folder.run_id}", *only_copies)
         doomed.append(folder)
-    if args.dry_run or not doomed or (can_ask and not args.yes and not _confirmed()):
-        say("Nothing was removed.")
-        return 0
-    removed = sum(_remove(folder, repository) for folder in doomed)
-    say(f"Removed {count(removed, 'run')}.")
-    return 0 if removed == len(doomed) else 1
+    return doomed
+
+
+def _list_caches(root: str, runs: list[RunFolder]) -> list[Path]:
+    """Returns those to remove."""
+    sizes = {folder: size for folder in caches.folders_of(root) if (size := caches.size_of(folder))}
+    if sizes and any(run.is_alive() for run in runs):
+        say("Keeping the private caches: a run is using them.")
+        return []
+    for folder, size in sizes.items():
+        say(f"private caches in {folder} ({size / 2**20:.1f} MiB)")
+    return list(sizes)
 
 
 def _reason_to_keep(folder: RunFolder, even_unfinished: bool) -> str | None:

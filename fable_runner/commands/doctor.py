@@ -18,6 +18,7 @@ def main(args: Namespace) -> int:
             say(
                 f"{check.status:<8} {check.name}: {plain(check.detail)}",
                 *([f"{'':<8} fix: {plain(check.fix)}"] if check.fix else []),
+                *(f"{'':<8} {plain(line)}" for line in check.lines),
             )
     problems = sum(check.status == PROBLEM for check in checks)
     if args.json:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections import defaultdict
+from functools import cached_property
 
 from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
@@ -98,6 +99,7 @@ class _Checker:
         self.supervisor = supervisor
         self.keeper = keeper
         self.launcher = Launcher(self._launch, timeout, sandboxed=sandbox.is_inside())
+        self.checks = checks
         self.cards_by_command = defaultdict(list)
         for card, command in checks.items():
             self.cards_by_command[command].append(card)
@@ -112,6 +114,14 @@ class _Checker:
         say(*view.result_lines(self.cards_by_command[command], result))
         return result
 
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        if not self.launcher.sandboxed:
+            return {}
+        from fable_runner.workspace import caches  # outside the sandbox, we are spared this import
+
+        return dict(caches.for_verify(self.keeper.root, list(self.checks.values())).variables)
+
     def _launch(self, argv: list[str], folder: str, sink: Sink) -> Exit:
         shown = CheckOutput()
 
@@ -119,6 +129,6 @@ class _Checker:
             sink(chunk)
             shown(chunk)
 
-        exit = self.supervisor.run(argv, folder, self.launcher.timeout, both)
+        exit = self.supervisor.run(argv, folder, self.launcher.timeout, both, env=self._variables)
         shown.finish()
         return exit

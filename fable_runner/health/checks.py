@@ -11,6 +11,7 @@ from fable_runner.errors import FableError
 from fable_runner.health.capabilities import Capabilities
 from fable_runner.health.finding import NOTE, OK, PROBLEM, Check, reinstall
 from fable_runner.health.other_hooks import check_other_hooks
+from fable_runner.health.sandbox import check_sandbox
 from fable_runner.install import config, hook_files, profile, skill
 from fable_runner.install.config_file import ConfigFile
 from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
@@ -29,6 +30,8 @@ def run_checks() -> Iterator[Check]:
     yield found
     if codex and codex.lacks_sandbox():
         yield Check("sandbox", NOTE, f"the runner needs Codex's Windows sandbox; {SET_UP_SANDBOX}")
+    if codex:
+        yield from check_sandbox(codex)
     yield _skill()
     for name, checks in (("hooks", _hooks(codex)), ("strict profile", _profile()), ("ledger", _ledger())):
         try:

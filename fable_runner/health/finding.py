@@ -1,6 +1,6 @@
 """One line of `doctor`'s report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fable_runner.system.shell import tool_command
 
@@ -13,6 +13,7 @@ class Check:
     status: str
     detail: str
     fix: str | None = None
+    lines: list[str] = field(default_factory=list)  # for the person to copy
 
 
 def reinstall(flags: str = "") -> str:

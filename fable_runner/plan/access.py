@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from fable_runner import places
 from fable_runner.codex.client import Codex
 from fable_runner.codex.layers import nearest_configured, read_configs
 from fable_runner.codex.permissions import Rights, rights_for
@@ -35,6 +36,7 @@ def read_access(repository: Repository, tasks: Sequence[Task], profile: str | No
         raise FableError(_other_provider(session.provider, project.provider))
     other_tops = sorted({location.top for location in visited} - {repository.top})
     rights = rights_for(project, [repository.top, *other_tops], nested, session.denied)
+    rights = rights._replace(needed=(os.path.realpath(codex.program), os.path.realpath(places.codex_home())))
     _refuse_blind_readers(rights, tasks, locations)
     return Access(codex, rights, project.model)
 

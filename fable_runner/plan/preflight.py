@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from fable_runner.codex.client import SET_UP_SANDBOX, Codex
+from fable_runner.codex.managed import NO_WRITES
 from fable_runner.errors import FableError
 from fable_runner.ledger.compare import promise_of
 from fable_runner.ledger.exit_status import refusal
@@ -52,8 +53,8 @@ def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger, A
     except FableError as error:
         problems.append(str(error))
     problems += _isolation_problems(request, repository)
-    if access and not problems and any(task.writes for task in draft.tasks) and access.codex.lacks_sandbox():
-        problems.append(f"Codex's Windows sandbox is not set up, so no worker could write; {SET_UP_SANDBOX}")
+    if access and not problems and any(task.writes for task in draft.tasks):
+        problems += _write_problems(access)
     if problems or access is None:
         headline = f"{count(len(problems), 'problem')}, so nothing was started:"
         raise FableError("\n  ".join([headline, *map(plain, problems)]))
@@ -117,6 +118,13 @@ def _isolation_problems(request: Request, repository: Repository) -> Iterator[st
         yield "--setup prepares the worktrees of --isolate; add that flag"
     if request.isolate and Git(repository.top).version() < MERGE_TREE_SINCE:
         yield "--isolate needs Git 2.38 or newer; update Git"
+
+
+def _write_problems(access: Access) -> Iterator[str]:
+    if not access.rights.allows_writes:
+        yield NO_WRITES
+    elif access.codex.lacks_sandbox():
+        yield f"Codex's Windows sandbox is not set up, so no worker could write; {SET_UP_SANDBOX}"
 
 
 def _model_name_problems(models: Mapping[str, str], place: str) -> Iterator[str]:

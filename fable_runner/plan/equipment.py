@@ -1,0 +1,35 @@
+"""What a run adds to the person's sandbox: private caches, and a private loopback."""
+
+import shlex
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from fable_runner.codex import loopback
+from fable_runner.codex.client import Codex
+from fable_runner.codex.environment import own_variables
+from fable_runner.codex.permissions import Caches, Rights
+from fable_runner.plan.tasks import Plan
+from fable_runner.workspace import caches
+
+
+def equip_meanwhile(codex: Codex, rights: Rights, root: str, plan: Plan) -> Callable[[], Rights]:
+    """Starts the work. The function that it returns waits for the rights."""
+    pool = ThreadPoolExecutor()
+    is_private = pool.submit(loopback.can_be_private, codex, rights)
+    private_caches = pool.submit(_caches, rights, root, plan)
+    pool.shutdown(wait=False)
+    return lambda: rights._replace(loopback_is_private=is_private.result(), caches=private_caches.result())
+
+
+def _caches(rights: Rights, root: str, plan: Plan) -> Caches:
+    if rights.listed_profiles:  # we cannot add a folder to any of them
+        return Caches()
+    checks = [task.check if isinstance(task.check, str) else shlex.join(task.check) for task in plan.tasks]
+    needs = caches.Needs(
+        root,
+        commands=[*checks, plan.setup or ""],
+        variables=own_variables(rights.environment_policy),
+        access=rights.access_to,
+        can_download=bool(plan.setup) or rights.has_network,
+    )
+    return caches.for_a_run(needs)

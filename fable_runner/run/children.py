@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
-from fable_runner.codex.permissions import Rights
+from fable_runner.codex.permissions import Network, Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE
@@ -57,7 +57,7 @@ class Children:
 
     def set_up(self, command: str, folder: str) -> Setback | None:
         tail = Tail()
-        rights = self.settings.rights.for_sandbox(folder, network=True)
+        rights = self.settings.rights.for_sandbox(folder, Network.OPEN)
         argv = self.settings.codex.sandboxed(shell_argv(command), rights)
         code, timed_out = self._run("setup", argv, folder, tail)
         output = tail.text()

@@ -9,7 +9,7 @@ from fable_runner.run.state import Phase, Run, Status, TaskState, Trouble
 
 BACK_OFF_SECONDS = (3, 12)
 _PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.START_RACE, Cause.TOKEN_RACE)
-_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE)
+_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE, Cause.FORCED_SANDBOX)
 
 
 class Step(Enum):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Ledger
 from fable_runner.plan.access import Access
+from fable_runner.plan.equipment import equip_meanwhile
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
@@ -118,6 +119,7 @@ class Runner:
 
     def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
         plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
+        self.equipped = equip_meanwhile(self.codex, self.rights, self.repository.root, plan)
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
         workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
@@ -159,7 +161,7 @@ class Runner:
             timeout=plan.timeout,
             sandbox_checks=not self.options.unsandboxed_acceptance,
             logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
-            rights=self.rights._replace(git_dir=str(workspaces.store.git_dir)),
+            rights=self.equipped()._replace(git_dir=str(workspaces.store.git_dir)),
         )
         cards = Cards(recorder.upkeep, plan, ledger)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)

@@ -69,7 +69,7 @@ class SandboxCase(RunnerCase):
 
     def rights(self):
         self.codex, rights, _ = read_access(Repository(str(self.project)), [], None)
-        return rights._replace(loopback_is_private=loopback.can_be_private(self.codex, rights))
+        return rights._replace(loopback_is_private=loopback.probe_meanwhile(self.codex, rights)())
 
     def sandboxed(self, args, *argv, cwd=None):
         done = self.lab.run(*self.codex.sandboxed(list(argv), args), cwd=cwd or self.project)
@@ -139,7 +139,7 @@ class Loopback(SandboxCase):
         self.assertTrue(rights.has_loopback)
         for change in ({"enabled": False}, {"domains": {"127.0.0.1": "allow"}}, {"domains": 1}):
             with self.subTest(change), mock.patch.dict("fable_runner.codex.network.CLOSED_PROXY", change):
-                self.assertFalse(loopback.can_be_private(self.codex, rights))
+                self.assertFalse(loopback.probe_meanwhile(self.codex, rights)())
 
     def test_a_models_command_outlives_a_request_to_the_outside(self):
         fetch = f"{PYTHON} -c \"import urllib.request; urllib.request.urlopen('http://a.invalid')\""
@@ -190,7 +190,7 @@ class Hidden(SandboxCase):
         copy = self.lab.root / "copy"
         self.git("clone", "-q", ".", str(copy))
         (copy / "src").mkdir()
-        for name in ("src/a", "src/.env", "src/key", "odd[1]", "vault/inner/a", *(f"z{n}" for n in range(500))):
+        for name in ("src/a", "api/.env", "src/key", "odd[1]", "vault/inner/a", *(f"z{n}" for n in range(500))):
             self.write(name, "SECRET")
         (self.project / "link").symlink_to(copy)
         more = [self.project / "gone", self.project / "src/a", self.project / "vault/inner", self.lab.root]

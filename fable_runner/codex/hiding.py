@@ -1,11 +1,12 @@
 """Denying one command some paths, as far as that cannot keep it from starting."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 
 from fable_runner.codex.config import Table
-from fable_runner.codex.path_rules import DENY, is_below, is_glob
+from fable_runner.codex.path_rules import DENY, READ, is_below, is_glob, judge
 
 # Linux's sandbox holds a descriptor for each file, and gets the whole profile in one argument of at most 128 KiB.
 _MOST_PATHS = 200
@@ -31,8 +32,21 @@ def hideable(paths: Sequence[str], needed: Sequence[str]) -> list[str]:
 
 def hiding(filesystem: Table, paths: Sequence[str]) -> Table:
     """A rule inside a hidden folder would reopen a part of it, or need a mount point that cannot be made."""
+    denied = [rule for rule, access in filesystem.items() if access == DENY]
+    paths = [path for path in paths if not _would_nest(path, denied)]
     kept = {rule: access for rule, access in filesystem.items() if not any(_is_within(rule, path) for path in paths)}
     return kept | dict.fromkeys(paths, DENY)
+
+
+def _would_nest(path: str, denied: Sequence[str]) -> bool:
+    """Codex 0.160 cannot start if one denied path lies in another, even if it is a glob that denies the inner one."""
+    if any(is_below(path, rule) for rule in denied):
+        return True
+    from_above = [rule for rule in denied if is_glob(rule) and path.startswith(re.split(r"[*?[{]", rule)[0])]
+    if not from_above:
+        return False
+    access = judge({":root": READ} | dict.fromkeys(from_above, DENY))
+    return any(access(f"{parent}/{name}") == DENY for parent, _, names in os.walk(path) for name in names)
 
 
 def _is_plain(path: str) -> bool:

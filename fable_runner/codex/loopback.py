@@ -9,11 +9,15 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 
 from fable_runner.codex.client import Codex
 from fable_runner.codex.permissions import Network, Rights
 
 _SECONDS = 10
+_PRIVATE = 73  # an exit code that neither Python nor Codex gives by itself
 _NAMESPACE = "/proc/self/ns/net"
 _PROBE = f"""
 import os, socket, sys
@@ -29,22 +33,39 @@ for host in (f"127.0.0.1:{{port}}", f"localhost:{{port}}"):
         with socket.create_connection(proxy, 2) as connection:
             connection.sendall(f"{{request}} HTTP/1.1\\r\\nHost: {{host}}\\r\\n\\r\\n".encode())
             assert connection.makefile("rb").readline().split()[1] == b"403"
-print("private")
+sys.exit({_PRIVATE})
 """
 
 
-def can_be_private(codex: Codex, rights: Rights) -> bool:
-    """True if a command had its own network namespace, and reached our listener neither directly nor by the proxy."""
+def probe_meanwhile(codex: Codex, rights: Rights) -> Callable[[], bool]:
+    """Starts the probe. The function that it returns waits, and says whether the loopback is private.
+
+    It is if the command had its own network namespace, and reached our listener neither directly nor by the proxy.
+    """
     if sys.platform != "linux" or rights.network.allow_sockets or rights.listed_profiles:
-        return False
+        return lambda: False
     try:
-        # The sandbox leaves placeholders in its folder for a moment, so that is not the project.
-        with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
+        with ExitStack() as stack:
+            # The sandbox leaves placeholders in its folder for a moment, so that is not the project.
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             python = [os.path.realpath(sys.executable), "-I", "-S", "-c", _PROBE]
             probe = [*python, os.readlink(_NAMESPACE), str(listener.getsockname()[1])]
             argv = codex.sandboxed(probe, rights._replace(loopback_is_private=True).for_sandbox(folder, Network.CLOSED))
-            done = subprocess.run(argv, cwd=folder, env=codex.env, input=b"", capture_output=True, timeout=_SECONDS)
-            was_reached = select.select([listener], [], [], 0)[0]
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return done.stdout.split() == [b"private"] and not was_reached
+            quiet = subprocess.DEVNULL
+            process = subprocess.Popen(argv, cwd=folder, env=codex.env, stdin=quiet, stdout=quiet, stderr=quiet)
+            return partial(_verdict, process, listener, stack.pop_all())
+    except OSError:
+        return lambda: False
+
+
+def _verdict(process: "subprocess.Popen[bytes]", listener: socket.socket, resources: ExitStack) -> bool:
+    with resources:
+        try:
+            code = process.wait(_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+            return False
+        was_reached = select.select([listener], [], [], 0)[0]
+    return code == _PRIVATE and not was_reached

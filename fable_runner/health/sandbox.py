@@ -31,7 +31,8 @@ def check_sandbox(codex: Codex) -> Iterator[Check]:
 
 
 def _loopback(codex: Codex, rights: Rights) -> Check:
-    if not loopback.can_be_private(codex, rights):
+    is_private = loopback.probe_meanwhile(codex, rights)
+    if not is_private():
         return Check("loopback", NOTE, f"{_SYMPTOMS}; so they do in a run, since Codex gave no private loopback")
     detail = (
         f"{_SYMPTOMS}. A run has a private loopback. For the same in a session, put all of these settings "

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 from fable_runner.codex import loopback
 from fable_runner.codex.client import Codex
@@ -13,12 +13,9 @@ from fable_runner.workspace import caches
 
 
 def equip_meanwhile(codex: Codex, rights: Rights, root: str, plan: Plan) -> Callable[[], Rights]:
-    """Starts the work. The function that it returns waits for the rights."""
-    pool = ThreadPoolExecutor()
-    is_private = pool.submit(loopback.can_be_private, codex, rights)
-    private_caches = pool.submit(_caches, rights, root, plan)
-    pool.shutdown(wait=False)
-    return lambda: rights._replace(loopback_is_private=is_private.result(), caches=private_caches.result())
+    """Starts the probe. The function that it returns makes the caches and waits for the probe, the first time."""
+    is_private = loopback.probe_meanwhile(codex, rights)
+    return cache(lambda: rights._replace(caches=_caches(rights, root, plan), loopback_is_private=is_private()))
 
 
 def _caches(rights: Rights, root: str, plan: Plan) -> Caches:

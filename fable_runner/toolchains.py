@@ -20,7 +20,10 @@ class Cache(NamedTuple):
     """The sandbox cannot write the person's, so it gets a private one."""
 
     variables: tuple[str, ...]  # each is set to the private folder
+    usual: tuple[str, ...] = ()  # where the person's is if none is set, on any platform
     seed_from: tuple[str, ...] = ()  # a command that prints where the person's is, if a cold one is slow
+    also: Mapping[str, str] = {}  # more variables
+    also_from: tuple[str, ...] = ()  # a command whose lines fill {0}, {1}... in them; a path becomes a file: URL
 
 
 class Build(NamedTuple):
@@ -51,6 +54,7 @@ class Toolchain(NamedTuple):
     in_a_copy: Mapping[str, str] = {}  # more variables, where its dependencies were brought
     outputs: tuple[Output, ...] = ()
     cache: Cache | None = None
+    downloads: Cache | None = None  # the person's serves until something is fetched, so only copies that can get one
     build: Build | None = None
 
 
@@ -84,7 +88,7 @@ TOOLCHAINS = (
         needs_its_folder=True,
         path_variables=("UV_PROJECT_ENVIRONMENT",),
         in_a_copy={"UV_NO_SYNC": "1"},
-        cache=Cache(("UV_CACHE_DIR",)),
+        cache=Cache(("UV_CACHE_DIR",), usual=("~/.cache/uv", "~/AppData/Local/uv/cache")),
     ),
     Toolchain("Poetry", signs=("poetry.lock",), manifests=("pyproject.toml", "poetry.lock"), install="poetry install"),
     Toolchain(
@@ -94,7 +98,7 @@ TOOLCHAINS = (
         install="python -m pip install -e .",
         dependencies=_VIRTUAL_ENVIRONMENT,
         path_variables=("VIRTUAL_ENV", "PYTHONPATH"),
-        cache=Cache(("PIP_CACHE_DIR",)),
+        cache=Cache(("PIP_CACHE_DIR",), usual=("~/.cache/pip", "~/Library/Caches/pip", "~/AppData/Local/pip/Cache")),
     ),
     Toolchain(
         "pip with requirements",
@@ -109,7 +113,17 @@ TOOLCHAINS = (
         install="pnpm install",
         dependencies=_NODE_MODULES,
         needs_its_folder=True,
-        cache=Cache(("npm_config_store_dir", "pnpm_config_store_dir")),
+        # With another store, pnpm installs node_modules afresh. That must never be the person's.
+        downloads=Cache(
+            ("npm_config_store_dir", "pnpm_config_store_dir"),
+            usual=("~/.local/share/pnpm/store", "~/Library/pnpm/store", "~/AppData/Local/pnpm/store"),
+            # It asks first, except in CI, where it would also freeze the lockfile. Version 10 reads only npm_config_*.
+            also={
+                "npm_config_ci": "true",
+                "npm_config_frozen_lockfile": "false",
+                "pnpm_config_confirm_modules_purge": "false",
+            },
+        ),
     ),
     Toolchain(
         "Yarn",
@@ -127,7 +141,11 @@ TOOLCHAINS = (
         dependencies=_NODE_MODULES,
         needs_its_folder=True,
         path_variables=("NODE_PATH",),
-        cache=Cache(("npm_config_cache",)),
+        cache=Cache(
+            ("npm_config_cache", "NPM_CONFIG_CACHE"),
+            usual=("~/.npm", "~/AppData/Local/npm-cache"),
+            also={"npm_config_update_notifier": "false"},  # a cold cache would make any command ask the registry
+        ),
     ),
     Toolchain(
         "Go",
@@ -135,7 +153,17 @@ TOOLCHAINS = (
         manifests=("go.mod", "go.sum"),
         install="go mod download",
         path_variables=("GOWORK",),
-        cache=Cache(("GOCACHE",), seed_from=("go", "env", "GOCACHE")),
+        cache=Cache(
+            ("GOCACHE",),
+            usual=("~/.cache/go-build", "~/Library/Caches/go-build", "~/AppData/Local/go-build"),
+            seed_from=("go", "env", "GOCACHE"),
+        ),
+        downloads=Cache(
+            ("GOMODCACHE",),
+            usual=("~/go/pkg/mod",),
+            also={"GOPROXY": "{0}/cache/download,{1}"},  # the person's modules come first, and need no network
+            also_from=("go", "env", "GOMODCACHE", "GOPROXY"),
+        ),
     ),
     Toolchain(
         "Cargo",

@@ -21,8 +21,7 @@ class WorkerCase(SampleCase):
         self.lab.server.model = script(add_files(files), self.check_step())
 
     def check_step(self):
-        # Not in a login shell, since Debian's /etc/profile replaces PATH.
-        return shell(f'{self.sample.check}; echo "the check gave $?"', login=False)
+        return shell(f'{self.sample.check}; echo "the check gave $?"')
 
     def last_told(self):
         return self.lab.server.requests[-1].texts[-1]

@@ -95,10 +95,6 @@ class Rights(NamedTuple):
         return self.network.reach_outside
 
     @property
-    def has_loopback(self) -> bool:
-        return self.network.give_loopback or self._gets_private_loopback(Network.AS_CONFIGURED)
-
-    @property
     def can_close_network(self) -> bool:
         """If not, `Network.CLOSED` leaves open what an administrator's proxy allows."""
         return self.loopback_is_private or not self.network.are_managed

@@ -14,7 +14,7 @@ from fable_runner.system.files import remove, remove_tree
 from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
-from fable_runner.workspace import caches
+from fable_runner.workspace import caches, temporary
 from fable_runner.workspace.folders import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.worktrees import remove_worktrees
@@ -22,6 +22,8 @@ from fable_runner.workspace.worktrees import remove_worktrees
 
 def main(args: Namespace) -> int:
     root = require_project()
+    if not args.dry_run:
+        temporary.sweep_all()  # they hold nobody's work
     folders = _runs(root)
     can_ask = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
     doomed = _list_runs(folders, Repository(root), args, can_ask) if folders else []

@@ -1,8 +1,6 @@
 """What a run adds to the person's sandbox: private caches, and a private loopback."""
 
 import shlex
-from collections.abc import Callable
-from functools import cache
 
 from fable_runner.codex import loopback
 from fable_runner.codex.client import Codex
@@ -12,10 +10,9 @@ from fable_runner.plan.tasks import Plan
 from fable_runner.workspace import caches
 
 
-def equip_meanwhile(codex: Codex, rights: Rights, root: str, plan: Plan) -> Callable[[], Rights]:
-    """Starts the probe. The function that it returns makes the caches and waits for the probe, the first time."""
+def equip(codex: Codex, rights: Rights, root: str, plan: Plan) -> Rights:
     is_private = loopback.probe_meanwhile(codex, rights)
-    return cache(lambda: rights._replace(caches=_caches(rights, root, plan), loopback_is_private=is_private()))
+    return rights._replace(caches=_caches(rights, root, plan), loopback_is_private=is_private())
 
 
 def _caches(rights: Rights, root: str, plan: Plan) -> Caches:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
+from fable_runner.codex.environment import own_variables
 from fable_runner.codex.permissions import Network, Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
@@ -35,6 +36,9 @@ class ChildSettings(NamedTuple):
     sandbox_checks: bool
     logs: Path | None  # with --keep-logs
     rights: Rights
+
+    def variables_in(self, copy: Copy | None) -> dict[str, str]:
+        return copy.supplies.variables(own_variables(self.rights.environment_policy)) if copy else {}
 
     def site(self, location: Location, copy: Copy | None = None) -> Site:
         return Site(location.top, location.folder, copy, self.sandbox_checks, self.rights.has_network)

@@ -109,7 +109,7 @@ class _Rehearsal:
             return
 
         def launch(argv: list[str], output: Sink) -> Exit:
-            rights = self._rights.for_sandbox(folder, Network.OPEN, copy.variables)
+            rights = self._rights.for_sandbox(folder, Network.OPEN, self._settings.variables_in(copy))
             return self._settings.supervisor.run(
                 self._settings.codex.sandboxed(argv, rights), folder, self._plan.timeout, output
             )
@@ -122,11 +122,11 @@ class _Rehearsal:
         site = self._settings.site(location, copy if self._plan.isolate else None)
         if obstacle := before_it_runs(check, site):
             return obstacle
-        variables = copy.variables
+        variables = self._settings.variables_in(copy)
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             seconds = deadline - time.monotonic()
-            if seconds <= 0:
+            if seconds <= 0 or not self._rights.can_close_network:
                 return Exit(0, timed_out=True)
             # Whatever its rights will be, it gets no network here: a check may deploy something.
             rights = self._rights.for_sandbox(folder, Network.CLOSED, variables, hidden)

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
+from fable_runner.codex.permissions import Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Ledger
 from fable_runner.plan.access import Access
-from fable_runner.plan.equipment import equip_meanwhile
+from fable_runner.plan.equipment import equip
 from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
@@ -35,6 +37,7 @@ from fable_runner.system.process import Supervisor
 from fable_runner.workspace import placeholders
 from fable_runner.workspace.folders import store_folder
 from fable_runner.workspace.repository import Repository, git_folder
+from fable_runner.workspace.store import Store
 
 
 class Options(NamedTuple):
@@ -69,7 +72,8 @@ class Runner:
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
-            rehearse(self.repository, plan, self.codex, self.rights, not self.options.unsandboxed_acceptance, self.warn)
+            rights = equip(self.codex, self.rights, root, plan)
+            rehearse(self.repository, plan, partial(self._settings, plan, rights), self.warn)
             bring_back_objections(root)
             note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))
@@ -79,7 +83,7 @@ class Runner:
             folder.path.mkdir(0o700, parents=True)
             with folder.locked():
                 _accept_unprotected(root, plan)
-                return self._drive(folder, plan, folder.save_plan(plan), retry_failed=False)
+                return self._drive(folder, plan, rights, folder.save_plan(plan), retry_failed=False)
 
     def resume(self, folder: RunFolder, retry_failed: bool) -> Run:
         ownership.refuse_a_copy(folder, self.repository)
@@ -94,7 +98,9 @@ class Runner:
             recovery.remove_spare_worktrees(self.repository, folder, plan, run)  # Git trips over a half-made one
             with worktrees_locked(self.repository, plan):
                 remove(str(folder.cancel_request))
-                return self._drive(folder, plan, run, retry_failed)
+                plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
+                rights = equip(self.codex, self.rights, self.repository.root, plan)
+                return self._drive(folder, plan, rights, run, retry_failed)
 
     def _end_leftovers(self, previous: RunFolder) -> None:
         """A killed runner's workers could still be writing in the worktree that we just locked."""
@@ -118,9 +124,7 @@ class Runner:
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
             )
 
-    def _drive(self, folder: RunFolder, plan: Plan, run: Run, retry_failed: bool) -> Run:
-        plan = plan._replace(jobs=self.options.jobs or plan.jobs, setup=self.options.setup or plan.setup)
-        self.equipped = equip_meanwhile(self.codex, self.rights, self.repository.root, plan)
+    def _drive(self, folder: RunFolder, plan: Plan, rights: Rights, run: Run, retry_failed: bool) -> Run:
         display = self.make_display(run)
         supervisor = Supervisor(folder.process_token)
         workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
@@ -133,8 +137,11 @@ class Runner:
                 current = current_round(self.repository.root)
                 recovery.follow_ledger(recorder, plan, current)
                 recorder.emit_for_run(RunResumed())
+                settings = self._settings(plan, rights, supervisor, workspaces.store)
+                if self.options.keep_logs:
+                    settings = settings._replace(logs=folder.real_path / "logs")
                 with supervisor:
-                    halted = self._schedule(plan, current.ledger, workspaces, recorder, supervisor, display)
+                    halted = self._schedule(plan, current.ledger, workspaces, recorder, settings, display)
                 if supervisor.stopping:
                     recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
                 recovery.settle(recorder, workspaces, plan, after_a_crash=False)
@@ -146,24 +153,26 @@ class Runner:
                 display.refresh(final=True)
         return run
 
+    def _settings(self, plan: Plan, rights: Rights, supervisor: Supervisor, store: Store) -> ChildSettings:
+        return ChildSettings(
+            codex=self.codex,
+            supervisor=supervisor,
+            timeout=plan.timeout,
+            sandbox_checks=not self.options.unsandboxed_acceptance,
+            logs=None,
+            rights=rights._replace(git_dir=str(store.git_dir)),
+        )
+
     def _schedule(
         self,
         plan: Plan,
         ledger: Ledger,
         workspaces: Workspaces,
         recorder: Recorder,
-        supervisor: Supervisor,
+        settings: ChildSettings,
         display: Display,
     ) -> str | None:
         """Returns the limit that kept cards from starting, if one did."""
-        settings = ChildSettings(
-            codex=self.codex,
-            supervisor=supervisor,
-            timeout=plan.timeout,
-            sandbox_checks=not self.options.unsandboxed_acceptance,
-            logs=recorder.folder.real_path / "logs" if self.options.keep_logs else None,
-            rights=self.equipped()._replace(git_dir=str(workspaces.store.git_dir)),
-        )
         cards = Cards(recorder.upkeep, plan, ledger)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)
         wiring.open()
@@ -171,7 +180,7 @@ class Runner:
         pending = set(recorder.run.with_status(Status.PENDING))
         queue = ReadyQueue(plan.tasks, completed, pending, wiring.lane)
         scheduler = Scheduler(
-            queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, supervisor, display
+            queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, settings.supervisor, display
         )
         scheduler.drive(wiring.final_check())
         return scheduler.halted

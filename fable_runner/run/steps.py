@@ -127,7 +127,7 @@ class Steps:
 
     @property
     def _variables(self) -> dict[str, str]:
-        return self._workspace.copy.variables if self._workspace.copy else {}
+        return self._children.settings.variables_in(self._workspace.copy)
 
     def _set_up(self) -> Setback | None:
         self._doing(f"setup: {self._setup}")

@@ -16,7 +16,7 @@ def variables(copy: str, env: Mapping[str, str], relocation: Relocation) -> dict
     for toolchain in TOOLCHAINS:
         is_at_the_root = any(os.path.isfile(os.path.join(copy, sign)) for sign in toolchain.signs)
         for output in toolchain.outputs:
-            shared = next((path for path in _configured(output, copy, env) if not is_inside(path, copy)), None)
+            shared = shared_folder(output, copy, env)
             if not shared:
                 continue
             if is_inside(moved := relocation.path(shared), copy):
@@ -26,6 +26,11 @@ def variables(copy: str, env: Mapping[str, str], relocation: Relocation) -> dict
             else:  # a relative one is taken from the folder where the command runs
                 overrides[output.variables[0]] = output.default
     return overrides
+
+
+def shared_folder(output: Output, top: str, env: Mapping[str, str]) -> str | None:
+    """The folder outside `top` that its builds would use."""
+    return next((path for path in _configured(output, top, env) if not is_inside(path, top)), None)
 
 
 def _configured(output: Output, copy: str, env: Mapping[str, str]) -> Iterator[str]:

@@ -21,11 +21,12 @@ from fable_runner import places
 from fable_runner.codex.path_rules import DENY, READ, WRITE
 from fable_runner.codex.permissions import Caches
 from fable_runner.errors import FableError
+from fable_runner.supplies.outputs import shared_folder
 from fable_runner.system.files import remove_tree
 from fable_runner.system.git import Git
 from fable_runner.system.shell import find_program, is_inside
 from fable_runner.system.temp import private_temp, temp_path
-from fable_runner.toolchains import TOOLCHAINS, Cache, Toolchain
+from fable_runner.toolchains import TOOLCHAINS, Cache, Output, Toolchain
 
 MOST_BYTES = 4 * 2**30
 MOST_SEED_BYTES = 512 * 2**20
@@ -102,6 +103,8 @@ def _provide(folder: Path, needs: Needs) -> Caches:
             everywhere |= _private(toolchain, toolchain.cache, writable, needs)
         if toolchain.downloads and needs.can_download and _is_used(toolchain, needs):
             in_a_copy |= _private(toolchain, toolchain.downloads, writable, needs)
+        for output in toolchain.outputs:
+            everywhere |= _private_output(output, writable, needs)
     return Caches(str(writable), everywhere, in_a_copy)
 
 
@@ -143,6 +146,15 @@ def _private(toolchain: Toolchain, cache: Cache, writable: Path, needs: Needs) -
         return {}
     words = [Path(answer).as_uri() if os.path.isabs(answer) else answer for answer in answers]
     return variables | {name: value.format(*words) for name, value in cache.also.items()}
+
+
+def _private_output(output: Output, writable: Path, needs: Needs) -> dict[str, str]:
+    """For the project itself. A copy builds in its own folder."""
+    top = os.path.realpath(places.find_git_root(needs.root) or needs.root)
+    shared = shared_folder(output, top, needs.variables)
+    if shared is None or needs.access(os.path.realpath(shared)) == WRITE:
+        return {}
+    return {output.variables[0]: str(writable / output.variables[0].lower())}
 
 
 def _persons(cache: Cache, variables: Mapping[str, str]) -> list[str]:

@@ -30,10 +30,6 @@ class Copy:
         """`folder` is in the original."""
         return os.path.normpath(os.path.join(self.top, os.path.relpath(folder, self.original)))
 
-    @property
-    def variables(self) -> dict[str, str]:
-        return self.supplies.variables(os.environ)
-
     def bring_supplies(self) -> None:
         self.supplies.bring(self._original_trees.ignored(), self.is_denied)
 

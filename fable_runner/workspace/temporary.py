@@ -7,17 +7,19 @@ from pathlib import Path
 
 from fable_runner import places
 from fable_runner.codex import sandbox
+from fable_runner.errors import FableError
 from fable_runner.supplies.supplies import MOST_BYTES, TooLarge
 from fable_runner.system.files import remove_tree
 from fable_runner.system.git import clean_environment
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.system.process import end_started_by
-from fable_runner.system.temp import private_temp
+from fable_runner.system.temp import private_temp, temp_path
 from fable_runner.workspace.copies import Copies
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import IsDenied, Snapshots
 from fable_runner.workspace.store import Store
 
+_NAME = "copies"
 _LOCK_SECONDS = 10
 
 
@@ -51,8 +53,10 @@ def temporary_copies(repository: Repository) -> Iterator[TemporaryCopies]:
 
 
 def sweep_all() -> None:
-    sweep(Path(places.private("copies")))
-    sweep(private_temp("copies"))
+    sweep(Path(places.private(_NAME)))
+    if temp_path(_NAME).exists():
+        with suppress(FableError):  # then it is not ours
+            sweep(private_temp(_NAME))
 
 
 def sweep(parent: Path) -> None:
@@ -70,8 +74,8 @@ def sweep(parent: Path) -> None:
 def _parent() -> Path:
     """Outside the sandbox they lie where no other sandboxed command can write."""
     if sandbox.is_inside():
-        return private_temp("copies")
-    parent = Path(places.private("copies"))
+        return private_temp(_NAME)
+    parent = Path(places.private(_NAME))
     parent.mkdir(0o700, parents=True, exist_ok=True)
     return parent
 

@@ -40,11 +40,12 @@ class Suspects:
 
     def _has_same_files(self, task: Task, top: str) -> bool:
         """Whether the project is as the task left it."""
-        snapshots = self._workspaces.snapshots(top)
         edits = self._run.tasks[task.id].edits
         if not edits:  # it changed nothing that Git sees, so only others can have
             return not any(state.edits for state in self._run.tasks.values())
-        return edits[-1].after == snapshots.take_unless_fresh()
+        now = self._workspaces.snapshots(top).take()
+        changes = differences(self._workspaces.store.git(), edits[-1].after or now, now)
+        return all(".fable" in change.path.split("/") for change in changes)
 
     def _install_for_new_dependencies(self, top: str) -> str | None:
         git = self._workspaces.store.git()

@@ -23,7 +23,7 @@ def doomed_text(hindered: Sequence[Hindered], args: Namespace) -> str:
         lines.append(f"  and {len(hindered) - _MOST_SHOWN:,} more")
     mends = [obstacle.mend for _, obstacle in hindered]
     if Mend() in mends:
-        lines.append("No command of ours can mend that. Once you have:")
+        lines.append("Mend that first.")
     return "\n".join([*lines, f"Next: {_next_command(mends, args)}"])
 
 

@@ -8,6 +8,9 @@ PRELUDE = """
 import os, sys, time
 from pathlib import Path
 
+if "copies" in Path.cwd().parts:  # in a temporary copy it is only being tried
+    sys.exit(1)
+
 here = Path(__file__).parent
 with open(here / "runs", "a") as runs:
     runs.write("x")

@@ -249,6 +249,21 @@ class Manual(PageCase):
         self.cards(**{"1": [add_files({"dates.py": DATES})], "2": [add_files({"NOTES.md": "Dates"})]})
         self.assert_shows("isolation.md", [0, 0], in_any_order=True)
 
+    def test_copies(self):
+        self.write(".gitignore", ".env\n.venv/\n__pycache__/\n.fable/\n")
+        self.write(".env", "TZ=UTC\n")
+        self.write(".worktreeinclude", *blocks(ROOT / "docs/copies.md", "gitignore"))
+        self.lab.run(sys.executable, "-m", "venv", "--without-pip", ".venv", check=True)
+        self.use_ledger("copies.md")
+        self.cards(**{"1": [add_files({"dates.py": DATES})]})
+        self.assert_shows("copies.md", [0])
+
+    def test_rehearsal(self):
+        self.write(".gitignore", ".env\n.fable/\n")
+        self.write(".env", "TZ=UTC\n")
+        self.use_ledger("rehearsal.md")
+        self.assert_shows("rehearsal.md", [2])
+
     def test_undo(self):
         self.use_ledger("undo.md")
         self.write("NOTES.md", "An hour of work\n")

@@ -75,16 +75,17 @@ class OneCard(RunnerCase):
         self.assertEqual((self.column(), len(self.asked["v"])), ({"v": "failed", "mute": "failed"}, 1))
 
     def test_a_missing_program_costs_no_repair(self):
-        self.manifest(task("a", check=["no-such-program"]), task("b", check=["./README"]))
-        self.assertRegex(self.run_manifest(code=1), "(?s)not found: no-such-program.*cannot be started: ./README")
-        self.ledger(card("c", "true && no-such-program -q"))
+        self.manifest(task("a", "explorer", check=["no-such-program"]), task("b", "explorer", check=["/etc/passwd"]))
+        self.assertRegex(self.run_manifest(code=1), "(?s)not found: no-such-program.*cannot be started: /etc/passwd")
+        self.ledger(card("c", "test -f new && no-such-program -q"))
+        self.cards(c=[add_files({"new": "x"})])
         self.assertIn("not found: no-such-program", self.fable("run", code=1))
-        self.assertEqual([len(self.asked[name]) for name in "abc"], [1, 1, 1])
+        self.assertEqual([len(self.asked[name]) for name in "abc"], [1, 1, 2])
 
     def test_acceptance_is_sandboxed_until_the_flag_is_given_again(self):
         outside = self.lab.root / "outside"
         self.manifest(task("a", check=code(f"open({str(outside)!r}, 'w'); open('fix')")))
-        self.assertIn("--unsandboxed-acceptance", self.run_manifest(code=1))
+        self.assertIn("--unsandboxed-acceptance", self.run_manifest(code=2))
         self.assertFalse(outside.exists())
         self.run_manifest("--unsandboxed-acceptance", code=1)
         outside.unlink()

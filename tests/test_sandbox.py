@@ -130,13 +130,12 @@ class Loopback(SandboxCase):
     def test_a_network_that_the_person_turned_off_stays_off(self):
         self.configure(plain="network_access = false\n")
         rights = self.rights()
-        self.assertFalse(rights.has_loopback)
         printed = self.sandboxed(rights.for_sandbox(str(self.project)), sys.executable, "serve.py")
         self.assertIn("PermissionError", printed)
 
     def test_the_probe_rejects_a_codex_that_ignores_or_loosens_the_proxy(self):
         rights = self.rights()
-        self.assertTrue(rights.has_loopback)
+        self.assertTrue(rights.loopback_is_private)
         for change in ({"enabled": False}, {"domains": {"127.0.0.1": "allow"}}, {"domains": 1}):
             with self.subTest(change), mock.patch.dict("fable_runner.codex.network.CLOSED_PROXY", change):
                 self.assertFalse(loopback.probe_meanwhile(self.codex, rights)())
@@ -157,7 +156,6 @@ class Loopback(SandboxCase):
                 (lines,) = [check["lines"] for check in checks if check["name"] == "loopback"]
                 self.configure(top, tables + "\n".join(lines))
                 rights = self.rights()
-                self.assertTrue(rights.has_loopback)
                 self.assertFalse(rights.has_network)
                 seen = self.seen_by_a_model([], f"{PYTHON} serve.py; {inside}")
                 self.assertIn("SERVED", seen)

@@ -26,7 +26,6 @@ class NetworkSettings(NamedTuple):
     are_own: bool = False  # the person or an administrator has said something, be it "off"
     is_on: bool = False  # perhaps behind a proxy
     reach_outside: bool = False
-    give_loopback: bool = False
     are_managed: bool = False  # an administrator's proxy, which runs even when we turn the network off
     allow_sockets: bool = False  # Unix sockets, which lead out of a network namespace
 
@@ -44,7 +43,6 @@ def network_settings(config: Config) -> NetworkSettings:
         are_own=bool(own or managed) or feature is not None,
         is_on=is_on,
         reach_outside=bool(managed.get("enabled")) or (is_on and (allows_a_host or not is_filtered)),
-        give_loopback=is_on and (bool(policy.get("allow_local_binding")) or not is_filtered),
         are_managed=bool(managed),
         allow_sockets="allow" in proxy.get("unix_sockets", {}).values(),
     )

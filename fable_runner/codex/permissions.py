@@ -99,6 +99,11 @@ class Rights(NamedTuple):
         """If not, `Network.CLOSED` leaves open what an administrator's proxy allows."""
         return self.loopback_is_private or not self.network.are_managed
 
+    @property
+    def offline(self) -> Network:
+        """The setting that closes the outside network, and is otherwise as near to the real rights as can be."""
+        return Network.CLOSED if self.network.is_on or self.network.are_managed else Network.AS_CONFIGURED
+
     def access_to(self, path: str) -> str:
         """A worker's access to a real path outside the project."""
         profile = self.profile or self.plain

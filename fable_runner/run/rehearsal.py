@@ -120,6 +120,8 @@ class _Rehearsal:
     def _try(self, trying: _Trying, copy: Copy, hidden: list[str], deadline: float) -> Obstacle | None:
         check, location = trying
         site = self._settings.site(location, copy if self._plan.isolate else None)
+        if self._rights.offline is Network.CLOSED:  # then a denial of the network may be our own doing
+            site = site._replace(has_network=True)
         if obstacle := before_it_runs(check, site):
             return obstacle
         variables = self._settings.variables_in(copy)
@@ -129,7 +131,7 @@ class _Rehearsal:
             if seconds <= 0 or not self._rights.can_close_network:
                 return Exit(0, timed_out=True)
             # Whatever its rights will be, it gets no network here: a check may deploy something.
-            rights = self._rights.for_sandbox(folder, Network.CLOSED, variables, hidden)
+            rights = self._rights.for_sandbox(folder, self._rights.offline, variables, hidden)
             return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
 
         launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=variables.get("PATH"))

@@ -142,7 +142,7 @@ class Recovery(RunnerCase):
     def test_a_worktree_that_git_left_half_made_is_cleared(self):
         for name, command in (("a", ["resume"]), ("b", ["run", "--isolate"])):
             self.ledger(card(name, "true"))
-            self.killed_at("subprocess.Popen .*'update-ref'", "run", "--isolate")
+            self.killed_at("os.remove .*fable-mode/worktrees/.*stamps", "run", "--isolate")
             [pointer] = self.lab.home.glob("fable-mode/stores/*/git/worktrees/*/commondir")
             pointer.write_bytes(b"")  # Git now refuses to add or list any worktree
             if name == "b":

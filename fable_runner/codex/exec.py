@@ -39,7 +39,7 @@ _SIGNS = {
     Cause.RATE_LIMIT: ("status: 429", "429 too many", "rate limit"),
     Cause.OVERLOAD: ("high demand", "at capacity", "overloaded", "status 502", "status 503", "stream disconnected"),
     # One sandbox may remove the placeholder for a missing path just as another mounts it.
-    Cause.START_RACE: ("database is locked", "bwrap: can't find source path", "bwrap: can't get type of source"),
+    Cause.START_RACE: ("database is locked", "bwrap: can't find source", "bwrap: can't get type", "bwrap: can't bind"),
     Cause.MODEL: ("does not exist or you do not have access", "is not supported"),
     Cause.LOST_THREAD: ("no rollout found", "failed to read thread", "rollout is empty"),
 }

@@ -119,11 +119,10 @@ class Rights(NamedTuple):
     def for_exec(self, folder: str, writes: bool, variables: Mapping[str, str] = {}) -> list[str]:
         """`variables` are those of a copy."""
         args = self._for_worker(folder, Network.AS_CONFIGURED, ()) if writes else self._for_reader(folder)
-        if variables:
-            # Start-up files would put the person's PATH back. Bash reads .bashrc too, if it is the first shell and
-            # the sandbox keeps it from telling that its input is no socket.
-            args += override("allow_login_shell", False)
-            variables = {"SHLVL": "1", **variables}
+        # A model must find the programs that its check finds, and start-up files would reset PATH. Bash reads
+        # .bashrc too, if it is the first shell and the sandbox keeps it from telling that its input is no socket.
+        args += override("allow_login_shell", False)
+        variables = {"SHLVL": "1", **variables}
         if writes:
             variables = {**self._own_variables(folder, Network.AS_CONFIGURED), **variables}
         return [*args, *environment.setting(variables, self.environment_policy), *self._trust(folder)]

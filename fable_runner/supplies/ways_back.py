@@ -38,8 +38,15 @@ class WaysBack:
     def _of_paths(self, word: str) -> Iterator[str]:
         word = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: home_of(self._env), word)
         for path in Relocation({}).paths_in(word):
-            if self._leads_back(path):
+            if self._leads_back(path) and self._is_for_the_copy_to_have(path):
                 yield f"it names the original by its full path, {path}"
+
+    def _is_for_the_copy_to_have(self, path: str) -> bool:
+        """It has it, or the card is to write it. What is Git's, or was kept from the copy, is not the card's work."""
+        moved = Relocation({self._original: self._copy}).path(path)
+        if is_inside(moved, os.path.join(self._copy, ".git")):
+            return False
+        return os.path.lexists(moved) or not os.path.lexists(path)
 
     def _of_program(self, word: str, is_command: bool) -> Iterator[str]:
         if os.path.dirname(word):

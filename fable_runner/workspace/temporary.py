@@ -29,7 +29,8 @@ class TemporaryCopies:
     def __init__(self, repository: Repository, folder: Path) -> None:
         self.token = folder.name
         self.store = Store(folder / "store" / "git", repository, clean_environment())
-        self._home = folder / "copies"
+        # Inside a denied folder, Linux's sandbox can mount these only if their name sorts after the store's.
+        self._home = folder / "worktrees"
 
     def of(self, top: str, is_denied: IsDenied) -> Copies:
         snapshots = Snapshots(top, self.store, is_denied, MOST_BYTES)

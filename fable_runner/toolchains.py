@@ -11,6 +11,7 @@ class Dependencies(NamedTuple):
 
     name: str = ""
     marker: str = ""
+    entries: tuple[str, ...] = ()  # what else such a folder has at its top; any other name may be source
     naming_the_project: tuple[str, ...] = ()  # globs for its files in which the project's path is rewritten
     caches: tuple[str, ...] = ()  # folders at its top that running the project writes; they are not copied
     notes: tuple[str, ...] = ()  # globs for files at its top that a tool updates though it installs nothing
@@ -60,6 +61,7 @@ class Toolchain(NamedTuple):
 
 _VIRTUAL_ENVIRONMENT = Dependencies(
     marker="pyvenv.cfg",
+    entries=("bin", "Scripts", "lib", "Lib", "lib64", "include", "Include", "share", "etc", "man", "CACHEDIR.TAG"),
     naming_the_project=("pyvenv.cfg", "bin/*", "Scripts/*", "*.pth", "*.egg-link", "*editable*.py", "direct_url.json"),
     notes=(".lock",),
 )

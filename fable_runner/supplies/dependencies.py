@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from fable_runner.supplies.listed import is_covered
+from fable_runner.supplies.listed import folders_above, is_covered, outermost
+from fable_runner.supplies.tool_files import names_in
 from fable_runner.system.walk import CACHES
 from fable_runner.toolchains import TOOLCHAINS, Dependencies
 
 KINDS = list(dict.fromkeys(toolchain.dependencies for toolchain in TOOLCHAINS if toolchain.dependencies))
-_BUILD_MARKERS = [toolchain.build.marker for toolchain in TOOLCHAINS if toolchain.build]
+BUILD_MARKERS = [toolchain.build.marker for toolchain in TOOLCHAINS if toolchain.build]
 
 
 def _any_of(globs: Iterable[str]) -> str:
@@ -35,9 +36,9 @@ def kind_of(folder: str) -> Dependencies | None:
 
 def is_built(top: str, path: str) -> bool:
     """Whether it is a build folder, or the file that marks one."""
-    if os.path.basename(path) in _BUILD_MARKERS:
+    if os.path.basename(path) in BUILD_MARKERS:
         return True
-    return any(os.path.isfile(os.path.join(top, path, marker)) for marker in _BUILD_MARKERS)
+    return any(os.path.isfile(os.path.join(top, path, marker)) for marker in BUILD_MARKERS)
 
 
 def find(top: str, ignored: Sequence[str]) -> dict[str, Dependencies]:
@@ -58,9 +59,26 @@ def find(top: str, ignored: Sequence[str]) -> dict[str, Dependencies]:
 
 
 def _holds_source(top: str, folder: str, ignored: set[str]) -> bool:
-    """As after `python -m venv backend`. A file such as .gitkeep does not count."""
-    names = [name for name in os.listdir(os.path.join(top, folder)) if name not in CACHES and name[0] != "."]
-    return not all(is_covered(f"{folder}/{name}", ignored) for name in names)
+    """As after `python -m venv backend`."""
+    return not all(is_covered(f"{folder}/{name}", ignored) for name in _telling_names(os.path.join(top, folder)))
+
+
+def _telling_names(folder: str) -> set[str]:
+    """A file such as .gitkeep says nothing of what a folder is for."""
+    return {name for name in names_in(folder) if name not in CACHES and name[0] != "."}
+
+
+def installed_among(top: str, untracked: Iterable[str]) -> list[str]:
+    """The folders on these paths that hold dependencies and nothing else, whether or not they are ignored."""
+    folders = {folder for path in untracked for folder in folders_above(path)}
+    return outermost({folder for folder in folders if _is_only_installed(os.path.join(top, folder))})
+
+
+def _is_only_installed(folder: str) -> bool:
+    kind = kind_of(folder)
+    if kind and kind.marker:
+        return _telling_names(folder) <= {kind.marker, *kind.entries}
+    return kind is not None
 
 
 def run_time_test(folder: str, kind: Dependencies) -> Callable[[str], bool]:

@@ -5,13 +5,13 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fable_runner.supplies.dependencies import BUILD_MARKERS, kind_of
 from fable_runner.system.files import content_digest
 from fable_runner.system.walk import CACHES
 from fable_runner.text import some_names
-from fable_runner.toolchains import TOOLCHAINS
 
 _CACHE_TAG = "CACHEDIR.TAG"  # by which a tool says that a folder can be made again, as Cargo does for target/
-_MADE_AGAIN = {_CACHE_TAG, *(toolchain.build.marker for toolchain in TOOLCHAINS if toolchain.build)}
+_MADE_AGAIN = {_CACHE_TAG, *BUILD_MARKERS}
 
 
 def files_of(top: Path, listed: Iterable[str]) -> set[str]:
@@ -23,7 +23,8 @@ def files_of(top: Path, listed: Iterable[str]) -> set[str]:
 
 
 def is_a_cache(folder: Path) -> bool:
-    return not folder.is_symlink() and (folder / _CACHE_TAG).is_file()
+    """uv tags its environments too, but what is installed in one changes how a check ends."""
+    return not folder.is_symlink() and (folder / _CACHE_TAG).is_file() and not kind_of(str(folder))
 
 
 def all_files(folder: Path) -> list[str]:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from fable_runner.supplies.dependencies import kind_of
+from fable_runner.supplies.dependencies import installed_among
+from fable_runner.supplies.listed import is_covered
 from fable_runner.system.files import remove_tree, write_atomic
 from fable_runner.system.git import Git, GitError, exact_pattern, split
 from fable_runner.system.trees import GITLINK
@@ -89,14 +90,17 @@ class Store:
         return config
 
     def _excludes(self, theirs: Path) -> bytes:
-        """Installed dependencies are not source, even where the person forgot to ignore them."""
+        """Installed dependencies are not source, even where the person forgot to ignore them, or a card stops that."""
         own = theirs / "info/exclude"
-        listed = Git(self.top)(
-            "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
-        )
-        folders = [path for path in map(os.fsdecode, split(listed)) if path.endswith("/")]
-        patterns = [exact_pattern(path) for path in folders if kind_of(os.path.join(self.top, path))]
+        whole = set(self._untracked("--directory"))  # ignored or not; a folder here has no tracked file
+        unignored = self._untracked("--exclude-standard")
+        ignored = self._untracked("--exclude-standard", "--ignored", "--directory")
+        folders = installed_among(self.top, unignored + ignored)
+        patterns = [exact_pattern(folder) for folder in folders if is_covered(folder, whole)]
         return b"\n".join([own.read_bytes() if own.is_file() else b"", *map(os.fsencode, patterns), b""])
+
+    def _untracked(self, *options: str) -> list[str]:
+        return list(map(os.fsdecode, split(Git(self.top)("ls-files", "-z", "--others", *options))))
 
     def _write(self, name: str, data: bytes) -> None:
         write_atomic(str(self.git_dir / name), data, durable=False)

@@ -2,14 +2,19 @@
 
 import os
 import posixpath
+import shlex
+from pathlib import Path
 
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.missing import package_line
 from fable_runner.run.state import Run
 from fable_runner.run.workspaces import Workspaces
+from fable_runner.supplies import dependencies
+from fable_runner.supplies import python_environments as python
+from fable_runner.system.shell import in_folder, is_inside
 from fable_runner.system.trees import differences
 from fable_runner.text import some_names
-from fable_runner.toolchains import TOOLCHAINS, used_in
+from fable_runner.toolchains import TOOLCHAINS, Toolchain, used_in
 
 _LATER_CHANGE = "broken by a later change"
 _MANIFESTS = {name for toolchain in TOOLCHAINS for name in toolchain.manifests}
@@ -57,6 +62,22 @@ class Suspects:
                 if name in toolchain.manifests:
                     return (
                         f"the run changed {some_names([path])}, and the project lacks the new dependencies; "
-                        f"install them with `{toolchain.install}`"
+                        f"install them with `{self._install_command(toolchain, Path(top, folder), top)}`"
                     )
         return None
+
+    def _install_command(self, toolchain: Toolchain, changed_in: Path, top: str) -> str:
+        """As the person must type it here. A bare `python` would install into whichever one is on their PATH."""
+        upwards = (changed_in, *changed_in.parents)
+        folder = next(each for each in upwards if any((each / sign).is_file() for sign in toolchain.signs))
+        program, _, arguments = toolchain.install.partition(" ")
+        if program == "python" and (environment := self._environment_for(str(folder), top)):
+            program = shlex.quote(Path(os.path.relpath(environment, folder), python.SCRIPTS, "python").as_posix())
+        return in_folder(f"{program} {arguments}", os.path.relpath(folder))
+
+    def _environment_for(self, folder: str, top: str) -> str | None:
+        """The project's virtual environment in that folder, or the nearest above it."""
+        found = dependencies.find(top, self._workspaces.snapshots(top).trees.ignored())
+        prefixes = filter(python.is_virtual, (os.path.normpath(os.path.join(top, path)) for path in found))
+        serving = [prefix for prefix in prefixes if is_inside(folder, os.path.dirname(prefix))]
+        return max(serving, key=lambda prefix: len(os.path.dirname(prefix)), default=None)

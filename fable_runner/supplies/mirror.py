@@ -123,7 +123,7 @@ def _write(original: str, copy: str, stamps: Stamps, relocation: Relocation) -> 
 
     def copy_all(share: list[str]) -> None:
         for path in share:
-            copy_entry(os.path.join(original, path), os.path.join(copy, path), relocation, may_name_the_project(path))
+            copy_file(original, copy, path, relocation)
 
     size = len(files) // _THREADS + 1  # neighbours stay together, since a folder takes one new entry at a time
     with ThreadPoolExecutor(_THREADS) as pool:
@@ -134,6 +134,10 @@ def _is_stale_bytecode(path: str) -> bool:
     """That of a module which may be rewritten."""
     folder, is_cached, name = path.rpartition("/__pycache__/")
     return bool(is_cached) and may_name_the_project(f"{folder}/{name.partition('.')[0]}.py")
+
+
+def copy_file(original: str, copy: str, path: str, relocation: Relocation) -> None:
+    copy_entry(os.path.join(original, path), os.path.join(copy, path), relocation, may_name_the_project(path))
 
 
 def copy_entry(source: str, destination: str, relocation: Relocation, rewrite: bool) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -166,6 +166,16 @@ class Supplies:
         if pairs != before:
             _store(self._stamps_file, pairs)
         return present
+
+    def put_back(self, paths: Iterable[str]) -> set[str]:
+        """Copies those again that were brought and have just been moved away, and says which."""
+        brought = {path for stamps in _load(self._stamps_file).values() for path in stamps}
+        missing = {path for path in brought.intersection(paths) if not os.path.lexists(os.path.join(self._copy, path))}
+        relocation = self._relocation(self._known())
+        for path in missing:
+            mirror.make_parents(self._copy, path)
+            mirror.copy_file(self._original, self._copy, path, relocation)
+        return missing
 
     def _digests(self, known: _Known) -> dict[str, int]:
         return {folder: _digest(known, folder, mirror.stamps_in_copy(self._copy, folder)) for folder in known.kinds}

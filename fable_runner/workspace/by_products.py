@@ -75,7 +75,8 @@ class ByProducts:
     def begin_checks(self, ignored_work: set[str], stranded: set[str]) -> None:
         """Until `undo_checks`, whatever differs from the last snapshot and `ignored_work` is a check's doing.
 
-        The checks run without what is `stranded`, so that they see only what would land.
+        The checks run without what is `stranded`, so that they see only what would land. In place of a supplied file
+        that the card edited, they get the project's.
         """
         if not self.is_checking:
             remove_tree(str(self._originals))
@@ -83,6 +84,8 @@ class ByProducts:
         write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
         already_aside = ignored.all_files(self.aside)
         ignored.move(stranded.difference(already_aside), self.top, self.aside)
+        if stranded:
+            self._note(self._supplies.put_back(stranded))
 
     def ignored_work(self) -> set[str]:
         """As it was when the checks began."""

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fable_runner.setback import Setback
+from fable_runner.supplies import dependencies
+from fable_runner.supplies.listed import is_covered
 from fable_runner.system.files import stamp
 from fable_runner.system.trees import differences
 from fable_runner.text import plain, some
@@ -58,6 +60,7 @@ class Isolated:
         self._work = ""  # the tree that was last captured
         self._ignored_work: set[str] = set()  # that can land
         self._stranded: set[str] = set()  # that cannot
+        self._installed: set[str] = set()  # dependency folders that the card made; its checks may use them
         self._held = ExitStack()
 
     @property
@@ -131,7 +134,9 @@ class Isolated:
 
         self._work = self._trees.snapshot(its_work)
         listed = self._by_products.ignored() + self._own_fable_files()
-        self._sort_ignored_work(set(its_work(ignored.files_of(Path(self.top), listed))), listed)
+        work = set(its_work(ignored.files_of(Path(self.top), listed)))
+        self._installed.update(dependencies.installed_among(self.top, work))
+        self._sort_ignored_work({path for path in work if not is_covered(path, self._installed)}, listed)
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Setback(f"work in another repository: {some(elsewhere, 200)}", detail, repairable=True)
@@ -172,13 +177,18 @@ class Isolated:
     def explain(self, setback: Setback) -> Setback:
         if not self._stranded:
             return setback
-        cause = f"{setback.cause} without {ignored.names(self._stranded)}, which Git ignores and so cannot land"
+        lacking = ignored.names(self._stranded)
+        if any(os.path.lexists(os.path.join(self._project.top, path)) for path in self._stranded):
+            lacking = f"what it wrote to {lacking}"
+        cause = f"{setback.cause} without {lacking}, which Git ignores and so cannot land"
         return setback._replace(cause=cause, detail=f"{setback.detail}\n\n{_HOW_TO_LAND_IT}")
 
     def catch_up(self, set_up: SetUp | None) -> Setback | None:
         self._merge(self._project.snapshot())
         if not self.copy.supplies.changed():  # or what its worker installed would be lost
+            self.begin_check()  # sets its ignored work aside, which may lie among the supplies
             self.copy.bring_supplies()
+            self.undo_check()
         return self._set_up(set_up)
 
     def _merge(self, theirs: str) -> bool:
@@ -229,7 +239,7 @@ class Isolated:
                 self._note(note)
 
     def _note_changed_dependencies(self) -> None:
-        if changed := self.copy.supplies.changed():
+        if changed := self._installed.union(self.copy.supplies.changed()):
             self._note(f"changed {ignored.names(changed)} in its copy, and that does not land")
 
     def release(self) -> None:

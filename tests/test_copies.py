@@ -42,6 +42,14 @@ class ListedFiles(CopyCase):
         self.assertEqual(self.read(".env"), "A=1\n")
         self.assertEqual(self.kept(".env"), ["A=1\nB=2\n"])
 
+    def test_a_kill_while_edits_are_set_aside_changes_nothing(self):
+        for number, moment in enumerate((r"os.rename .*aside/.env", r"os.rename .*\.checking")):
+            with self.subTest(moment):
+                self.one_card(f"test -f {number} && grep A=1 .env && ! grep B .env", f"touch {number}; echo B >> .env")
+                self.killed_at(moment, "run", "--isolate")
+                self.fable("resume")
+                self.assertEqual(self.kept(".env"), ["A=1\nB\n"] * (number + 1))
+
     def test_a_check_that_needs_the_edit_fails_and_says_so(self):
         self.one_card("grep B .env", "echo B=2 >> .env")
         self.assertIn("without what it wrote to .env", self.isolate(code=1))

@@ -81,9 +81,10 @@ class ByProducts:
         if not self.is_checking:
             remove_tree(str(self._originals))
             ignored.copy(ignored_work, self.top, self._originals)
-        write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
         already_aside = ignored.all_files(self.aside)
         ignored.move(stranded.difference(already_aside), self.top, self.aside)
+        # Only now, or after a kill the work that was still in place would pass for a check's.
+        write_atomic(str(self._checking_file), json.dumps(sorted(ignored_work)).encode(), durable=False)
         if stranded:
             self._note(self._supplies.put_back(stranded))
 
@@ -103,7 +104,9 @@ class ByProducts:
 
     def undo_checks(self) -> None:
         """Returns to the last snapshot, so that the next check sees what would land."""
-        if not self.is_checking:
+        if not self.is_checking:  # a kill may have come while work was being set aside
+            moved = [path for path in ignored.all_files(self.aside) if not os.path.lexists(self.top / path)]
+            ignored.move(moved, self.aside, self.top)
             return
         known = self.paths() | self.ignored_work()
         unsaved = self.trees.unsaved()

@@ -37,6 +37,13 @@ class RehearsalCase(RunnerCase):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertEqual(self.standings(), ["verified"])
 
+    def starts(self, check, *flags):
+        """The check fails to the end, and gets its repair."""
+        self.ledger(card("a", check))
+        self.asked.clear()
+        printed = self.fable("run", *flags, code=1)
+        self.assertEqual(len(self.asked["a"]), 2, printed)
+
     def program(self, name, body="exit 0"):
         self.write(name, f"#!/bin/sh\n{body}\n").chmod(0o755)
 
@@ -118,6 +125,26 @@ class Expected(RehearsalCase):
             self.ledger(card("a", name))
             self.cards(a=[shell(f"mkdir -p bin; printf '#!/bin/sh\\n' > {name}; chmod +x {name}")])
             self.fable("run", *flags)
+
+    def test_the_project_is_not_written_even_where_the_settings_allow_it(self):
+        self.write(".gitignore", "out/\n")
+        self.write("out/old", "")
+        (self.lab.root / "link").symlink_to(self.project)
+        self.program("mark.sh", f"touch {self.project}/out/mark")
+        self.ledger(card("a", "./mark.sh"), card("b", "no-such-tool"))
+        config = self.lab.config.read_text()
+        for root in (self.project, self.project / "out", self.lab.root / "link"):
+            self.lab.config.write_text(config.replace("exclude_slash", f'writable_roots = ["{root}"]\nexclude_slash'))
+            for flags in BOTH_WAYS:
+                with self.subTest(root=root.name, flags=flags):
+                    self.assertIn("1 check cannot run", self.doomed(*flags))
+                    self.assertFalse((self.project / "out/mark").exists())
+
+    def test_a_project_in_the_temp_folder_is_not_written(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("slash_tmp = true", "slash_tmp = false"))
+        self.ledger(card("a", f"touch {self.project}/mark.git"), card("b", "no-such-tool"))
+        self.assertIn("1 check cannot run", self.doomed())
+        self.assertFalse((self.project / "mark.git").exists())
 
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))

@@ -76,6 +76,7 @@ class Rights(NamedTuple):
     needed: tuple[str, ...] = ()  # Codex's own files
     loopback_is_private: bool = False  # a probe has shown it
     caches: Caches = Caches()
+    spares_the_project: bool = False  # a command in a copy cannot write it, even where the person's settings allow it
 
     def denies(self, top: str) -> Callable[[str], bool]:
         """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
@@ -100,9 +101,23 @@ class Rights(NamedTuple):
         return self.loopback_is_private or not self.network.are_managed
 
     @property
+    def can_spare_the_project(self) -> bool:
+        """That takes a profile of our own."""
+        return not (self.listed_profiles and self.writable_in_the_project)
+
+    @property
     def offline(self) -> Network:
         """The setting that closes the outside network, and is otherwise as near to the real rights as can be."""
         return Network.CLOSED if self.network.is_on or self.network.are_managed else Network.AS_CONFIGURED
+
+    @property
+    def writable_in_the_project(self) -> list[str]:
+        """What a command in a copy could write there, as when the project lies in the temp folder."""
+        profile = self.profile or self.plain
+        tops = [slashed(os.path.realpath(top)) for top in self.tops]
+        granted = only(WRITE, with_real_paths(profile.absolute)) if profile else {}
+        inner = [path for path in granted if any(is_below(path, top) for top in tops)]
+        return [path for path in [*tops, *inner] if self.access_to(path) == WRITE]
 
     def access_to(self, path: str) -> str:
         """A worker's access to a real path outside the project."""
@@ -153,13 +168,14 @@ class Rights(NamedTuple):
         proxy = override(PROXY_KEY, CLOSED_PROXY) if is_private else []
         is_on = is_private or self._is_on(network)
         hidden = hideable(hidden, [os.path.realpath(folder), *self.needed])
+        spared = self.writable_in_the_project if self.spares_the_project else []
         if self.profile:
             table = self._child_profile(self.profile, folder, writes=True)
-        elif self.plain and hidden:
+        elif self.plain and (hidden or spared):
             table = merged(self.plain.rest, {"filesystem": self.plain.absolute})
         else:
             return self._workspace_write(is_on) + proxy
-        filesystem = hiding(table["filesystem"], hidden)
+        filesystem = hiding(_read_only(table["filesystem"], spared), hidden)
         if self.caches.folder:
             filesystem[slashed(self.caches.folder)] = WRITE
         policy = {} if is_private else table.get("network", {})
@@ -336,6 +352,12 @@ def _mountable(rules: Rules, by_full_path: Rules, folder: str) -> Rules:
         elif access == DENY or not is_below(folder, path) or access_without_them(path) == DENY:
             mountable[path] = access
     return mountable
+
+
+def _read_only(filesystem: Table, paths: Sequence[str]) -> Table:
+    """`paths` are real, and a rule may name one through a link."""
+    aliases = [rule for rule in filesystem if os.path.isabs(rule) and slashed(os.path.realpath(rule)) in paths]
+    return {rule: access for rule, access in filesystem.items() if rule not in aliases} | dict.fromkeys(paths, READ)
 
 
 def _selecting(table: Table) -> list[str]:

@@ -48,6 +48,7 @@ class Site(NamedTuple):
     isolated: Copy | None  # the copy, for a card that works in one
     sandboxed: bool
     has_network: bool
+    writes_the_project: bool  # it may, though its rehearsal may not
 
     @property
     def working_folder(self) -> str:
@@ -184,8 +185,8 @@ def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None
             return _not_installed(cause, toolchain, site)
         if not site.isolated:  # the copy that it was tried in may lack what the project has, such as .tox/
             return None
-    if not site.isolated and site.top + os.sep in denial.line and ".git" not in denial.line:
-        return None  # tried in a copy, it could not write the project
+    if site.writes_the_project and re.search(re.escape(site.top + os.sep) + r"(?!\.git\b)", denial.line):
+        return None
     return Obstacle(cause, "--unsandboxed-acceptance lifts it", Mend(unsandboxed=True))
 
 

@@ -41,7 +41,10 @@ class ChildSettings(NamedTuple):
         return copy.supplies.variables(own_variables(self.rights.environment_policy)) if copy else {}
 
     def site(self, location: Location, copy: Copy | None = None) -> Site:
-        return Site(location.top, location.folder, copy, self.sandbox_checks, self.rights.has_network)
+        writes_the_project = copy is None or bool(self.rights.writable_in_the_project)
+        return Site(
+            location.top, location.folder, copy, self.sandbox_checks, self.rights.has_network, writes_the_project
+        )
 
 
 class Children:

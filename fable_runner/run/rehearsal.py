@@ -128,10 +128,11 @@ class _Rehearsal:
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             seconds = deadline - time.monotonic()
-            if seconds <= 0 or not self._rights.can_close_network:
+            if seconds <= 0 or not (self._rights.can_close_network and self._rights.can_spare_the_project):
                 return Exit(0, timed_out=True)
             # Whatever its rights will be, it gets no network here: a check may deploy something.
-            rights = self._rights.for_sandbox(folder, self._rights.offline, variables, hidden)
+            sparing = self._rights._replace(spares_the_project=True)
+            rights = sparing.for_sandbox(folder, sparing.offline, variables, hidden)
             return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
 
         launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=variables.get("PATH"))

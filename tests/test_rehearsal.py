@@ -68,9 +68,14 @@ class Doomed(RehearsalCase):
         self.follow(self.doomed("--isolate"))
 
     def test_dependencies_that_are_not_installed(self):
-        self.write("package.json", "{}")
-        self.ledger(card("a", "sh -c some-runner"))
-        self.assertRegex(self.doomed(), r"Next: npm install && \S+ \S+ run\n")
+        self.write("package.json", '{"devDependencies": {"some-runner": "1", "@some/library": "1"}}')
+        self.program("runs.sh", "some-runner")
+        self.program("imports.sh", """echo "Error: Cannot find module '@some/library/part'"; exit 1""")
+        for check in ("some-runner", "./runs.sh", "./imports.sh"):
+            self.ledger(card("a", check))
+            self.assertRegex(self.doomed(), r"Next: npm install && \S+ \S+ run\n")
+        self.ledger(card("a", "another-tool"))
+        self.assertNotIn("npm install", self.doomed())
 
     def test_a_write_that_the_sandbox_denies(self):
         self.ledger(card("a", f"touch {self.lab.root}/outside"))
@@ -145,6 +150,12 @@ class Expected(RehearsalCase):
         self.ledger(card("a", f"touch {self.project}/mark.git"), card("b", "no-such-tool"))
         self.assertIn("1 check cannot run", self.doomed())
         self.assertFalse((self.project / "mark.git").exists())
+
+    def test_an_import_that_no_installation_would_bring(self):
+        self.write("package.json", '{"devDependencies": {"prettier": "3"}}')
+        self.starts(python("import new_module"))
+        self.write("package.json", '{"name": "own", "dependencies": {}}')
+        self.starts("""echo "Error: Cannot find module 'own/new'"; exit 1""")
 
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))

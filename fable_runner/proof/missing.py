@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.workspace.copies import Copy
@@ -16,13 +17,20 @@ _PATH = re.compile(r"""(?:\b[A-Za-z]:)?[^\s'"`:,()]+""")
 _QUOTED = re.compile(r"""(['"`])([^'"`]+)\1""")
 _MODULE = re.compile(r"No module named '([\w.]+)'")
 _NAME_IN_PACKAGE = re.compile(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'")
-_PACKAGE = re.compile(r".*(?:: (?:command )?not found|Cannot find (?:package|module) '[@\w][^:]|No module named ).*")
+_PACKAGE = re.compile(r": ([\w.-]+): (?:command )?not found|Cannot find (?:package|module) '((?:@[\w.-]+/)?\w[\w.-]+)")
 
 
-def package_line(output: str) -> str | None:
-    """The first line that misses a program or an import that is not a path."""
-    found = _PACKAGE.search(output)
-    return found[0] if found else None
+class Package(NamedTuple):
+    name: str
+    line: str
+
+
+def package(output: str) -> Package | None:
+    """The first program, or import of Node's that is not a path. Python's imports do not name their package."""
+    for line in output.splitlines():
+        if found := _PACKAGE.search(line):
+            return Package(found[1] or found[2], line)
+    return None
 
 
 def left_out_path(result: Result, folder: str, copy: Copy) -> str | None:

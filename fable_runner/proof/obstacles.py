@@ -14,6 +14,7 @@ from fable_runner.proof import missing
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.supplies.dependencies import kind_of
 from fable_runner.supplies.included import INCLUDE_FILE
+from fable_runner.supplies.tool_files import read
 from fable_runner.system.git import exact_pattern
 from fable_runner.system.shell import appended, in_folder, is_inside, with_path, word
 from fable_runner.text import clip, plain
@@ -22,6 +23,10 @@ from fable_runner.workspace.copies import Copy
 
 _BUILT = re.compile(r"_?(build|dist|out|target|bin|obj)\b.*")
 _DOWNLOADS = re.compile(r"download|fetch|registry|install", re.IGNORECASE)
+_HAS_DEPENDENCIES = re.compile(
+    r'[dD]ependencies"\s*:\s*\{\s*"|"workspaces"|^\[\[package\]\]|^ +specifier:', re.MULTILINE
+)
+_MOST_BYTES = 16 * 2**20  # of a lock file
 _PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
 
 
@@ -53,6 +58,10 @@ class Site(NamedTuple):
     @property
     def working_folder(self) -> str:
         return self.isolated.place_of(self.folder) if self.isolated else self.folder
+
+    @property
+    def working_top(self) -> str:
+        return self.isolated.top if self.isolated else self.top
 
 
 def before_it_runs(check: Check, site: Site) -> Obstacle | None:
@@ -121,7 +130,7 @@ def _of_the_program(result: Result, site: Site) -> Obstacle | None:
     if folder := _folder_with(program, site):
         advice = f"it is in {plain(os.path.relpath(folder))}, which is not on PATH"
         return Obstacle(result.cause, advice, Mend(first=with_path(folder)))
-    if uninstalled := _uninstalled(site):
+    if uninstalled := _installing(os.path.basename(program), site):
         return _not_installed(result.cause, uninstalled, site)
     return Obstacle(result.cause, "install it, or correct the check")
 
@@ -143,17 +152,27 @@ def _folder_with(program: str, site: Site) -> str | None:
 
 
 def _dependency_folders(folder: str, top: str) -> Iterator[str]:
-    for each in (Path(folder), *Path(folder).parents):
-        if each.is_dir() and is_inside(str(each), top):
-            yield from (str(entry) for entry in sorted(each.iterdir()) if kind_of(str(entry)))
+    for each in _folders_up(folder, top):
+        yield from (str(entry) for entry in sorted(each.iterdir()) if kind_of(str(entry)))
 
 
-def _uninstalled(site: Site) -> Toolchain | None:
-    """A toolchain of the project whose dependency folder is not there."""
-    top = site.isolated.top if site.isolated else site.top
-    present = {kind_of(folder) for folder in _dependency_folders(site.working_folder, top)}
-    for toolchain in used_in(site.working_folder, top):
-        if toolchain.needs_its_folder and toolchain.dependencies not in present:
+def _folders_up(folder: str, top: str) -> list[Path]:
+    return [each for each in (Path(folder), *Path(folder).parents) if each.is_dir() and is_inside(str(each), top)]
+
+
+def _uninstalled(site: Site) -> list[Toolchain]:
+    """The project's toolchains whose dependency folder is not there."""
+    present = {kind_of(folder) for folder in _dependency_folders(site.working_folder, site.working_top)}
+    used = used_in(site.working_folder, site.working_top)
+    return [each for each in used if each.needs_its_folder and each.dependencies not in present]
+
+
+def _installing(name: str, site: Site) -> Toolchain | None:
+    """The toolchain that would install it. What no manifest names may be the card's to write."""
+    folders = _folders_up(site.working_folder, site.working_top)
+    for toolchain in _uninstalled(site):
+        text = "\n".join(read(str(folder / file), _MOST_BYTES) for folder in folders for file in toolchain.manifests)
+        if _HAS_DEPENDENCIES.search(text) and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text):
             return toolchain
     return None
 
@@ -169,9 +188,9 @@ def _not_installed(cause: str, toolchain: Toolchain, site: Site) -> Obstacle:
 
 
 def _of_the_packages(result: Result, site: Site) -> Obstacle | None:
-    line = missing.package_line(result.output)
-    if line and _cannot_install(site) and (uninstalled := _uninstalled(site)):
-        return _not_installed(f"acceptance lacks a package: {_quoted(line)}", uninstalled, site)
+    package = missing.package(result.output)
+    if package and _cannot_install(site) and (toolchain := _installing(package.name, site)):
+        return _not_installed(f"acceptance lacks a package: {_quoted(package.line)}", toolchain, site)
     return None
 
 
@@ -181,7 +200,7 @@ def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None
         return None
     cause = f"the sandbox denies what the acceptance needs: {_quoted(denial.line)}"
     if denial.is_network and _DOWNLOADS.search(result.output):
-        if toolchain := _uninstalled(site) or _downloading(check, site):
+        if toolchain := _downloading(check, site) or next(iter(_uninstalled(site)), None):
             return _not_installed(cause, toolchain, site)
         if not site.isolated:  # the copy that it was tried in may lack what the project has, such as .tox/
             return None

@@ -56,6 +56,11 @@ class Doomed(RehearsalCase):
             self.assertIn("card a, b: $ no-such-tool -q", printed)
             self.assertIn("program not found: no-such-tool", printed)
 
+    def test_a_missing_program_behind_a_wrapper(self):
+        for wrapper in ("CI=1", "env CI=1", "timeout 5", "sh -c"):
+            self.ledger(card("a", f"{wrapper} no-such-tool"))
+            self.assertIn("program not found: no-such-tool", self.doomed())
+
     def test_a_missing_python_tool(self):
         self.ledger(card("a", f"{PYTHON} -S -m pytest"))
         self.assertIn("program not found: pytest", self.doomed())
@@ -156,6 +161,19 @@ class Expected(RehearsalCase):
         self.starts(python("import new_module"))
         self.write("package.json", '{"name": "own", "dependencies": {}}')
         self.starts("""echo "Error: Cannot find module 'own/new'"; exit 1""")
+
+    def test_a_script_of_the_cards_however_it_is_reached(self):
+        self.write("sub/paths.sh", "PATH=$PWD/bin:$PATH\n")
+        for check in ("PATH=bin:$PATH new", ". sub/paths.sh && new", "cd sub && ../new.sh", "envoy/new.sh"):
+            with self.subTest(check):
+                self.starts(check)
+
+    def test_in_place_a_check_may_start_a_program_that_a_copy_lacks(self):
+        self.write(".gitignore", "env/\n")
+        self.program("env/bin/tool")
+        self.program("../beside.sh")
+        self.ledger(card("a", "env/bin/tool"), card("b", "../beside.sh"))
+        self.fable("run")
 
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))

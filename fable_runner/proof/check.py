@@ -7,10 +7,12 @@ import shutil
 import sys
 from collections.abc import Callable
 from enum import Enum, auto
+from itertools import filterfalse
 from typing import NamedTuple
 
 from fable_runner.codex import sandbox
 from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
+from fable_runner.ledger.nested import commands_in
 from fable_runner.system.process import Exit, Sink, Tail
 
 # What timeout(1) and the shell give, for a check that has no exit code of its own.
@@ -18,15 +20,13 @@ _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
 _SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
-_UNKNOWN_PROGRAM = re.compile(
-    r"([^\s:']+)(?:: (?:command )?not found|: No such file or directory|' is not recognized as an internal)"
-)
+_IS_UNKNOWN = r"['’]?(?:: (?:command )?not found|: No such file or directory| is not recognized as an internal)"
 # Any other module may be one that the card is to write.
 _UNKNOWN_PYTHON_TOOL = re.compile(
     r"^(?!\w*Error|E ).+: No module named (pytest|mypy|ruff|black|flake8|pylint|pyright|coverage|tox|nox)\r?$",
     re.MULTILINE,
 )
-_FIRST_WORDS = re.compile(r"(?:^|[;&|(!]+|\bif )[\s!(]*([^\s;&|()]+)")
+_BEFORE_THE_PROGRAM = re.compile(r"\w+=.*|env|exec|nice|nohup|time|timeout|\d[\d.]*[smh]?", re.DOTALL)
 _on_path: dict[str, str] = {}
 
 
@@ -112,11 +112,12 @@ def _missing_program(check: Check, output: str, folder: str, search_path: str | 
     """One that the command itself starts. What a test could not find is that test's failure."""
     if (tool := _UNKNOWN_PYTHON_TOOL.search(output)) and f"-m {tool[1]}" in describe(check):
         return tool[1]
-    unknown = _UNKNOWN_PROGRAM.search(output)
-    if not unknown or not isinstance(check, str):
-        return None
-    program = unknown[1]
-    return program if program in _FIRST_WORDS.findall(check) and not _find(program, folder, search_path) else None
+    for words in commands_in(check):
+        program = next(filterfalse(_BEFORE_THE_PROGRAM.fullmatch, words), None)
+        is_unknown = program and re.search(rf"(?<![^\s:'‘]){re.escape(program)}{_IS_UNKNOWN}", output)
+        if program and is_unknown and not _find(program, folder, search_path):
+            return program
+    return None
 
 
 def _find(program: str, folder: str, search_path: str | None) -> str | None:

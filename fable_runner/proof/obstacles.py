@@ -27,6 +27,7 @@ _HAS_DEPENDENCIES = re.compile(
     r'[dD]ependencies"\s*:\s*\{\s*"|"workspaces"|^\[\[package\]\]|^ +specifier:', re.MULTILINE
 )
 _MOST_BYTES = 16 * 2**20  # of a lock file
+_IN_DEPENDENCIES = re.compile(r"(^|/)(\.?v?env[^/]*/(bin|Scripts)|node_modules)/")
 _PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
 
 
@@ -76,7 +77,7 @@ def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
     if site.isolated and (obstacle := _of_the_copy(result, site, site.isolated)):
         return obstacle
     if result.outcome in (Outcome.NO_PROGRAM, Outcome.CANNOT_START):
-        return _of_the_program(result, site)
+        return _of_the_program(check, result, site)
     return _of_the_packages(result, site) or _of_the_sandbox(check, result, site)
 
 
@@ -121,9 +122,9 @@ def _set_up_for(built: str, folder: str) -> str | None:
     return None
 
 
-def _of_the_program(result: Result, site: Site) -> Obstacle | None:
+def _of_the_program(check: Check, result: Result, site: Site) -> Obstacle | None:
     program = result.subject
-    if os.path.dirname(program) and _is_the_cards_to_write(program, site):
+    if os.path.dirname(program) and _may_come_to_exist(program, check, result, site):
         return None
     if result.outcome is Outcome.CANNOT_START:
         return Obstacle(result.cause, "make it executable, or correct the check")
@@ -132,14 +133,25 @@ def _of_the_program(result: Result, site: Site) -> Obstacle | None:
         return Obstacle(result.cause, advice, Mend(first=with_path(folder)))
     if uninstalled := _installing(os.path.basename(program), site):
         return _not_installed(result.cause, uninstalled, site)
+    if not os.path.dirname(program) and any(map(_may_set_path, commands_in(check))):
+        return None  # it may look among the project's own scripts
     return Obstacle(result.cause, "install it, or correct the check")
 
 
-def _is_the_cards_to_write(program: str, site: Site) -> bool:
+def _may_set_path(words: list[str]) -> bool:
+    reads_a_script = words[:1] in (["."], ["source"]) and not words[-1].endswith("activate")
+    return reads_a_script or any(each.startswith("PATH=") for each in words)
+
+
+def _may_come_to_exist(program: str, check: Check, result: Result, site: Site) -> bool:
+    """It is the card's to write, or only the copy that it was tried in lacks it."""
     path = os.path.normpath(os.path.join(site.folder, program))
-    parts = Path(os.path.relpath(path, site.top)).parts if is_inside(path, site.top) else ()
-    is_a_dependency = any(re.fullmatch(r"\.?v?env.*|node_modules", part) for part in parts[:-1])
-    return bool(parts) and not (is_a_dependency and _cannot_install(site))
+    if not site.isolated and result.outcome is Outcome.NO_PROGRAM and os.path.isfile(path):
+        return True
+    if not is_inside(path, site.top):
+        return not os.path.isabs(program) and any(words[:1] == ["cd"] for words in commands_in(check))
+    is_a_dependency = _IN_DEPENDENCIES.search(Path(os.path.relpath(path, site.top)).as_posix())
+    return not (is_a_dependency and _cannot_install(site))
 
 
 def _folder_with(program: str, site: Site) -> str | None:

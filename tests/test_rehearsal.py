@@ -175,6 +175,16 @@ class Expected(RehearsalCase):
         self.ledger(card("a", "env/bin/tool"), card("b", "../beside.sh"))
         self.fable("run")
 
+    def test_what_an_earlier_build_left_is_not_needed(self):
+        self.write(".gitignore", "*.log\ndist/\n")
+        self.write("app.log", "old")
+        self.write("dist/app", "old")
+        self.program("build.sh")
+        self.starts("grep -q new app.log", "--isolate")
+        self.starts("./build.sh && grep -q new dist/app", "--isolate")
+        self.ledger(card("a", "cd . && grep -q new dist/app"))
+        self.assertIn("have the check build it", self.fable("run", "--isolate", code=2))
+
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))
         self.cards(a=[say("not yet"), add_files({"fixed": "x"})])

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fable_runner.codex import sandbox
+from fable_runner.ledger.command_roles import ANY_CHECK, simple_role
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.nested import commands_in
+from fable_runner.ledger.nested import commands_in, script_in
 from fable_runner.proof import missing
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.supplies.dependencies import kind_of
@@ -22,6 +23,7 @@ from fable_runner.toolchains import TOOLCHAINS, Toolchain, used_in
 from fable_runner.workspace.copies import Copy
 
 _BUILT = re.compile(r"_?(build|dist|out|target|bin|obj)\b.*")
+_LOG = re.compile(r"(\.log|(^|/)(logs?|coverage|reports?)/)$")
 _DOWNLOADS = re.compile(r"download|fetch|registry|install", re.IGNORECASE)
 _HAS_DEPENDENCIES = re.compile(
     r'[dD]ependencies"\s*:\s*\{\s*"|"workspaces"|^\[\[package\]\]|^ +specifier:', re.MULTILINE
@@ -74,14 +76,14 @@ def before_it_runs(check: Check, site: Site) -> Obstacle | None:
 def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
     if result.outcome in (Outcome.PASSED, Outcome.TIMED_OUT):
         return None
-    if site.isolated and (obstacle := _of_the_copy(result, site, site.isolated)):
+    if site.isolated and (obstacle := _of_the_copy(check, result, site, site.isolated)):
         return obstacle
     if result.outcome in (Outcome.NO_PROGRAM, Outcome.CANNOT_START):
         return _of_the_program(check, result, site)
     return _of_the_packages(result, site) or _of_the_sandbox(check, result, site)
 
 
-def _of_the_copy(result: Result, site: Site, copy: Copy) -> Obstacle | None:
+def _of_the_copy(check: Check, result: Result, site: Site, copy: Copy) -> Obstacle | None:
     if path := next(_sources_of_the_original(result.output, copy), None):
         return _reads_the_original(f"its output names {path}")
     path = missing.left_out_path(result, site.working_folder, copy)
@@ -92,10 +94,18 @@ def _of_the_copy(result: Result, site: Site, copy: Copy) -> Obstacle | None:
         return Obstacle(cause, "that lies outside the repository, so run without --isolate", Mend(in_place=True))
     if command := _set_up_for(os.path.join(copy.original, path), site.folder):
         return Obstacle(cause, f"a build folder cannot be copied, so add --setup {word(command)}", Mend(setup=command))
-    if path.endswith("/") and _BUILT.fullmatch(Path(path).name):
+    is_built = path.endswith("/") and _BUILT.fullmatch(Path(path).name)
+    if _LOG.search(path) or (is_built and _has_steps(check)):
+        return None  # the original's is left from an earlier time, and the card's work may write it again
+    if is_built:
         return Obstacle(cause, "have the check build it, or run without --isolate", Mend(in_place=True))
     listing = appended(exact_pattern(path), os.path.relpath(os.path.join(copy.original, INCLUDE_FILE)))
     return Obstacle(cause, f"Git ignores it, so list it in {INCLUDE_FILE}", Mend(first=listing))
+
+
+def _has_steps(check: Check) -> bool:
+    """Then one command may build what the next one uses."""
+    return sum(simple_role(words) in ANY_CHECK for words in commands_in(check) if not script_in(words)) > 1
 
 
 def _reads_the_original(sign: str) -> Obstacle:

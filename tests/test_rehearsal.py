@@ -185,6 +185,25 @@ class Expected(RehearsalCase):
         self.ledger(card("a", "cd . && grep -q new dist/app"))
         self.assertIn("have the check build it", self.fable("run", "--isolate", code=2))
 
+    def test_a_plain_run_goes_on_if_no_copy_can_be_made(self):
+        (self.lab.home / "fable-mode").mkdir(exist_ok=True)
+        (self.lab.home / "fable-mode/copies").write_text("in the way")
+        self.assertIn("The checks were not tried first", self.fable("run"))
+
+    def test_ctrl_c_while_the_copy_is_made(self):
+        interrupt = "os.kill(os.getpid(), 2); raise OSError"
+        done = self.lab.run(*self.intercepted(r"os.mkdir .*/worktrees/fable-", interrupt, "run"))
+        self.assertIn("interrupted; nothing was started", done.stderr)
+
+    def test_ctrl_c_starts_nothing(self):
+        self.ledger(card("a", f"touch {self.temp}/began && sleep 600"))
+        runner = self.start("run")
+        wait_until((self.temp / "began").exists)
+        runner.send_signal(signal.SIGINT)
+        self.assertEqual(runner.wait(), 1)
+        self.assertEqual(self.lab.server.requests, [])
+        self.assertEqual(self.copies(), [])
+
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))
         self.cards(a=[say("not yet"), add_files({"fixed": "x"})])

@@ -25,8 +25,13 @@ class Package(NamedTuple):
     line: str
 
 
+def package_line(output: str) -> str | None:
+    """The first line that misses a program, or an import that is not a path."""
+    return next((line for line in output.splitlines() if _PACKAGE.search(line) or _MODULE.search(line)), None)
+
+
 def package(output: str) -> Package | None:
-    """The first program, or import of Node's that is not a path. Python's imports do not name their package."""
+    """The first that is missed by name. A Python import does not name its package."""
     for line in output.splitlines():
         if found := _PACKAGE.search(line):
             return Package(found[1] or found[2], line)

@@ -13,7 +13,6 @@ from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
 from fable_runner.run.children import ChildSettings, set_up
-from fable_runner.supplies.supplies import TooLarge
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
@@ -59,11 +58,15 @@ def rehearse(
             Supervisor(temporary.token) as supervisor,
             supervisor.stop_on_signals(),
         ):
-            obstacles = _Rehearsal(plan, settings_with(supervisor, temporary.store), temporary).run(list(sharing))
+            rehearsal = _Rehearsal(plan, settings_with(supervisor, temporary.store), temporary)
+            try:
+                obstacles = rehearsal.run(list(sharing))
+            finally:
+                supervisor.check()  # Ctrl-C may have come while the copy was made, and ended Git
     except Stopped:
         raise FableError("interrupted; nothing was started", 1) from None
-    except TooLarge as error:
-        if plan.isolate:
+    except (FableError, OSError) as error:
+        if plan.isolate:  # otherwise the run itself needs no copy
             raise
         tell(f"The checks were not tried first: {error}")
         return

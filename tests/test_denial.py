@@ -70,6 +70,7 @@ ORDINARY = (
     "warning: failed to write cache\n\nCaused by:\n  Read-only file system (os error 30)",
     "go: writing stat cache: mkdir /home/me/go/pkg: read-only file system",
     "ERROR: Could not find a version that satisfies the requirement b (from versions: none)",
+    "error " * 100,  # it once took exponential time
     "",
 )
 

@@ -17,7 +17,7 @@ _DENIAL = re.compile(
 
 # What tools print when the sandbox stops them. Each must match a line from its start, so quoted source does not.
 _EXCEPTION = r"(?:E +)?[\w.]*(?:Error|error|Exception): "  # pytest puts an E before it
-_NODE_ERROR = r"(?:\[cause\]: |\[|error: \x22|[\w ]*[eE]rror:? (?:rofs )?|pnpm: )*"
+_NODE_ERROR = r"(?:\[cause\]: |\[|error: \x22|[\w ]{0,30}[eE]rror:? (?:rofs )?|pnpm: ){0,4}"
 _TOOL = r"[\w./-]+(?::\d+)?: .*"
 _LIBCURL = r"(?:curl: \(\d+\)|fatal: unable to access|\[\d+\]) .*"  # in curl, Git and Cargo
 _WRITE_DENIALS = (

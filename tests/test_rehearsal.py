@@ -96,6 +96,13 @@ class Doomed(RehearsalCase):
         self.ledger(card("a", "cat 'conf/my settings.local'"))
         self.follow(self.doomed("--isolate"))
 
+    def test_a_path_with_a_space_that_the_tool_does_not_quote(self):
+        self.write(".gitignore", "my data/\n")
+        self.write("my data/x", "x")
+        self.program("needs.sh", 'test -d "$1" || { echo "Error: $PWD/$1 is not a directory"; exit 1; }')
+        self.ledger(card("a", "./needs.sh 'my data'"))
+        self.follow(self.doomed("--isolate"))
+
     def test_a_generated_module_that_the_copy_lacks(self):
         self.write(".gitignore", "_version.py\n")
         self.write("pkg/__init__.py", "from ._version import number\n")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fable_runner.proof.check import Outcome, Result
@@ -38,10 +38,10 @@ def package(output: str) -> Package | None:
     return None
 
 
-def left_out_path(result: Result, folder: str, copy: Copy) -> str | None:
+def left_out_path(words: Sequence[str], result: Result, folder: str, copy: Copy) -> str | None:
     """What the check missed that the original has, and Git does not carry. It is from the root, as Git lists it."""
     program = [result.subject] if result.outcome is Outcome.NO_PROGRAM else []
-    names = dict.fromkeys([*program, *_names_not_found(result.output, copy.top)])
+    names = dict.fromkeys([*program, *_names_not_found(result.output, copy.top, words)])
     paths = [path for name in names if (path := _only_in_the_original(name, folder, copy))]
     modules = _modules_not_found(result.output)
     if not paths and not modules:
@@ -54,10 +54,11 @@ def left_out_path(result: Result, folder: str, copy: Copy) -> str | None:
     return None
 
 
-def _names_not_found(output: str, top: str) -> Iterator[str]:
-    """A bare word counts only where it stands as a name: in quotes, or beside a colon."""
+def _names_not_found(output: str, top: str, words: Sequence[str]) -> Iterator[str]:
+    """A bare word counts only where it stands as a name: in quotes, or beside a colon. `words` are the check's."""
     for line in filter(_NOT_FOUND.search, output.splitlines()):
         yield from (found[2] for found in _QUOTED.finditer(line))
+        yield from (word for word in words if " " in word and word in line)
         line = line.replace(top, "\0")  # it may have spaces in it
         for found in _PATH.finditer(line):
             is_a_path = re.search(r"[./\\]\w", found[0])

@@ -37,6 +37,13 @@ class RehearsalCase(RunnerCase):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertEqual(self.standings(), ["verified"])
 
+    def starts(self, check, *flags):
+        """The check fails to the end, and gets its repair."""
+        self.ledger(card("a", check))
+        self.asked.clear()
+        printed = self.fable("run", *flags, code=1)
+        self.assertEqual(len(self.asked["a"]), 2, printed)
+
     def program(self, name, body="exit 0"):
         self.write(name, f"#!/bin/sh\n{body}\n").chmod(0o755)
 
@@ -48,6 +55,11 @@ class Doomed(RehearsalCase):
             printed = self.doomed(*flags)
             self.assertIn("card a, b: $ no-such-tool -q", printed)
             self.assertIn("program not found: no-such-tool", printed)
+
+    def test_a_missing_program_behind_a_wrapper(self):
+        for wrapper in ("CI=1", "env CI=1", "timeout 5", "sh -c"):
+            self.ledger(card("a", f"{wrapper} no-such-tool"))
+            self.assertIn("program not found: no-such-tool", self.doomed())
 
     def test_a_missing_python_tool(self):
         self.ledger(card("a", f"{PYTHON} -S -m pytest"))
@@ -61,9 +73,14 @@ class Doomed(RehearsalCase):
         self.follow(self.doomed("--isolate"))
 
     def test_dependencies_that_are_not_installed(self):
-        self.write("package.json", "{}")
-        self.ledger(card("a", "sh -c some-runner"))
-        self.assertRegex(self.doomed(), r"Next: npm install && \S+ \S+ run\n")
+        self.write("package.json", '{"devDependencies": {"some-runner": "1", "@some/library": "1"}}')
+        self.program("runs.sh", "some-runner")
+        self.program("imports.sh", """echo "Error: Cannot find module '@some/library/part'"; exit 1""")
+        for check in ("some-runner", "./runs.sh", "./imports.sh"):
+            self.ledger(card("a", check))
+            self.assertRegex(self.doomed(), r"Next: npm install && \S+ \S+ run\n")
+        self.ledger(card("a", "another-tool"))
+        self.assertNotIn("npm install", self.doomed())
 
     def test_a_write_that_the_sandbox_denies(self):
         self.ledger(card("a", f"touch {self.lab.root}/outside"))
@@ -77,6 +94,13 @@ class Doomed(RehearsalCase):
         self.write("conf/my settings.local", "x")
         self.write(".worktreeinclude", "# no end of line")
         self.ledger(card("a", "cat 'conf/my settings.local'"))
+        self.follow(self.doomed("--isolate"))
+
+    def test_a_path_with_a_space_that_the_tool_does_not_quote(self):
+        self.write(".gitignore", "my data/\n")
+        self.write("my data/x", "x")
+        self.program("needs.sh", 'test -d "$1" || { echo "Error: $PWD/$1 is not a directory"; exit 1; }')
+        self.ledger(card("a", "./needs.sh 'my data'"))
         self.follow(self.doomed("--isolate"))
 
     def test_a_generated_module_that_the_copy_lacks(self):
@@ -118,6 +142,74 @@ class Expected(RehearsalCase):
             self.ledger(card("a", name))
             self.cards(a=[shell(f"mkdir -p bin; printf '#!/bin/sh\\n' > {name}; chmod +x {name}")])
             self.fable("run", *flags)
+
+    def test_the_project_is_not_written_even_where_the_settings_allow_it(self):
+        self.write(".gitignore", "out/\n")
+        self.write("out/old", "")
+        (self.lab.root / "link").symlink_to(self.project)
+        self.program("mark.sh", f"touch {self.project}/out/mark")
+        self.ledger(card("a", "./mark.sh"), card("b", "no-such-tool"))
+        config = self.lab.config.read_text()
+        for root in (self.project, self.project / "out", self.lab.root / "link"):
+            self.lab.config.write_text(config.replace("exclude_slash", f'writable_roots = ["{root}"]\nexclude_slash'))
+            for flags in BOTH_WAYS:
+                with self.subTest(root=root.name, flags=flags):
+                    self.assertIn("1 check cannot run", self.doomed(*flags))
+                    self.assertFalse((self.project / "out/mark").exists())
+
+    def test_a_project_in_the_temp_folder_is_not_written(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("slash_tmp = true", "slash_tmp = false"))
+        self.ledger(card("a", f"touch {self.project}/mark.git"), card("b", "no-such-tool"))
+        self.assertIn("1 check cannot run", self.doomed())
+        self.assertFalse((self.project / "mark.git").exists())
+
+    def test_an_import_that_no_installation_would_bring(self):
+        self.write("package.json", '{"devDependencies": {"prettier": "3"}}')
+        self.starts(python("import new_module"))
+        self.write("package.json", '{"name": "own", "dependencies": {}}')
+        self.starts("""echo "Error: Cannot find module 'own/new'"; exit 1""")
+
+    def test_a_script_of_the_cards_however_it_is_reached(self):
+        self.write("sub/paths.sh", "PATH=$PWD/bin:$PATH\n")
+        for check in ("PATH=bin:$PATH new", ". sub/paths.sh && new", "cd sub && ../new.sh", "envoy/new.sh"):
+            with self.subTest(check):
+                self.starts(check)
+
+    def test_in_place_a_check_may_start_a_program_that_a_copy_lacks(self):
+        self.write(".gitignore", "env/\n")
+        self.program("env/bin/tool")
+        self.program("../beside.sh")
+        self.ledger(card("a", "env/bin/tool"), card("b", "../beside.sh"))
+        self.fable("run")
+
+    def test_what_an_earlier_build_left_is_not_needed(self):
+        self.write(".gitignore", "*.log\ndist/\n")
+        self.write("app.log", "old")
+        self.write("dist/app", "old")
+        self.program("build.sh")
+        self.starts("grep -q new app.log", "--isolate")
+        self.starts("./build.sh && grep -q new dist/app", "--isolate")
+        self.ledger(card("a", "cd . && grep -q new dist/app"))
+        self.assertIn("have the check build it", self.fable("run", "--isolate", code=2))
+
+    def test_a_plain_run_goes_on_if_no_copy_can_be_made(self):
+        (self.lab.home / "fable-mode").mkdir(exist_ok=True)
+        (self.lab.home / "fable-mode/copies").write_text("in the way")
+        self.assertIn("The checks were not tried first", self.fable("run"))
+
+    def test_ctrl_c_while_the_copy_is_made(self):
+        interrupt = "os.kill(os.getpid(), 2); raise OSError"
+        done = self.lab.run(*self.intercepted(r"os.mkdir .*/worktrees/fable-", interrupt, "run"))
+        self.assertIn("interrupted; nothing was started", done.stderr)
+
+    def test_ctrl_c_starts_nothing(self):
+        self.ledger(card("a", f"touch {self.temp}/began && sleep 600"))
+        runner = self.start("run")
+        wait_until((self.temp / "began").exists)
+        runner.send_signal(signal.SIGINT)
+        self.assertEqual(runner.wait(), 1)
+        self.assertEqual(self.lab.server.requests, [])
+        self.assertEqual(self.copies(), [])
 
     def test_a_failure_that_only_speaks_of_permissions(self):
         self.ledger(card("a", "test -f fixed || { echo 'FAIL test_sandbox: Permission denied'; exit 1; }"))

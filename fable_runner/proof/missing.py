@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.workspace.copies import Copy
@@ -16,19 +17,31 @@ _PATH = re.compile(r"""(?:\b[A-Za-z]:)?[^\s'"`:,()]+""")
 _QUOTED = re.compile(r"""(['"`])([^'"`]+)\1""")
 _MODULE = re.compile(r"No module named '([\w.]+)'")
 _NAME_IN_PACKAGE = re.compile(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'")
-_PACKAGE = re.compile(r".*(?:: (?:command )?not found|Cannot find (?:package|module) '[@\w][^:]|No module named ).*")
+_PACKAGE = re.compile(r": ([\w.-]+): (?:command )?not found|Cannot find (?:package|module) '((?:@[\w.-]+/)?\w[\w.-]+)")
+
+
+class Package(NamedTuple):
+    name: str
+    line: str
 
 
 def package_line(output: str) -> str | None:
-    """The first line that misses a program or an import that is not a path."""
-    found = _PACKAGE.search(output)
-    return found[0] if found else None
+    """The first line that misses a program, or an import that is not a path."""
+    return next((line for line in output.splitlines() if _PACKAGE.search(line) or _MODULE.search(line)), None)
 
 
-def left_out_path(result: Result, folder: str, copy: Copy) -> str | None:
+def package(output: str) -> Package | None:
+    """The first that is missed by name. A Python import does not name its package."""
+    for line in output.splitlines():
+        if found := _PACKAGE.search(line):
+            return Package(found[1] or found[2], line)
+    return None
+
+
+def left_out_path(words: Sequence[str], result: Result, folder: str, copy: Copy) -> str | None:
     """What the check missed that the original has, and Git does not carry. It is from the root, as Git lists it."""
     program = [result.subject] if result.outcome is Outcome.NO_PROGRAM else []
-    names = dict.fromkeys([*program, *_names_not_found(result.output, copy.top)])
+    names = dict.fromkeys([*program, *_names_not_found(result.output, copy.top, words)])
     paths = [path for name in names if (path := _only_in_the_original(name, folder, copy))]
     modules = _modules_not_found(result.output)
     if not paths and not modules:
@@ -41,10 +54,11 @@ def left_out_path(result: Result, folder: str, copy: Copy) -> str | None:
     return None
 
 
-def _names_not_found(output: str, top: str) -> Iterator[str]:
-    """A bare word counts only where it stands as a name: in quotes, or beside a colon."""
+def _names_not_found(output: str, top: str, words: Sequence[str]) -> Iterator[str]:
+    """A bare word counts only where it stands as a name: in quotes, or beside a colon. `words` are the check's."""
     for line in filter(_NOT_FOUND.search, output.splitlines()):
         yield from (found[2] for found in _QUOTED.finditer(line))
+        yield from (word for word in words if " " in word and word in line)
         line = line.replace(top, "\0")  # it may have spaces in it
         for found in _PATH.finditer(line):
             is_a_path = re.search(r"[./\\]\w", found[0])

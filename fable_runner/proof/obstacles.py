@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fable_runner.codex import sandbox
+from fable_runner.ledger.command_roles import ANY_CHECK, simple_role
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.nested import commands_in
+from fable_runner.ledger.nested import commands_in, script_in
 from fable_runner.proof import missing
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.supplies.dependencies import kind_of
 from fable_runner.supplies.included import INCLUDE_FILE
+from fable_runner.supplies.tool_files import read
 from fable_runner.system.git import exact_pattern
 from fable_runner.system.shell import appended, in_folder, is_inside, with_path, word
 from fable_runner.text import clip, plain
@@ -21,7 +23,13 @@ from fable_runner.toolchains import TOOLCHAINS, Toolchain, used_in
 from fable_runner.workspace.copies import Copy
 
 _BUILT = re.compile(r"_?(build|dist|out|target|bin|obj)\b.*")
+_LOG = re.compile(r"(\.log|(^|/)(logs?|coverage|reports?)/)$")
 _DOWNLOADS = re.compile(r"download|fetch|registry|install", re.IGNORECASE)
+_HAS_DEPENDENCIES = re.compile(
+    r'[dD]ependencies"\s*:\s*\{\s*"|"workspaces"|^\[\[package\]\]|^ +specifier:', re.MULTILINE
+)
+_MOST_BYTES = 16 * 2**20  # of a lock file
+_IN_DEPENDENCIES = re.compile(r"(^|/)(\.?v?env[^/]*/(bin|Scripts)|node_modules)/")
 _PROGRAM_FOLDERS = ("bin", "Scripts", ".bin")
 
 
@@ -48,32 +56,36 @@ class Site(NamedTuple):
     isolated: Copy | None  # the copy, for a card that works in one
     sandboxed: bool
     has_network: bool
+    writes_the_project: bool  # it may, though its rehearsal may not
 
     @property
     def working_folder(self) -> str:
         return self.isolated.place_of(self.folder) if self.isolated else self.folder
 
+    @property
+    def working_top(self) -> str:
+        return self.isolated.top if self.isolated else self.top
+
 
 def before_it_runs(check: Check, site: Site) -> Obstacle | None:
-    words = [each for command in commands_in(check) for each in (*command, ";")]
-    ways_back = site.isolated.supplies.ways_back(words, os.environ) if site.isolated else []
+    ways_back = site.isolated.supplies.ways_back(_words(check), os.environ) if site.isolated else []
     return _reads_the_original(ways_back[0]) if ways_back else None
 
 
 def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
     if result.outcome in (Outcome.PASSED, Outcome.TIMED_OUT):
         return None
-    if site.isolated and (obstacle := _of_the_copy(result, site, site.isolated)):
+    if site.isolated and (obstacle := _of_the_copy(check, result, site, site.isolated)):
         return obstacle
     if result.outcome in (Outcome.NO_PROGRAM, Outcome.CANNOT_START):
-        return _of_the_program(result, site)
+        return _of_the_program(check, result, site)
     return _of_the_packages(result, site) or _of_the_sandbox(check, result, site)
 
 
-def _of_the_copy(result: Result, site: Site, copy: Copy) -> Obstacle | None:
+def _of_the_copy(check: Check, result: Result, site: Site, copy: Copy) -> Obstacle | None:
     if path := next(_sources_of_the_original(result.output, copy), None):
         return _reads_the_original(f"its output names {path}")
-    path = missing.left_out_path(result, site.working_folder, copy)
+    path = missing.left_out_path(_words(check), result, site.working_folder, copy)
     if path is None:
         return None
     cause = f"it needs {plain(path)}, which a copy of the project does not have"
@@ -81,10 +93,18 @@ def _of_the_copy(result: Result, site: Site, copy: Copy) -> Obstacle | None:
         return Obstacle(cause, "that lies outside the repository, so run without --isolate", Mend(in_place=True))
     if command := _set_up_for(os.path.join(copy.original, path), site.folder):
         return Obstacle(cause, f"a build folder cannot be copied, so add --setup {word(command)}", Mend(setup=command))
-    if path.endswith("/") and _BUILT.fullmatch(Path(path).name):
+    is_built = path.endswith("/") and _BUILT.fullmatch(Path(path).name)
+    if _LOG.search(path) or (is_built and _has_steps(check)):
+        return None  # the original's is left from an earlier time, and the card's work may write it again
+    if is_built:
         return Obstacle(cause, "have the check build it, or run without --isolate", Mend(in_place=True))
     listing = appended(exact_pattern(path), os.path.relpath(os.path.join(copy.original, INCLUDE_FILE)))
     return Obstacle(cause, f"Git ignores it, so list it in {INCLUDE_FILE}", Mend(first=listing))
+
+
+def _has_steps(check: Check) -> bool:
+    """Then one command may build what the next one uses."""
+    return sum(simple_role(words) in ANY_CHECK for words in commands_in(check) if not script_in(words)) > 1
 
 
 def _reads_the_original(sign: str) -> Obstacle:
@@ -111,25 +131,36 @@ def _set_up_for(built: str, folder: str) -> str | None:
     return None
 
 
-def _of_the_program(result: Result, site: Site) -> Obstacle | None:
+def _of_the_program(check: Check, result: Result, site: Site) -> Obstacle | None:
     program = result.subject
-    if os.path.dirname(program) and _is_the_cards_to_write(program, site):
+    if os.path.dirname(program) and _may_come_to_exist(program, check, result, site):
         return None
     if result.outcome is Outcome.CANNOT_START:
         return Obstacle(result.cause, "make it executable, or correct the check")
     if folder := _folder_with(program, site):
         advice = f"it is in {plain(os.path.relpath(folder))}, which is not on PATH"
         return Obstacle(result.cause, advice, Mend(first=with_path(folder)))
-    if uninstalled := _uninstalled(site):
+    if uninstalled := _installing(os.path.basename(program), site):
         return _not_installed(result.cause, uninstalled, site)
+    if not os.path.dirname(program) and any(map(_may_set_path, commands_in(check))):
+        return None  # it may look among the project's own scripts
     return Obstacle(result.cause, "install it, or correct the check")
 
 
-def _is_the_cards_to_write(program: str, site: Site) -> bool:
+def _may_set_path(words: list[str]) -> bool:
+    reads_a_script = words[:1] in (["."], ["source"]) and not words[-1].endswith("activate")
+    return reads_a_script or any(each.startswith("PATH=") for each in words)
+
+
+def _may_come_to_exist(program: str, check: Check, result: Result, site: Site) -> bool:
+    """It is the card's to write, or only the copy that it was tried in lacks it."""
     path = os.path.normpath(os.path.join(site.folder, program))
-    parts = Path(os.path.relpath(path, site.top)).parts if is_inside(path, site.top) else ()
-    is_a_dependency = any(re.fullmatch(r"\.?v?env.*|node_modules", part) for part in parts[:-1])
-    return bool(parts) and not (is_a_dependency and _cannot_install(site))
+    if not site.isolated and result.outcome is Outcome.NO_PROGRAM and os.path.isfile(path):
+        return True
+    if not is_inside(path, site.top):
+        return not os.path.isabs(program) and any(words[:1] == ["cd"] for words in commands_in(check))
+    is_a_dependency = _IN_DEPENDENCIES.search(Path(os.path.relpath(path, site.top)).as_posix())
+    return not (is_a_dependency and _cannot_install(site))
 
 
 def _folder_with(program: str, site: Site) -> str | None:
@@ -142,17 +173,27 @@ def _folder_with(program: str, site: Site) -> str | None:
 
 
 def _dependency_folders(folder: str, top: str) -> Iterator[str]:
-    for each in (Path(folder), *Path(folder).parents):
-        if each.is_dir() and is_inside(str(each), top):
-            yield from (str(entry) for entry in sorted(each.iterdir()) if kind_of(str(entry)))
+    for each in _folders_up(folder, top):
+        yield from (str(entry) for entry in sorted(each.iterdir()) if kind_of(str(entry)))
 
 
-def _uninstalled(site: Site) -> Toolchain | None:
-    """A toolchain of the project whose dependency folder is not there."""
-    top = site.isolated.top if site.isolated else site.top
-    present = {kind_of(folder) for folder in _dependency_folders(site.working_folder, top)}
-    for toolchain in used_in(site.working_folder, top):
-        if toolchain.needs_its_folder and toolchain.dependencies not in present:
+def _folders_up(folder: str, top: str) -> list[Path]:
+    return [each for each in (Path(folder), *Path(folder).parents) if each.is_dir() and is_inside(str(each), top)]
+
+
+def _uninstalled(site: Site) -> list[Toolchain]:
+    """The project's toolchains whose dependency folder is not there."""
+    present = {kind_of(folder) for folder in _dependency_folders(site.working_folder, site.working_top)}
+    used = used_in(site.working_folder, site.working_top)
+    return [each for each in used if each.needs_its_folder and each.dependencies not in present]
+
+
+def _installing(name: str, site: Site) -> Toolchain | None:
+    """The toolchain that would install it. What no manifest names may be the card's to write."""
+    folders = _folders_up(site.working_folder, site.working_top)
+    for toolchain in _uninstalled(site):
+        text = "\n".join(read(str(folder / file), _MOST_BYTES) for folder in folders for file in toolchain.manifests)
+        if _HAS_DEPENDENCIES.search(text) and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text):
             return toolchain
     return None
 
@@ -168,9 +209,9 @@ def _not_installed(cause: str, toolchain: Toolchain, site: Site) -> Obstacle:
 
 
 def _of_the_packages(result: Result, site: Site) -> Obstacle | None:
-    line = missing.package_line(result.output)
-    if line and _cannot_install(site) and (uninstalled := _uninstalled(site)):
-        return _not_installed(f"acceptance lacks a package: {_quoted(line)}", uninstalled, site)
+    package = missing.package(result.output)
+    if package and _cannot_install(site) and (toolchain := _installing(package.name, site)):
+        return _not_installed(f"acceptance lacks a package: {_quoted(package.line)}", toolchain, site)
     return None
 
 
@@ -180,19 +221,24 @@ def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None
         return None
     cause = f"the sandbox denies what the acceptance needs: {_quoted(denial.line)}"
     if denial.is_network and _DOWNLOADS.search(result.output):
-        if toolchain := _uninstalled(site) or _downloading(check, site):
+        if toolchain := _downloading(check, site) or next(iter(_uninstalled(site)), None):
             return _not_installed(cause, toolchain, site)
         if not site.isolated:  # the copy that it was tried in may lack what the project has, such as .tox/
             return None
-    if not site.isolated and site.top + os.sep in denial.line and ".git" not in denial.line:
-        return None  # tried in a copy, it could not write the project
+    if site.writes_the_project and re.search(re.escape(site.top + os.sep) + r"(?!\.git\b)", denial.line):
+        return None
     return Obstacle(cause, "--unsandboxed-acceptance lifts it", Mend(unsandboxed=True))
 
 
 def _downloading(check: Check, site: Site) -> Toolchain | None:
     """The toolchain whose own program the check starts."""
-    words = [each for command in commands_in(check) for each in command]
+    words = _words(check)
     return next((each for each in used_in(site.folder, site.top) if each.install.partition(" ")[0] in words), None)
+
+
+def _words(check: Check) -> list[str]:
+    """A semicolon ends each command."""
+    return [each for command in commands_in(check) for each in (*command, ";")]
 
 
 def _quoted(line: str) -> str:

@@ -13,7 +13,6 @@ from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
 from fable_runner.run.children import ChildSettings, set_up
-from fable_runner.supplies.supplies import TooLarge
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
@@ -59,11 +58,15 @@ def rehearse(
             Supervisor(temporary.token) as supervisor,
             supervisor.stop_on_signals(),
         ):
-            obstacles = _Rehearsal(plan, settings_with(supervisor, temporary.store), temporary).run(list(sharing))
+            rehearsal = _Rehearsal(plan, settings_with(supervisor, temporary.store), temporary)
+            try:
+                obstacles = rehearsal.run(list(sharing))
+            finally:
+                supervisor.check()  # Ctrl-C may have come while the copy was made, and ended Git
     except Stopped:
         raise FableError("interrupted; nothing was started", 1) from None
-    except TooLarge as error:
-        if plan.isolate:
+    except (FableError, OSError) as error:
+        if plan.isolate:  # otherwise the run itself needs no copy
             raise
         tell(f"The checks were not tried first: {error}")
         return
@@ -128,10 +131,11 @@ class _Rehearsal:
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             seconds = deadline - time.monotonic()
-            if seconds <= 0 or not self._rights.can_close_network:
+            if seconds <= 0 or not (self._rights.can_close_network and self._rights.can_spare_the_project):
                 return Exit(0, timed_out=True)
             # Whatever its rights will be, it gets no network here: a check may deploy something.
-            rights = self._rights.for_sandbox(folder, self._rights.offline, variables, hidden)
+            sparing = self._rights._replace(spares_the_project=True)
+            rights = sparing.for_sandbox(folder, sparing.offline, variables, hidden)
             return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
 
         launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=variables.get("PATH"))

@@ -61,6 +61,7 @@ class Card(NamedTuple):
     protect: tuple[str, ...]
     details: tuple[str, ...]  # its indented lines
     faults: tuple[str, ...]  # each could make us run less than the writer meant
+    waiver: str = ""  # why its check need not show its work
 
     @property
     def title(self) -> str:
@@ -88,6 +89,7 @@ class Ledger(NamedTuple):
     routing: str
     tier: str
     models: Mapping[str, str]
+    suite: str | None = None  # the command that must pass on the final files
 
     @property
     def open_cards(self) -> list[Card]:

@@ -58,6 +58,9 @@ class Result(NamedTuple):
     exit_code: int
     output: str = ""  # its last few kilobytes
     subject: str = ""  # the program, the time limit or the fix that the outcome is about
+    seconds: float = 0
+    tests: int | None = None  # how many passed, if its output counts them
+    missed_its_tests: bool = False  # it failed only because the tests that it selects are not there
 
     @property
     def passed(self) -> bool:

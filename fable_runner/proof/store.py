@@ -14,6 +14,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import could_pass_wrongly
 from fable_runner.ledger.model import Card, CardKey
 from fable_runner.places import RECEIPTS
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import Memory
@@ -54,10 +55,26 @@ class Objection(NamedTuple):
     run: str = ""  # whose store has the trees
 
 
+class Basis(NamedTuple):
+    """Digests of what a comparison rests on, which say when it must be made again."""
+
+    tests: str = ""
+    work: str = ""
+
+
+class Comparison(NamedTuple):
+    card: CardKey
+    command: str
+    conclusion: Conclusion
+    basis: Basis = Basis()
+    was_doubted: bool = False  # at some time, while the card had no waiver
+
+
 class Proofs(NamedTuple):
     receipts: Mapping[str, Receipt] = {}  # by command
     objections: tuple[Objection, ...] = ()
     seal: Seal = frozenset()
+    comparisons: tuple[Comparison, ...] = ()
 
     def unsealed(self) -> "Proofs":
         """For judging work that went on after the round was finished."""

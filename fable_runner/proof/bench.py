@@ -1,0 +1,27 @@
+"""Runs a check in a copy of the project, on whichever files a trial needs."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from fable_runner.proof.check import Launcher
+from fable_runner.workspace.copies import Copies, Copy
+
+
+class Bench(NamedTuple):
+    copies: Copies
+    tree: str  # the files on which the check passed, in the store of `copies`
+    folder: str  # where the check starts, in the person's worktree
+    launcher: Callable[[Copy, int], Launcher]  # takes a time limit; its checks must have no outside network
+    set_up: Callable[[Copy], bool] = lambda copy: True  # says whether it succeeded
+
+    @contextmanager
+    def copy_of(self, tree: str) -> Iterator[Copy]:
+        copy = self.copies.open(tree, self.copies.commit(tree))
+        try:
+            copy.bring_submodules()
+            os.makedirs(copy.place_of(self.folder), exist_ok=True)
+            yield copy
+        finally:
+            self.copies.give_back(copy)

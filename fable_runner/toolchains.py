@@ -180,6 +180,7 @@ TOOLCHAINS = (
     ),
     Toolchain("CMake", signs=("CMakeLists.txt",), build=Build("CMakeCache.txt", "cmake -S . -B {folder}")),
 )
+MANIFESTS = frozenset(name for toolchain in TOOLCHAINS for name in toolchain.manifests)
 
 
 def used_in(folder: str, top: str) -> list[Toolchain]:

@@ -69,6 +69,11 @@ def is_inside() -> bool:
         return under_codex and not _can_write(places.codex_home())
 
 
+def network_is_closed() -> bool:
+    """For a process that `is_inside`. Behind a proxy it is not known to be, since the policy cannot be read here."""
+    return os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
+
+
 def refuse_inside() -> None:
     if is_inside():
         raise FableError(f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {ESCALATE}")

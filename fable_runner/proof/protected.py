@@ -9,7 +9,7 @@ from fable_runner.proof.objections import matching
 from fable_runner.proof.standing import protected_files_changed
 from fable_runner.setback import Setback
 from fable_runner.system.git import Git, join
-from fable_runner.system.trees import Change, differences, index_entries
+from fable_runner.system.trees import Change, differences, tree_with
 from fable_runner.text import some
 from fable_runner.workspace.snapshots import IsDenied
 from fable_runner.workspace.store import Store
@@ -55,15 +55,7 @@ class ProtectedFiles:
         return [] if before == after else differences(self._git, before, after)
 
     def with_changes(self, tree: str, changes: list[Change]) -> str:
-        git = self._git
-        paths = join(os.fsencode(change.path) for change in changes)
-        entries = index_entries({change.path: change.new for change in changes})
-        with tempfile.TemporaryDirectory() as scratch:
-            index = os.path.join(scratch, "index")
-            git("read-tree", tree, index=index)
-            git("update-index", "--force-remove", "-z", "--stdin", data=paths, index=index)
-            git("update-index", "-z", "--index-info", data=entries, index=index)
-            return git.line("write-tree", index=index)
+        return tree_with(self._git, tree, {change.path: change.new for change in changes})
 
     def violation(self, changes: list[Change], before: str, after: str) -> Setback:
         steps = []

@@ -1,6 +1,7 @@
 """Snapshots and merges as Git objects."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
@@ -49,6 +50,22 @@ def differences(git: Git, before: str, after: str) -> list[Change]:
 def index_entries(contents: Mapping[str, bytes | None]) -> bytes:
     """For `update-index --index-info`."""
     return join(content + b"\t" + os.fsencode(path) for path, content in contents.items() if content)
+
+
+def contents_of(git: Git, tree: str) -> dict[str, str]:
+    """Each path's "mode hash"."""
+    records = (os.fsdecode(record).split("\t", 1) for record in split(git("ls-tree", "-rz", "--full-tree", tree)))
+    return {path: " ".join(header.split()[::2]) for header, path in records}
+
+
+def tree_with(git: Git, tree: str, contents: Mapping[str, bytes | None]) -> str:
+    """A path with no content is taken out."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = os.path.join(scratch, "index")
+        git("read-tree", tree, index=index)
+        git("update-index", "--force-remove", "-z", "--stdin", data=join(map(os.fsencode, contents)), index=index)
+        git("update-index", "-z", "--index-info", data=index_entries(contents), index=index)
+        return git.line("write-tree", index=index)
 
 
 def _names(output: bytes) -> list[str]:

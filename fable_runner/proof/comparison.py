@@ -13,7 +13,7 @@ class Work(NamedTuple):
     """What a card changed, as the files were before it did."""
 
     before: Contents  # only the paths that differ now
-    theirs: Contents = {}  # those of them that the person or a pull changed too, as they left them
+    theirs: Mapping[str, str] = {}  # those of them that the person or a pull changed too, as they left them
     at_last_commit: Contents | None = None  # in place of `before`, if the tree was dirty at the start
     saved: Sequence[str] = ()  # folders with the contents that Git does not have, each named by its hash
     began: float = 0

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fable_runner.ledger.command_roles import program_name
@@ -17,19 +18,44 @@ from fable_runner.workspace import ignored
 from fable_runner.workspace.copies import Copy
 
 _READS_ONLY_FILES = re.compile(r"\b(grep|ls-files|diff --check)\b")
-_PROSE = ("*.md", "*.rst", "*.txt", "*.log")
+_PROSE = ("*.md", "*.rst", "*.txt", "*.log", "*.fable/*")
+_OF_THE_SHELL = ("PATH", "PWD", "OLDPWD", "_")
 
 
 def unseen_work(check: Check, folder: str, began: float, changed: set[str]) -> str | None:
     """Why the work may lie where no snapshot has it. `changed` are the real paths of the files that one has."""
-    for words in commands_in(check):
-        if words and program_name(words[0]) == "git" and not _READS_ONLY_FILES.search(" ".join(words)):
+    for words in filter(None, commands_in(check)):
+        if program_name(words[0]) == "git" and not _READS_ONLY_FILES.search(" ".join(words)):
             return "its check reads Git's history or index"
-        for word in words:
-            path = os.path.realpath(os.path.join(folder, os.path.expanduser(word))) if "\0" not in word else ""
-            if began and path not in changed and os.path.isfile(path) and os.path.getmtime(path) > began:
-                return f"{plain(word)} was written since, and no snapshot has that change"
+        for path in [*_files_among(words, folder), shutil.which(words[0])]:
+            if path and os.path.realpath(path) not in changed and _is_newer(path, began):
+                return f"{plain(os.path.basename(path))} was written since, and no snapshot has that change"
     return None
+
+
+def installed_work(copy: Copy, began: float, changed: Iterable[str]) -> str | None:
+    """A file that every copy is given, and that may have been made from the work, as by `pip install .`."""
+    names = set(map(os.path.basename, changed))
+    dependencies = copy.supplies.dependency_folders
+    made = [os.path.join(copy.original, path) for path in _listed_files(copy)]
+    for folder in dependencies:
+        for parent, _, files in os.walk(os.path.join(copy.original, folder)):
+            made += [os.path.join(parent, name) for name in names.intersection(files)]
+    newer = next((path for path in made if _is_newer(path, began)), None)
+    return newer and f"every copy has {plain(os.path.relpath(newer, copy.original))}, which was written since"
+
+
+def _is_newer(path: str, began: float) -> bool:
+    return bool(began) and os.path.isfile(path) and os.path.getmtime(path) > began
+
+
+def _files_among(words: Iterable[str], folder: str) -> list[str]:
+    paths = (os.path.join(folder, os.path.expanduser(word)) for word in words)
+    return list(filter(os.path.isfile, paths))
+
+
+def _listed_files(copy: Copy) -> set[str]:
+    return ignored.files_of(Path(copy.top), set(copy.supplies.paths).difference(copy.supplies.dependency_folders))
 
 
 def way_back(check: Check, copy: Copy) -> str | None:
@@ -42,8 +68,22 @@ def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
     yield from copy.supplies.ways_back(words, os.environ)
     for path in _links_to_the_original(copy):
         yield f"{plain(path)} is a link to the project itself"
-    for path in _naming_the_original(copy):
-        yield f"{plain(path)} names the project by its full path"
+    relocation = Relocation({copy.original: copy.top, copy.top: copy.top})
+
+    def names_the_original(text: str) -> bool:
+        return any(relocation.path(named) != named for named in relocation.paths_in(text))
+
+    settings = (path for path in _listed_files(copy) if not path.endswith(".md"))
+    scripts_outside = _files_among(filter(os.path.isabs, words), copy.top)
+    for path in [*_files_with(copy, copy.original), *settings, *scripts_outside]:
+        text = read(os.path.join(copy.top, path))
+        if "\0" not in text and names_the_original(text):
+            yield f"{plain(path)} names the project by its full path"
+    remapped = copy.supplies.variables(os.environ)
+    for name, value in os.environ.items():
+        if name not in {*remapped, *_OF_THE_SHELL} and copy.original in value and names_the_original(value):
+            if any(name in word for word in words) or _files_with(copy, name):
+                yield f"the variable {plain(name)} leads to the project itself"
 
 
 def _links_to_the_original(copy: Copy) -> Iterator[str]:
@@ -54,15 +94,6 @@ def _links_to_the_original(copy: Copy) -> Iterator[str]:
             yield path
 
 
-def _naming_the_original(copy: Copy) -> Iterator[str]:
+def _files_with(copy: Copy, text: str) -> list[str]:
     not_prose = (f":(exclude){pattern}" for pattern in _PROSE)
-    found = copy.trees.git(
-        "grep", "-lzIF", "-e", copy.original, "--", ".", ":(exclude,glob)**/.fable/**", *not_prose, allow=1
-    )
-    listed = set(copy.supplies.paths).difference(copy.supplies.dependency_folders)
-    settings = (path for path in ignored.files_of(Path(copy.top), listed) if not path.endswith(".md"))
-    relocation = Relocation({copy.original: copy.top})
-    for path in [*map(os.fsdecode, split(found)), *settings]:
-        text = read(os.path.join(copy.top, path))
-        if any(relocation.path(named) != named for named in relocation.paths_in(text)):
-            yield path
+    return list(map(os.fsdecode, split(copy.trees.git("grep", "-lzIF", "-e", text, "--", ".", *not_prose, allow=1))))

@@ -22,6 +22,7 @@ from fable_runner.system.git import Git
 from fable_runner.system.trees import differences
 from fable_runner.text import clip, plain, some_names
 from fable_runner.toolchains import MANIFESTS
+from fable_runner.workspace.copies import Copy
 
 # Seconds, and then so many times the check's own. The first run in a copy may have to build everything.
 _FIRST_LIMIT = (60, 10)
@@ -79,6 +80,7 @@ class _Trials:
         self._bench = bench
         self._mixer = Mixer(bench.copies.snapshots.trees.git, bench.tree, tests, work.saved)
         self._results: dict[str, Result] = {}  # by tree
+        self._copy: Copy | None = None  # the latest
 
     def conclude(self, unseen_work: str | None) -> Conclusion:
         self._try_with_the_work()
@@ -124,7 +126,8 @@ class _Trials:
             return "its tests cannot be split from the code: fewer of them run without the work"
         if changes and all(posixpath.basename(path) in MANIFESTS for path in changes):
             return "it changed only dependencies, and a copy has those that are installed now"
-        return None
+        assert self._copy, "no trial has run"
+        return leaks.installed_work(self._copy, self._work.began, changes)
 
     def _with_the_earlier_tests(self) -> Conclusion | None:
         """None if they pass, or if the check runs none that was changed."""
@@ -154,6 +157,7 @@ class _Trials:
     def _run(self, tree: str, limit: tuple[int, int], seconds: float) -> Result:
         if tree not in self._results:
             with self._bench.copy_of(tree) as copy:
+                self._copy = copy
                 if not self._results and (way := leaks.way_back(self._check, copy)):
                     raise _Unfit(way)
                 if not self._bench.set_up(copy):

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from enum import Enum, auto
 from itertools import filterfalse
@@ -13,7 +14,9 @@ from typing import NamedTuple
 from fable_runner.codex import sandbox
 from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
 from fable_runner.ledger.nested import commands_in
+from fable_runner.proof.test_output import Tally
 from fable_runner.system.process import Exit, Sink, Tail
+from fable_runner.text import clip, plain
 
 # What timeout(1) and the shell give, for a check that has no exit code of its own.
 _TIMED_OUT = 124
@@ -33,6 +36,7 @@ _on_path: dict[str, str] = {}
 class Outcome(Enum):
     PASSED = auto()
     FAILED = auto()
+    NO_TESTS = auto()  # it exited 0, but its test runner shows no passing test
     SANDBOX_DENIED = auto()  # it failed, and its output blames the sandbox
     TIMED_OUT = auto()
     NO_PROGRAM = auto()
@@ -44,6 +48,7 @@ class Outcome(Enum):
 _CAUSES = {
     Outcome.PASSED: "acceptance passed",
     Outcome.FAILED: "acceptance failed with exit {exit_code}",
+    Outcome.NO_TESTS: "acceptance exited 0, but no test passed: {subject}",
     Outcome.SANDBOX_DENIED: "acceptance failed with exit {exit_code}",
     Outcome.TIMED_OUT: "acceptance timed out after {subject} s",
     Outcome.NO_PROGRAM: "acceptance program not found: {subject}",
@@ -57,7 +62,7 @@ class Result(NamedTuple):
     outcome: Outcome
     exit_code: int
     output: str = ""  # its last few kilobytes
-    subject: str = ""  # the program, the time limit or the fix that the outcome is about
+    subject: str = ""  # the program, the time limit, the fix or the summary that the outcome is about
     seconds: float = 0
     tests: int | None = None  # how many passed, if its output counts them
     missed_its_tests: bool = False  # it failed only because the tests that it selects are not there
@@ -96,14 +101,42 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
     if sys.platform == "win32":  # CreateProcess finds only .exe files, and not in the child's folder
         argv = [program, *argv[1:]]
     tail = Tail()
-    code, timed_out = launcher.run(argv, folder, tail)
-    output = tail.text()
+    tally = Tally(describe(check))
+
+    def read(chunk: bytes) -> None:
+        tail(chunk)
+        tally(chunk)
+
+    began = time.monotonic()
+    ending = launcher.run(argv, folder, read)
+    seconds = time.monotonic() - began
+    tally.finish()
+    result = _result_of(check, argv[0], ending, tail.text(), folder, launcher)
+    return _with_tests(result._replace(seconds=seconds), check, tally)
+
+
+def _with_tests(result: Result, check: Check, tally: Tally) -> Result:
+    result = result._replace(tests=tally.passed)
+    if result.outcome is Outcome.FAILED:
+        return result._replace(missed_its_tests=tally.failed_to_find)
+    if not (result.passed and tally.shows_no_test):
+        return result
+    from fable_runner.proof.intent import is_meant_to_pass_tests  # slow to import, and seldom needed
+
+    if not is_meant_to_pass_tests(check):
+        return result._replace(tests=None)
+    summary = clip(plain(tally.summary), 200)
+    return result._replace(outcome=Outcome.NO_TESTS, exit_code=1, subject=summary, missed_its_tests=tally.found_none)
+
+
+def _result_of(check: Check, program: str, ending: Exit, output: str, folder: str, launcher: Launcher) -> Result:
+    code, timed_out = ending
     if timed_out:  # whatever its exit code: a test runner may exit 0 when it is told to stop
         return Result(Outcome.TIMED_OUT, _TIMED_OUT, output, str(launcher.timeout))
     if code == 0:
         return Result(Outcome.PASSED, code, output)
     if launcher.sandboxed and code in _SANDBOX_HELPER_FAILED and "execvp" in output:
-        return Result(Outcome.CANNOT_START, code, output, argv[0])
+        return Result(Outcome.CANNOT_START, code, output, program)
     if code in (1, _NOT_FOUND) and (missing := _missing_program(check, output, folder, launcher.search_path)):
         return Result(Outcome.NO_PROGRAM, code, subject=missing)
     if launcher.sandboxed and sandbox.looks_denied(output):

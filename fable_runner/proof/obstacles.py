@@ -73,7 +73,7 @@ def before_it_runs(check: Check, site: Site) -> Obstacle | None:
 
 
 def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
-    if result.outcome in (Outcome.PASSED, Outcome.TIMED_OUT):
+    if result.outcome in (Outcome.PASSED, Outcome.NO_TESTS, Outcome.TIMED_OUT):
         return None
     if site.isolated and (obstacle := _of_the_copy(check, result, site, site.isolated)):
         return obstacle

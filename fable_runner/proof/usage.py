@@ -84,7 +84,7 @@ def _add_command(usage: Usage, words: list[str], folders: list[str], text: str) 
         usage.only_inspects = False
         scripts = _paths(_files_meant(program), folders)
         usage.scripts |= scripts
-        if _is_watched(program, text):
+        if is_watched(program, text):
             usage.watched |= scripts
         if name in _PACKAGE_MANAGERS:
             usage.package_scripts.update(arguments)
@@ -97,7 +97,7 @@ def _add_command(usage: Usage, words: list[str], folders: list[str], text: str) 
 def _add_runner(usage: Usage, words: list[str], folders: list[str]) -> None:
     usage.runs_tests = True
     parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    selection = set()
+    selection: set[str] = set()
     for before, word in pairwise(["", *parts]):
         if before in _NAMES_HARNESS and not word.endswith(("pyproject.toml", "setup.cfg", "package.json")):
             usage.harness |= _paths([word], folders)
@@ -107,7 +107,8 @@ def _add_runner(usage: Usage, words: list[str], folders: list[str]) -> None:
     usage.selected |= _paths(selection, folders)
 
 
-def _is_watched(program: str, text: str) -> bool:
+def is_watched(program: str, text: str) -> bool:
+    """Whether another command judges its output."""
     name = re.escape(program)
     return bool(re.search(rf"{name}(?:[^;&|\n]|>&)*\|\s*(e?grep|diff|cmp|jq|wc)\b|\$\([^()]*{name}", text))
 

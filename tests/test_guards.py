@@ -8,7 +8,7 @@ from support import LEDGER, PASS, ROOT, HookCase, card, posix_only
 
 from fable_runner.guards.wire import to_json
 from fable_runner.ledger.model import CardKey
-from fable_runner.proof.store import Ground, Objection, Receipt, write_proofs
+from fable_runner.proof.store import Ground, Objection, Proofs, Receipt, write_proofs
 from fable_runner.system.peek import peek
 
 SCRIPTS = sorted(path.stem for path in (ROOT / "hooks").glob("*.py"))
@@ -91,7 +91,7 @@ class SessionStart(HookCase):
 
     def test_a_stale_round_that_was_never_sealed_is_not_finished(self):
         self.ledger(card(1, mark="x"))
-        write_proofs(str(self.project), [Receipt(PASS, 0, "then", 0, "other files")], [])
+        write_proofs(str(self.project), Proofs({PASS: Receipt(PASS, 0, "then", 0, "other files")}))
         self.assertIn("lack proof", self.context("session_start"))
 
     def finish(self):
@@ -119,7 +119,7 @@ class SessionStart(HookCase):
 
     def test_it_and_stop_name_an_objection(self):
         self.ledger(card(1))
-        write_proofs(str(self.project), [], [Objection(Ground.VERDICT, CardKey("1", "Card 1"), PASS)])
+        write_proofs(str(self.project), Proofs({}, (Objection(Ground.VERDICT, CardKey("1", "Card 1"), PASS),)))
         said = r"card 1 was refused: the verifier's verdict is fail.\n.*look again.*\n.*\[~\].*\[\?\]"
         self.assertRegex(self.context("session_start"), said)
         self.assert_holds(said)

@@ -211,7 +211,7 @@ class VersionTwoReceipts(ProjectCase):
         stored = (STORED_2 / "fable" / "receipts.json").read_text()
         self.write(RECEIPTS, stored)
         proofs = read_proofs(str(self.project))
-        write_proofs(str(self.project), proofs.receipts.values(), proofs.objections)
+        write_proofs(str(self.project), proofs)
         self.assertEqual(json.loads(self.read(RECEIPTS)), json.loads(stored))
 
 

@@ -112,8 +112,9 @@ class Outline(Fact):
 class Promised(Fact):
     """The cards of all versions parsed so far, less those that were proved when they went."""
 
-    def __init__(self, packed: bytes) -> None:
+    def __init__(self, packed: bytes, suite: tuple[str, bool] | None = None) -> None:
         self.packed = packed  # so that other hooks pay nothing for a thousand cards
+        self.suite = suite  # the SUITE of an unfinished round, and whether no card was open when last seen
 
 
 class Held(Fact):

@@ -5,35 +5,47 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from fable_runner.errors import FableError
+from fable_runner.guards.doubts import name_of
 from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
 from fable_runner.guards.turn import Turn
-from fable_runner.ledger.compare import Breach
-from fable_runner.ledger.model import Ledger, Mark, Problem
+from fable_runner.ledger.compare import Breach, SuiteBreach
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.proof.standing import Action, Need, Round
+from fable_runner.proof.store import Comparison
+
+_TOLD_ONCE = (Need.MEND_LEDGER, Need.ANSWER_DOUBT)
 
 
 class Findings(NamedTuple):
     current: Round
     breaches: Sequence[Breach] = ()
-    told: Set[str] = frozenset()  # a breach or a misread line holds a turn only once
+    told: Set[str] = frozenset()  # a breach, a misread line or a doubt holds only once
+    suite_breach: SuiteBreach | None = None
 
     @property
     def new_breaches(self) -> list[str]:
         vanished_first = sorted(self.breaches, key=lambda breach: breach.card is not None)
-        return [text for text in map(str, vanished_first) if text not in self.told]
+        texts = [str(breach) for breach in (self.suite_breach, *vanished_first) if breach]
+        return [text for text in texts if text not in self.told]
 
     @property
     def new_problems(self) -> list[Problem]:
         return [problem for problem in self.current.hidden if problem.message not in self.told]
 
     @property
+    def new_doubts(self) -> list[tuple[Card, Comparison]]:
+        doubts = [(card, self.current.doubt(card)) for card in self.current.doubted]
+        return [(card, doubt) for card, doubt in doubts if doubt and name_of(doubt) not in self.told]
+
+    @property
     def to_tell_once(self) -> list[str]:
-        return self.new_breaches or [problem.message for problem in self.new_problems]
+        problems = [problem.message for problem in self.new_problems]
+        return self.new_breaches or problems or [name_of(doubt) for _, doubt in self.new_doubts]
 
     @property
     def action(self) -> Action | None:
         """The most pressing of the needs that hold a turn again and again."""
-        return next((action for action in self.current.actions if action.need is not Need.MEND_LEDGER), None)
+        return next((action for action in self.current.actions if action.need not in _TOLD_ONCE), None)
 
     @property
     def call_for_a_hold(self) -> bool:

@@ -67,7 +67,7 @@ def judge_unreadable(turn: Turn, cause: str) -> Hold | LetGo:
 
 def _when_paused(turn: Turn, findings: Findings) -> LetGo:
     was_paused = turn.found is not None and turn.found.paused
-    if was_paused and not findings.current.ledger.open_cards and not findings.breaches:
+    if was_paused and not findings.current.ledger.open_cards and not findings.breaches and not findings.suite_breach:
         return LetGo()
     return LetGo(messages.paused_notice(findings))
 

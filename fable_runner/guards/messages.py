@@ -1,14 +1,15 @@
 """What Stop and SessionStart say, to the model and to the person."""
 
 import os
+from collections import Counter
 from typing import NamedTuple, assert_never
 
 from fable_runner import places
 from fable_runner.guards.findings import Findings
 from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.places import LEDGER
-from fable_runner.proof.advice import remedy
-from fable_runner.proof.standing import Action, Need, Round, Standing
+from fable_runner.proof.advice import doubt_remedy, remedy, suite_remedy
+from fable_runner.proof.standing import Action, Need, Round, Standing, SuiteState
 from fable_runner.system.shell import check_shell, tool_command
 from fable_runner.text import clip, count, plain, size, some
 
@@ -45,8 +46,10 @@ def hold_reason(findings: Findings) -> str:
 def _most_pressing(findings: Findings) -> _Reason:
     if findings.new_breaches:
         return _about_breaches(findings)
-    if findings.new_problems or findings.action is None:
+    if findings.new_problems:
         return _about_problems(findings)
+    if findings.new_doubts or findings.action is None:
+        return _about_doubts(findings)
     return _about_action(findings.action, findings)
 
 
@@ -57,6 +60,21 @@ def _about_breaches(findings: Findings) -> _Reason:
 
 def _about_problems(findings: Findings) -> _Reason:
     return _Reason("", list(map(str, findings.new_problems)), f"Then run: {tool_command()} lint")
+
+
+def _about_doubts(findings: Findings) -> _Reason:
+    (card, doubt), *others = findings.new_doubts
+    step = doubt_remedy(card, doubt.conclusion)
+    if others:
+        step += f"\nAlso doubted: {some([other.id for other, _ in others], 40)}. See: {tool_command()} status"
+    return _Reason(f"card {card.id} is doubted: ", [str(doubt.conclusion)], step)
+
+
+def _about_suite(current: Round) -> _Reason:
+    has_failed = current.suite_state is SuiteState.FAILED
+    lead = "SUITE failed: " if has_failed else "SUITE has not passed on the current files: "
+    ways_out = "Not this round's doing? Tell the person, and add a line `PAUSED: why`." if has_failed else ""
+    return _Reason(lead, [f"`{clip(plain(current.ledger.suite or ''), 120)}`"], suite_remedy(has_failed), ways_out)
 
 
 def _about_action(action: Action, findings: Findings) -> _Reason:
@@ -73,6 +91,10 @@ def _about_action(action: Action, findings: Findings) -> _Reason:
         case Need.VERIFY:
             lead = "ticked, but no check has passed on the current files: "
             return _Reason(lead, [card.label for card in cards[:20]], f"Run: {tool} verify")
+        case Need.RUN_SUITE:
+            return _about_suite(findings.current)
+        case Need.ANSWER_DOUBT:
+            return _about_doubts(findings)
         case Need.EXPLAIN:
             step = f"Add that or reopen the card, then run: {tool} status"
             return _Reason(f"in {LEDGER}, card ", list(map(_missing_words, cards)), step)
@@ -110,6 +132,8 @@ def paused_notice(findings: Findings) -> str:
     left = count(len(ledger.open_cards), "open card")
     if findings.breaches:
         left += f" and {len(findings.breaches)} removed or changed"
+    if findings.suite_breach:
+        left += f", {findings.suite_breach.what}"
     return f"paused with {left}: {_pause_reason(ledger)}"
 
 
@@ -119,18 +143,25 @@ def _pause_reason(ledger: Ledger) -> str:
 
 def summary(findings: Findings) -> str:
     current = findings.current
-    standings = current.counts()
-    if current.was_finished:  # later fixes take nothing from it
-        standings[Standing.VERIFIED] += standings.pop(Standing.STALE)
+    standings = Counter(map(current.lasting_standing, current.ledger.cards))
     removed = sum(breach.card is None for breach in findings.breaches)
-    numbers = {str(standing): number for standing, number in standings.items()} | {
+    numbers = {str(standing): standings[standing] for standing in Standing} | {
         "refused": len(current.refused),
         "with no evidence or reason": len(current.unexplained),
         "removed": removed,
         "acceptance changed": len(findings.breaches) - removed,
         "unreadable (see lint)": len(current.hidden),
     }
-    return ", ".join(f"{number} {name}" for name, number in numbers.items() if number) or "no cards"
+    parts = [f"{number} {name}" for name, number in numbers.items() if number] or ["no cards"]
+    if findings.suite_breach:
+        parts.append(findings.suite_breach.what)
+    if _suite_is_next(current):
+        parts.append("SUITE failed" if current.suite_state is SuiteState.FAILED else "SUITE not passed yet")
+    return ", ".join(parts)
+
+
+def _suite_is_next(current: Round) -> bool:
+    return any(action.need is Need.RUN_SUITE for action in current.actions)
 
 
 def briefing(findings: Findings, where: str) -> str:
@@ -142,7 +173,8 @@ def briefing(findings: Findings, where: str) -> str:
     skill = os.path.join(places.bundle(), "SKILL.md")
     tool = tool_command()
     if current.is_proved and not findings.new_breaches:
-        state = f"the round is finished ({_marks(ledger)})" if ledger.cards else f"{where} has no cards yet"
+        doubts = f"; {len(current.doubted)} doubted, see status" if current.doubted else ""
+        state = f"the round is finished ({_marks(ledger)}{doubts})" if ledger.cards else f"{where} has no cards yet"
         return f"fable-mode: {state}. Small fixes need no card; before larger work read {skill}. Tool: {tool}"
 
     lines = [
@@ -170,6 +202,8 @@ def _what_is_next(findings: Findings, most_bytes: int) -> str:
         return lead + some(list(map(_with_command, open_cards[:NEXT_CARDS])), most_bytes - size(lead), "\n")
     if findings.new_breaches:
         return _about_breaches(findings).within(most_bytes)
+    if _suite_is_next(current):
+        return _about_suite(current).within(most_bytes)
     return "Some closed cards lack proof: run verify with no id, then lint."
 
 

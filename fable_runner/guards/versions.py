@@ -9,7 +9,7 @@ from fable_runner.errors import FableError
 from fable_runner.guards.facts import Outline, Promised, SawLedger, Stamp
 from fable_runner.guards.log import Log
 from fable_runner.guards.turn import Turn
-from fable_runner.ledger.compare import Breach, Promise, breaches, note, with_new_names
+from fable_runner.ledger.compare import Breach, Promise, SuiteBreach, breaches, note, suite_breach, with_new_names
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark
 from fable_runner.ledger.parse import parse
 
@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from fable_runner.proof.standing import Files, Round
 
 
+class WatchedSuite(NamedTuple):
+    command: str  # as it was first seen
+    was_final: bool  # no card was open in the last version that had it
+
+
 class Watched(NamedTuple):
     promises: Sequence[Promise] = ()
     # The ticked cards of a round that was finished when the turn began. They promise nothing unless they are reopened.
     finished: frozenset[tuple[CardKey, str | None]] = frozenset()
+    suite: WatchedSuite | None = None
 
 
 def follow(watched: Watched, cards: Sequence[Card], may_go: Callable[[Promise], bool]) -> Watched:
@@ -36,7 +42,20 @@ def follow(watched: Watched, cards: Sequence[Card], may_go: Callable[[Promise], 
             kept.append(promise)
         elif not may_go(promise):
             kept.append(promise._replace(ticked=False))  # its tick was not proved, so it went unfinished
-    return Watched(kept, finished)
+    return Watched(kept, finished, watched.suite)
+
+
+def follow_suite(watched: Watched, ledger: Ledger, passes_now: Callable[[str], bool]) -> Watched:
+    """Takes in the version that `follow` has just seen. A SUITE may go once it has passed on a closed round."""
+    suite = watched.suite
+    is_final = not ledger.open_cards
+    if suite and not suite_breach(suite.command, ledger.suite):
+        return watched._replace(suite=suite._replace(was_final=is_final))
+    if suite and not (suite.was_final and passes_now(suite.command)):
+        return watched._replace(suite=suite._replace(was_final=False))
+    in_round = [card for card in ledger.cards if not card.mark.is_set_aside]
+    is_unfinished = any((card.key, card.command) not in watched.finished for card in in_round)
+    return watched._replace(suite=WatchedSuite(ledger.suite, is_final) if ledger.suite and is_unfinished else None)
 
 
 def _ticked_and_gone(promises: Sequence[Promise], cards: Sequence[Card]) -> set[Promise]:
@@ -61,6 +80,13 @@ def broken_promises(turn: Turn, ledger: Ledger) -> list[Breach]:
     return breaches(_unpack(turn.last(Promised)).promises, ledger.cards, may_go=lambda _promise: False)
 
 
+def broken_suite(turn: Turn, ledger: Ledger) -> SuiteBreach | None:
+    promised = turn.last(Promised)
+    if promised is None or promised.suite is None:
+        return None
+    return suite_breach(WatchedSuite(*promised.suite).command, ledger.suite)
+
+
 def note_ledger(log: Log, stamp: Stamp, current: "Round") -> None:
     """For a hook that has read the round itself, which is then not parsed or fingerprinted twice."""
     seen = log.turn.last(SawLedger)
@@ -83,6 +109,7 @@ def parse_versions(log: Log, current: "Round | None" = None) -> None:
         if seen.version == 1:
             watched = Watched(finished=judge.finished_cards())
         watched = follow(watched, ledger.cards, judge.may_go)
+        watched = follow_suite(watched, ledger, judge.passes_now)
         outlines.append(Outline(seen.version, True, bool(ledger.open_cards), bool(ledger.paused), ledger.routing))
     log.append(_pack(watched), *outlines)
     if turn.relies_on_a_seal and any(outline.has_open_card and not outline.paused for outline in outlines):
@@ -115,6 +142,12 @@ class _Judge:
         except (FableError, OSError):  # what cannot be checked is not proved
             return False
 
+    def passes_now(self, command: str) -> bool:
+        try:
+            return self._round.passes_now(command)
+        except (FableError, OSError):
+            return False
+
     def finished_cards(self) -> frozenset[tuple[CardKey, str | None]]:
         ticked = frozenset((card.key, card.command) for card in self._ledger.cards if card.mark is Mark.DONE)
         try:
@@ -128,7 +161,8 @@ class _Judge:
 def _pack(watched: Watched) -> Promised:
     promises = [(*promise.key, *promise[1:]) for promise in watched.promises]
     finished = [(*key, command) for key, command in watched.finished]
-    return Promised(marshal.dumps((promises, finished)))
+    suite = (watched.suite.command, watched.suite.was_final) if watched.suite else None
+    return Promised(marshal.dumps((promises, finished)), suite)
 
 
 def _unpack(fact: Promised | None) -> Watched:
@@ -138,4 +172,5 @@ def _unpack(fact: Promised | None) -> Watched:
     return Watched(
         [Promise(CardKey(own_id, title), *rest) for own_id, title, *rest in promises],
         frozenset((CardKey(own_id, title), command) for own_id, title, command in finished),
+        WatchedSuite(*fact.suite) if fact.suite else None,
     )

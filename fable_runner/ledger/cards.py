@@ -11,10 +11,11 @@ from fable_runner.ledger.markdown import SPACES, code_in, mask_code
 from fable_runner.ledger.model import ROLES, Card, CardKey, Columns, Mark, Problem
 from fable_runner.ledger.order import Order
 from fable_runner.ledger.outline import Item
-from fable_runner.ledger.wording import bare, is_evidence, says_something
+from fable_runner.ledger.wording import bare, is_a_reason, is_evidence, says_something
 from fable_runner.text import clip, plain
 
 _DEFAULT_ROLE = "worker"
+_EMPTY_WAIVER = "has a waiver with no reason, so it is ignored; say why its check cannot show the work, or remove it"
 _BETWEEN_PATTERNS = str.maketrans(dict.fromkeys("`,，、;", " "))
 
 
@@ -32,6 +33,8 @@ def read_cards(items: list[Item]) -> tuple[list[Card], list[Problem]]:
         cards.append(card)
         problems += _problems(card, item.box.written, line_of.setdefault(card_id, card.line))
         problems += _checks_below(card, item)
+        if "waiver" in fields.values and not card.waiver:
+            problems.append(Problem(card.line, f"card {card.id} {_EMPTY_WAIVER}"))
     return cards, problems
 
 
@@ -93,6 +96,7 @@ def _make_card(item: Item, card_id: str, own_id: str, fields: Fields, after: tup
         protect=_patterns_in(fields.text("protect")),
         details=tuple(item.details),
         faults=tuple(dict.fromkeys(fields.faults + acceptance_faults)),
+        waiver="; ".join(filter(is_a_reason, fields.values.get("waiver", ()))),
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fable_runner.ledger.exit_status import only_drops_masking
 from fable_runner.ledger.model import Card, CardKey, Mark
-from fable_runner.text import clip, plain
+from fable_runner.text import clip, closest, plain
 
 
 class Promise(NamedTuple):
@@ -30,6 +30,33 @@ class Breach(NamedTuple):
         command = self.promise.command
         was = f"`{clip(plain(command), 90)}`" if command else clip(plain(self.promise.acceptance), 90)
         return f"acceptance changed on {self.card.id} (was {was})"
+
+
+class SuiteBreach(NamedTuple):
+    was: str
+    now: str | None
+
+    @property
+    def what(self) -> str:
+        return "SUITE changed" if self.now else "SUITE removed"
+
+    def __str__(self) -> str:
+        return f"{self.what} (was `{clip(plain(self.was), 90)}`)"
+
+
+def suite_breach(promised: str | None, now: str | None) -> SuiteBreach | None:
+    """`promised` is the SUITE that an unfinished round was first seen with."""
+    if not promised or (now and _is_same_check(promised, now)):
+        return None
+    return SuiteBreach(promised, now)
+
+
+def _is_same_check(before: str, after: str) -> bool:
+    return after == before or only_drops_masking(before, after)
+
+
+def is_mended_title(before: str, after: str) -> bool:
+    return bool(closest(after, [before], 0.8))
 
 
 def promise_of(card: Card, first_seen: int = 0) -> Promise:
@@ -145,7 +172,7 @@ def _may_be_new(card: Card, promise: Promise) -> bool:
 
 def _keeps(card: Card, promise: Promise) -> bool:
     if promise.command and card.command:
-        return card.command == promise.command or only_drops_masking(promise.command, card.command)
+        return _is_same_check(promise.command, card.command)
     if promise.command:
         return False
     return bool(card.command) or promise.acceptance in ("", card.acceptance)

@@ -1,14 +1,18 @@
-"""Our edits to a ledger: text in, text out. Every byte outside a card's mark and our own evidence stays."""
+"""Our edits to a ledger: text in, text out. Every byte that an edit is not about stays."""
 
 import re
 from collections.abc import Iterable
 
 from fable_runner.errors import FableError
+from fable_runner.ledger.annotate import with_field, without_question
 from fable_runner.ledger.markdown import split_lines
 from fable_runner.ledger.model import STAMP_END, STAMP_START, Card, Ledger, Mark
+from fable_runner.ledger.parse import parse
+from fable_runner.ledger.wording import is_a_reason, says_something
 from fable_runner.places import LEDGER, MOST_LEDGER_BYTES
 
 _OUR_EVIDENCE = re.compile(rf"{STAMP_START}[\dT:Z-]+{re.escape(STAMP_END)}")
+_NO_QUESTION = "the worker stopped, and did not say what it needs"
 
 
 def with_marks(ledger: Ledger, tick: Iterable[Card], reopen: Iterable[Card], time: str) -> str:
@@ -19,9 +23,30 @@ def with_marks(ledger: Ledger, tick: Iterable[Card], reopen: Iterable[Card], tim
     for card in reopen:
         if card.mark is Mark.DONE:
             lines[card.line - 1] = _rewrite(lines[card.line - 1], card, " ", "")
-    text = "".join(lines)
+    return _within_limit("".join(lines), "evidence")
+
+
+def with_waiver(ledger: Ledger, card: Card, why: str) -> str:
+    """A waiver that the card has already stays, and one that says nothing is not written."""
+    if card.waiver or not is_a_reason(why):
+        return ledger.text
+    text = with_field(ledger, ledger.cards.index(card), "waiver", why, lambda written: written.waiver)
+    return _within_limit(text, "waiver")
+
+
+def with_question(ledger: Ledger, card: Card, question: str) -> str:
+    """Marks the card as blocked, with this question in place of an earlier one."""
+    index = ledger.cards.index(card)
+    lines = split_lines(ledger.text)
+    lines[card.line - 1] = _rewrite(lines[card.line - 1], card, "?", "")
+    blocked = without_question(parse("".join(lines)), index)
+    words = question if says_something(question) else _NO_QUESTION
+    return _within_limit(with_field(blocked, index, "blocked", words, lambda written: written.reason), "question")
+
+
+def _within_limit(text: str, added: str) -> str:
     if len(text.encode()) > MOST_LEDGER_BYTES:
-        raise FableError(f"{LEDGER}: the evidence would take it past 1 MiB; move finished rounds to another file")
+        raise FableError(f"{LEDGER}: the {added} would take it past 1 MiB; move finished rounds to another file")
     return text
 
 

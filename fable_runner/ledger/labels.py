@@ -5,7 +5,7 @@ from functools import cache
 from itertools import pairwise
 
 from fable_runner.ledger.command_shape import calls_in, command_at_start
-from fable_runner.ledger.markdown import BULLETS, LETTERS, SPACES, mask_code, with_plain_spaces
+from fable_runner.ledger.markdown import BULLETS, LETTERS, MARGIN, SPACES, mask_code, with_plain_spaces
 from fable_runner.ledger.order import loose_labels
 from fable_runner.text import closest
 
@@ -16,6 +16,7 @@ _SPELLINGS = {
     "after": ("after", "depends on", "依赖"),
     "role": ("role", "角色"),
     "protect": ("protect", "保护"),
+    "waiver": ("waiver", "waived", "豁免"),
 }
 _FIELD_OF = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
 _ACCEPTANCE_WORDS = ("acceptance", "验收")
@@ -84,6 +85,13 @@ class _Phrase:
         is_part_of_a_word = follows_hyphen and self.written[:1] in LETTERS  # "un-verified:"
         return not is_part_of_a_word
 
+    def is_a_waiver(self, masked: str, follows_a_field: bool) -> bool:
+        """Titles and evidence use these words too, as in "Fees (waived: 2)", so the label needs a clear separator."""
+        before = masked[max(self.start - _LONGEST_LABEL, 0) : self.start].rstrip(SPACES + "*_")
+        if before.endswith(("--", "—", "–", "―", "－", " -", "|")):
+            return True
+        return follows_a_field and before.rstrip(SPACES + _SEPARATORS + ".").endswith("`")
+
     def is_set_off(self) -> bool:
         """Whether it stands where a label would: after a dash, or first on its line."""
         return self.before.endswith(("--", "—", "–")) or not self.before.strip(SPACES + BULLETS)
@@ -98,14 +106,20 @@ class _Phrase:
         return None
 
 
-def split_at_labels(text: str) -> LabelledLine:
+def split_at_labels(text: str, is_detail: bool = False) -> LabelledLine:
+    """A detail is a line below a card's first."""
     line = LabelledLine()
     masked = with_plain_spaces(mask_code(text)).replace("：", ":")
-    labels = []
+    labels: list[_Phrase] = []
+    margin = len(masked) - len(masked.lstrip(MARGIN + BULLETS + "_"))
     loose_starts = loose_labels(text)
     for colon in _COLON.finditer(masked):
         phrase = _Phrase(masked, colon.start())
-        if phrase.is_label():
+        if phrase.field == "waiver":
+            starts_a_detail = is_detail and phrase.start <= margin
+            if starts_a_detail or phrase.is_a_waiver(masked, follows_a_field=bool(labels)):
+                labels.append(phrase)
+        elif phrase.is_label():
             labels.append(phrase)
         elif colon.start() in loose_starts:
             phrase.start = loose_starts[colon.start()]

@@ -5,7 +5,7 @@ import re
 
 from fable_runner.errors import FableError
 from fable_runner.ledger.blocks import read_lines
-from fable_runner.ledger.exit_status import masking_ending, wrong_shell
+from fable_runner.ledger.exit_status import masking_ending, refusal, wrong_shell
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.ledger.wording import says_something
 from fable_runner.places import MOST_LEDGER_BYTES, SPEC
@@ -21,6 +21,8 @@ def lint_ledger(ledger: Ledger) -> list[str]:
     for card in ledger.cards:
         for finding in _findings(card):
             problems.append(Problem(card.line, f"card {card.id} {finding}"))
+    if ledger.suite and (fault := refusal(ledger.suite)):
+        problems.append(Problem(ledger.suite_line, f"SUITE has a command that {fault}"))
     problems.sort(key=lambda problem: problem.line)
     return [str(problem) for problem in problems]
 

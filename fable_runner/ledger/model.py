@@ -68,6 +68,11 @@ class Card(NamedTuple):
         return self.key.title
 
     @property
+    def must_show_work(self) -> bool:
+        """Whether its check is compared with the card's start. Explorers and verifiers change nothing."""
+        return bool(self.command) and self.role not in ("explorer", "verifier")
+
+    @property
     def label(self) -> str:
         return f"{self.id}. {clip(plain(self.title), 70)}"
 
@@ -90,6 +95,7 @@ class Ledger(NamedTuple):
     tier: str
     models: Mapping[str, str]
     suite: str | None = None  # the command that must pass on the final files
+    suite_line: int = 0
 
     @property
     def open_cards(self) -> list[Card]:

@@ -6,6 +6,7 @@ from fable_runner.ledger.markdown import MARGIN, indent_of
 from fable_runner.ledger.model import Problem
 from fable_runner.ledger.settings import Setting, misspelt_setting, read_setting
 from fable_runner.ledger.strays import ESCAPE, misplaced_card, misplaced_subcard, part_of_no_card, plan_without_boxes
+from fable_runner.ledger.suite import indented_suite
 
 _SECTION_BREAKS = ("#", "---", "***", "___")
 
@@ -53,7 +54,7 @@ def outline(lines: list[Line]) -> tuple[list[Item], list[Setting], list[Problem]
             last_item_line = line.number
         elif parents:
             parents[-1].add_indented(line)
-            problems += misplaced_subcard(line)
+            problems += misplaced_subcard(line) + indented_suite(line)
             last_item_line = line.number
         elif problem := misplaced_card(line):
             problems.append(problem)

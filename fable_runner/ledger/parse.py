@@ -5,7 +5,7 @@ It works in steps, each with its own module:
     blocks      hides what is in fences and comments
     outline     sorts the lines into cards (see box), settings and prose (see strays)
     cards       makes each card from its fields (see ids, labels, fields, acceptance, order and wording)
-    settings    gives each setting one value
+    settings    gives each setting one value (see suite)
 """
 
 import os
@@ -36,6 +36,8 @@ def parse(text: str) -> Ledger:
         routing=values["ROUTING"],
         tier=values["TIER"],
         models=models_in(values["MODELS"]),
+        suite=values["SUITE"] or None,
+        suite_line=next((each.line for each in settings if each.name == "SUITE" and each.value), 0),
     )
 
 

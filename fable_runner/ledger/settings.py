@@ -1,11 +1,13 @@
-"""The lines that apply to the whole ledger: ROUTING, TIER, MODELS and PAUSED."""
+"""The lines that apply to the whole ledger: ROUTING, TIER, MODELS, PAUSED and SUITE."""
 
 import re
 from typing import NamedTuple
 
 from fable_runner.ledger.blocks import Line
+from fable_runner.ledger.command_shape import calls_in
 from fable_runner.ledger.markdown import BULLETS, LETTERS, SPACES, split_leading
 from fable_runner.ledger.model import MODEL_CLASSES, Problem
+from fable_runner.ledger.suite import read_suite
 from fable_runner.ledger.wording import says_something
 from fable_runner.text import clip, closest, plain
 
@@ -39,6 +41,9 @@ class Setting(NamedTuple):
 
 def read_setting(line: Line) -> Setting | Problem | None:
     """A problem if the line is a setting with a wrong value, and None if it is no setting."""
+    suite = read_suite(line)
+    if suite is not None:
+        return Setting(line.number, "SUITE", suite) if isinstance(suite, str) else suite
     word, name, rest = _split_name(line.visible)
     if name not in _DEFAULTS or _is_prose(line.visible, word, name, rest):
         return None
@@ -57,15 +62,17 @@ def misspelt_setting(line: Line) -> list[Problem]:
     word, name, rest = _split_name(line.visible)
     if name in _DEFAULTS or not word.isupper() or not rest.startswith(_COLONS):
         return []
-    meant = closest(name, list(_DEFAULTS), 0.75)
-    if not meant:
+    meant = closest(name, [*_DEFAULTS, "SUITE"], 0.75)
+    if not meant or meant == name:
         return []
-    return [Problem(line.number, f"{word} is not a setting; write {meant}")]
+    if meant == "SUITE" and not calls_in(rest):  # "SITE: example.com"
+        return []
+    return [Problem(line.number, f"{word} is not a setting; write {meant}", hides_work=meant == "SUITE")]
 
 
 def settle(settings: list[Setting]) -> tuple[dict[str, str], list[Problem]]:
     """The value of every setting. One whose lines disagree keeps its default, and is a problem."""
-    values = dict(_DEFAULTS)
+    values = _DEFAULTS | {"SUITE": ""}
     first_of: dict[str, Setting] = {}
     conflicts: dict[str, Problem] = {}
     for setting in settings:
@@ -76,7 +83,8 @@ def settle(settings: list[Setting]) -> tuple[dict[str, str], list[Problem]]:
         elif setting is first:
             values[name] = setting.value
         elif setting.value != first.value and name not in conflicts:
-            values[name] = _DEFAULTS[name]
+            # A second SUITE line must not turn the first one off.
+            values[name] = (first.value or setting.value) if name == "SUITE" else _DEFAULTS[name]
             conflicts[name] = _conflict(first, setting)
     return values, list(conflicts.values())
 
@@ -88,9 +96,9 @@ def models_in(value: str) -> dict[str, str]:
 
 
 def _conflict(first: Setting, other: Setting) -> Problem:
-    here = f"{plain(other.value)} on line {other.line}"
-    there = f"{plain(first.value)} on line {first.line}"
-    return Problem(other.line, f"{other.name} is {here} but {there}; keep one")
+    here = f"{clip(plain(other.value), 90) or 'none'} on line {other.line}"
+    there = f"{clip(plain(first.value), 90) or 'none'} on line {first.line}"
+    return Problem(other.line, f"{other.name} is {here} but {there}; keep one", hides_work=other.name == "SUITE")
 
 
 def _split_name(line: str) -> tuple[str, str, str]:

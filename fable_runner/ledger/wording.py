@@ -51,6 +51,10 @@ def says_something(text: str) -> bool:
     return any(map(str.isalnum, words))
 
 
+def is_a_reason(text: str) -> bool:
+    return says_something(text) and bare(text) not in _EMPTY_CLAIMS
+
+
 def is_evidence(text: str) -> bool:
     words = bare(text)
     if words in _EMPTY_CLAIMS or words.startswith(_ADMISSIONS) or _is_still_to_come(words):

@@ -1,4 +1,4 @@
-"""How to answer an objection, in words for the person or the model."""
+"""How to answer an objection, a doubt or a SUITE that is due, in words for the person or the model."""
 
 import os
 import shlex
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.ledger.model import Card
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.listing import EXECUTABLE, SYMLINK
 from fable_runner.proof.standing import Refusal
 from fable_runner.proof.store import Ground
@@ -24,9 +25,14 @@ class Saved(NamedTuple):
 
     run_id: str
     tree: str | None
+    folders: tuple[str, ...] = ()  # with plain files, each named by its hash
 
     def reading(self, path: str, expected: str) -> list[str]:
         """A command that prints one of them."""
+        for folder in self.folders:
+            copy = os.path.join(folder, expected.split()[1])
+            if os.path.isfile(copy):
+                return ["cmd", "/c", "type", copy] if sys.platform == "win32" else ["cat", copy]
         git_dir = git_dir_of(self.run_id)
         if self.run_id and git_dir.exists():
             return ["git", "--git-dir", str(git_dir), "cat-file", "blob", f"{self.tree}:{path}"]
@@ -43,15 +49,28 @@ def remedy(card: Card, refusal: Refusal) -> str:
     return "Fix what it found, and have a verifier look again: run its manifest, or a verifier card after this one."
 
 
+def doubt_advice(card: Card, conclusion: Conclusion) -> str:
+    return f"{conclusion}. {doubt_remedy(card, conclusion)}"
+
+
+def doubt_remedy(card: Card, conclusion: Conclusion) -> str:
+    waiver = "If that is intended, as in a refactor or a change of behaviour, add `-- waiver: why` to the card."
+    return f"{conclusion.to_do}, then verify {card.id} again. {waiver}"
+
+
+def suite_remedy(has_failed: bool) -> str:
+    step = "Fix what broke, then run" if has_failed else "Run"
+    return f"{step}: {tool_command()} verify"
+
+
 def how_to_put_back(root: str, refusal: Refusal) -> list[str]:
     """The commands can be typed in the current folder."""
     top = os.path.realpath(places.find_git_root(root) or root)
     objection = refusal.objection
+    saved = Saved(objection.run, objection.tree, objection.saved)
     steps = []
     for path in refusal.paths:
-        steps += put_back(
-            Saved(objection.run, objection.tree), top, path, objection.expected.get(path, ""), os.getcwd()
-        )
+        steps += put_back(saved, top, path, objection.expected.get(path, ""), os.getcwd())
     lines = ["Put them back, then verify it again:", some(steps, 3000, "\n"), _IF_WANTED]
     return lines if objection.tree_as_left else [_IF_KILLED, *lines]
 

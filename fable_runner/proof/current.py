@@ -50,4 +50,7 @@ def current_round(root: str) -> Round:
 
 def update_seal(root: str, current: Round) -> None:
     """Sealing a finished round again keeps its seal from expiring."""
-    write_seal(root, current.checked if current.checks_are_done else [])
+    if current.checks_are_done:
+        write_seal(root, current.checked, current.final_suite)
+    else:
+        write_seal(root, [])

@@ -24,7 +24,7 @@ def replace(root: str, ground: Ground, card: Promise, objection: Objection | Non
         if objection:
             objections.append(objection)
         if tuple(objections) != proofs.objections:
-            write_proofs(root, proofs.receipts.values(), objections)
+            write_proofs(root, proofs._replace(objections=tuple(objections)))
 
 
 def lift(root: str, ground: Ground, cards: Iterable[Promise]) -> None:

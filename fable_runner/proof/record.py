@@ -1,15 +1,16 @@
 """Writes down what checks found: receipts, and the marks in the ledger. `verify` and the runner both end here."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 
 from fable_runner.ledger.compare import Promise, Successors, note, promise_of
-from fable_runner.ledger.edit import with_marks
-from fable_runner.ledger.model import Card, Ledger
+from fable_runner.ledger.edit import with_marks, with_question, with_waiver
+from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.ledger.parse import parse
 from fable_runner.places import LEDGER
 from fable_runner.project import hide_from_git, live_run
+from fable_runner.proof.comparisons import with_ticks, without_the_gone
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.keeper import Keeper
 from fable_runner.proof.standing import Round, assess, is_about
@@ -49,13 +50,18 @@ def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: S
         now = _follow(ledger, trials, current.ledger)
         for card, trial in trials.items():
             endings[card] = ending(card, now[card], trial, bool(swept.unseen), current)
-        tick = [now[card] for card in trials if endings[card] is Ending.TICKED]
+        tick = list(filter(None, (now[card] for card in trials if endings[card] is Ending.TICKED)))
         reopen = [now[card] for card in trials if endings[card] in (Ending.FAILED, Ending.OVERTAKEN)]
-        return with_marks(current.ledger, filter(None, tick), filter(None, reopen), _now()).encode()
+        marked = with_marks(current.ledger, tick, filter(None, reopen), _now())
+        compared = with_ticks(without_the_gone(earlier, current.ledger, swept.fingerprint), current.ledger, tick)
+        if compared.comparisons != proofs.comparisons:
+            write_proofs(root, proofs._replace(comparisons=compared.comparisons))
+        return marked.encode()
 
     with locked(root):
-        proofs = with_receipts(read_proofs(root), swept, time.time())
-        write_proofs(root, proofs.receipts.values(), proofs.objections)
+        earlier = read_proofs(root)
+        proofs = with_receipts(earlier, swept, time.time())
+        write_proofs(root, proofs)
         rewrite(keeper.ledger_path, mark)
         _drop_answered(root, proofs, [card for card in endings if endings[card] is Ending.TICKED])
     return endings
@@ -70,7 +76,9 @@ def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
         # One from the future was written before the clock was put back.
         if stored and started < stored.started <= now:
             continue
-        receipts[command] = Receipt(command, result.exit_code, _now(), started, swept.fingerprint)
+        receipts[command] = Receipt(
+            command, result.exit_code, _now(), started, swept.fingerprint, needs_comparison=True
+        )
     return proofs._replace(receipts=receipts)
 
 
@@ -105,19 +113,36 @@ def _drop_answered(root: str, proofs: Proofs, ticked: list[Card]) -> None:
     if answered and live_run(root):  # a worker may verify its own card, and then go on
         answered = [each for each in answered if not each.patterns]
     if answered:
-        write_proofs(root, proofs.receipts.values(), (each for each in proofs.objections if each not in answered))
+        left = tuple(each for each in proofs.objections if each not in answered)
+        write_proofs(root, read_proofs(root)._replace(objections=left))
 
 
 def reopen(keeper: Keeper, promises: list[Promise], promise: Promise) -> None:
     """Takes the tick off one of the promised cards."""
+    _edit(keeper, promises, promise, lambda ledger, card: with_marks(ledger, [], [card], _now()))
 
-    def untick(data: bytes) -> bytes:
+
+def waive(keeper: Keeper, promises: list[Promise], promise: Promise, why: str) -> None:
+    _edit(keeper, promises, promise, lambda ledger, card: with_waiver(ledger, card, why))
+
+
+def block(keeper: Keeper, promises: list[Promise], promise: Promise, question: str) -> None:
+    """A card that was deferred meanwhile keeps that mark."""
+
+    def ask(ledger: Ledger, card: Card) -> str:
+        return ledger.text if card.mark is Mark.DEFERRED else with_question(ledger, card, question)
+
+    _edit(keeper, promises, promise, ask)
+
+
+def _edit(keeper: Keeper, promises: list[Promise], promise: Promise, change: Callable[[Ledger, Card], str]) -> None:
+    def edited(data: bytes) -> bytes:
         ledger = parse(decode(data, LEDGER))
         card = Successors(promises, ledger.cards).find(promise)
-        return with_marks(ledger, [], [card] if card else [], _now()).encode()
+        return (change(ledger, card) if card else ledger.text).encode()
 
     with locked(keeper.root):
-        rewrite(keeper.ledger_path, untick)
+        rewrite(keeper.ledger_path, edited)
 
 
 def _now() -> str:

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from fable_runner.ledger.cards import as_read_now
-from fable_runner.ledger.compare import Promise
+from fable_runner.ledger.compare import Promise, is_mended_title, promise_of
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
-from fable_runner.proof.store import Ground, Objection, Proofs, Seal
+from fable_runner.proof.matching import Owned, match
+from fable_runner.proof.store import SUITE_KEY, Comparison, Ground, Objection, Proofs, Seal
 from fable_runner.text import closest, some_names
 
 FAILED_VERDICT = "the verifier's verdict is fail"
@@ -18,11 +19,20 @@ FAILED_VERDICT = "the verifier's verdict is fail"
 
 class Standing(StrEnum):
     VERIFIED = "verified"
+    WAIVED = "waived"
+    DOUBTED = "doubted"
     STALE = "stale"
     SELF_REPORTED = "self-reported"
     OPEN = "open"
     DEFERRED = "deferred"
     BLOCKED = "blocked"
+
+
+class SuiteState(StrEnum):
+    PASSED = "passed"
+    STALE = "stale"  # it passed on other files
+    FAILED = "failed"
+    NOT_RUN = "not-run"
 
 
 class Files(Protocol):
@@ -58,12 +68,14 @@ class Need(Enum):
     ANSWER_OBJECTION = auto()
     FINISH_CARD = auto()
     VERIFY = auto()
+    RUN_SUITE = auto()
     EXPLAIN = auto()
+    ANSWER_DOUBT = auto()  # it does not keep the round from its end
 
 
 class Action(NamedTuple):
     need: Need
-    cards: Sequence[Card] = ()  # for MEND_LEDGER, see `Round.hidden`
+    cards: Sequence[Card] = ()  # for MEND_LEDGER, see `Round.hidden`; RUN_SUITE has none
 
 
 def assess(ledger: Ledger, proofs: Proofs, files: Files) -> "Round":
@@ -83,9 +95,42 @@ class Round:
             return Standing.STALE
         if not card.command:
             return Standing.SELF_REPORTED
-        if self.passes_now(card.command):
-            return Standing.VERIFIED
+        if self.passes_now(card.command) and not self.was_ticked_by_hand(card):
+            return self._standing_of_a_pass(card)
         return Standing.STALE
+
+    def lasting_standing(self, card: Card) -> Standing:
+        """Like `standing`, but edits after the round was finished take nothing from it."""
+        if card.mark is Mark.DONE and card.command and self.was_finished:
+            return self._standing_of_a_pass(card)
+        return self.standing(card)
+
+    def _standing_of_a_pass(self, card: Card) -> Standing:
+        if not self.doubt(card):
+            return Standing.VERIFIED
+        return Standing.WAIVED if card.waiver else Standing.DOUBTED
+
+    def comparison(self, card: Card) -> Comparison | None:
+        return self._comparisons.get((card.key, card.command)) if card.must_show_work else None
+
+    def doubt(self, card: Card) -> Comparison | None:
+        """Its comparison, if that is a doubt, whether or not it is waived."""
+        comparison = self.comparison(card)
+        return comparison if comparison and comparison.conclusion.finding.is_a_doubt else None
+
+    @cached_property
+    def _comparisons(self) -> Owned:
+        return match(self.proofs.comparisons, map(promise_of, self.ledger.cards))
+
+    def was_ticked_by_hand(self, card: Card) -> bool:
+        """Receipts go by command, so without a comparison of its own a card would ride on another's."""
+        if card.mark is not Mark.DONE or not card.must_show_work:
+            return False
+        return self._needs_comparison(card.command) and not self.comparison(card)
+
+    def _needs_comparison(self, command: str | None) -> bool:
+        receipt = self.proofs.receipts.get(command or "")
+        return receipt is not None and receipt.needs_comparison
 
     def has_passed(self, command: str | None) -> bool:
         """Whether its latest run passed, on whatever files."""
@@ -94,7 +139,9 @@ class Round:
 
     def was_verified(self, card: Card) -> bool:
         """Whether it is verified, or was until files changed."""
-        return card.mark is Mark.DONE and self.has_passed(card.command) and not self.refusal(card)
+        if self.refusal(card) or self.was_ticked_by_hand(card):
+            return False
+        return card.mark is Mark.DONE and self.has_passed(card.command)
 
     def passes_now(self, command: str) -> bool:
         return self.has_passed(command) and self.proofs.receipts[command].fingerprint == self.files.fingerprint
@@ -137,7 +184,58 @@ class Round:
             return False
         if any(each.card == promise.key and self._if_standing(each) for each in self.proofs.objections):
             return False
-        return not promise.command or self.passes_now(promise.command)
+        if not promise.command:
+            return True
+        if self._needs_comparison(promise.command):
+            comparison = self._comparison_of_gone(promise)
+            if comparison is None or comparison.was_doubted:
+                return False
+        return self.passes_now(promise.command)
+
+    def _comparison_of_gone(self, promise: Promise) -> Comparison | None:
+        name = (promise.key, promise.command)
+        return self._ownerless.get(name) or match(list(self._ownerless.values()), [promise]).get(name)
+
+    @cached_property
+    def _ownerless(self) -> Owned:
+        present = {(card.key, card.command) for card in self.ledger.cards}
+        return {
+            (each.card, each.command): each
+            for each in self.proofs.comparisons
+            if (each.card, each.command) not in present
+        }
+
+    @cached_property
+    def final_suite(self) -> str | None:
+        """The SUITE, once no card is open and at least one is ticked."""
+        has_a_tick = any(card.mark is Mark.DONE for card in self.ledger.cards)
+        return self.ledger.suite if has_a_tick and not self.ledger.open_cards else None
+
+    @property
+    def suite_state(self) -> SuiteState | None:
+        suite = self.ledger.suite
+        if not suite:
+            return None
+        if suite not in self.proofs.receipts:
+            return SuiteState.NOT_RUN
+        if not self.has_passed(suite):
+            return SuiteState.FAILED
+        return SuiteState.PASSED if self.passes_now(suite) else SuiteState.STALE
+
+    @property
+    def suite_is_due(self) -> bool:
+        return self.suite_state not in (None, SuiteState.PASSED)
+
+    @cached_property
+    def doubted(self) -> list[Card]:
+        return self._with_doubt(Standing.DOUBTED)
+
+    @cached_property
+    def waived(self) -> list[Card]:
+        return self._with_doubt(Standing.WAIVED)
+
+    def _with_doubt(self, standing: Standing) -> list[Card]:
+        return [card for card in self.checked if self.doubt(card) and self.lasting_standing(card) is standing]
 
     @cached_property
     def checked(self) -> list[Card]:
@@ -167,20 +265,28 @@ class Round:
         """Whether the round was seen proved, with no card opened or ticked since. Later edits are not its work."""
         if self.ledger.open_cards or self.refused:
             return False
+        suite = self.final_suite
+        if suite and not ((SUITE_KEY, suite) in self.proofs.seal and self.has_passed(suite)):
+            return False
         seal = _seal_for(self.checked, self.proofs.seal)
         return all((card.key, card.command) in seal and self.has_passed(card.command) for card in self.checked)
 
     @cached_property
     def actions(self) -> list[Action]:
-        """All that stands between the round and its end, most pressing first."""
+        """All that the round needs, most pressing first."""
         cards_by_need = {
             Need.ANSWER_OBJECTION: self.refused,
             Need.FINISH_CARD: self.ledger.open_cards,
             Need.VERIFY: [] if self.was_finished else self.stale,
             Need.EXPLAIN: self.unexplained,
+            Need.ANSWER_DOUBT: self.doubted,
         }
-        actions = [Action(Need.MEND_LEDGER)] if self.hidden else []
-        return actions + [Action(need, cards) for need, cards in cards_by_need.items() if cards]
+        actions = [Action(need, cards) for need, cards in cards_by_need.items() if cards]
+        if self.hidden:
+            actions.append(Action(Need.MEND_LEDGER))
+        if self.final_suite and not self.was_finished and self.suite_is_due:
+            actions.append(Action(Need.RUN_SUITE))
+        return sorted(actions, key=lambda action: action.need.value)
 
     @property
     def next_action(self) -> Action | None:
@@ -188,14 +294,14 @@ class Round:
 
     @property
     def is_proved(self) -> bool:
-        return not self.ledger.open_cards and not self.actions
+        return not self.ledger.open_cards and all(action.need is Need.ANSWER_DOUBT for action in self.actions)
 
     @property
     def checks_are_done(self) -> bool:
         """Whether the round may be sealed: all that it can still lack is words in the ledger."""
         if self.ledger.open_cards:
             return False
-        return all(action.need in (Need.MEND_LEDGER, Need.EXPLAIN) for action in self.actions)
+        return all(action.need in (Need.MEND_LEDGER, Need.EXPLAIN, Need.ANSWER_DOUBT) for action in self.actions)
 
     def counts(self) -> dict[Standing, int]:
         found = Counter(map(self.standing, self.ledger.cards))
@@ -249,6 +355,6 @@ def with_mended_titles(proofs: Proofs, ledger: Ledger) -> Proofs:
         if not card.command or (card.key, card.command) in proofs.seal:
             continue
         title = sealed_titles.get((card.key.own_id, card.command))
-        if title and closest(card.title, [title], 0.8):
+        if title and is_mended_title(title, card.title):
             mended.add((card.key, card.command))
     return proofs._replace(seal=proofs.seal | mended)

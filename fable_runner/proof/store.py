@@ -1,6 +1,6 @@
 """What is known of the cards' checks, and the only code that reads or writes it.
 
-Receipts and objections are in `.fable/`, where `verify` can write from inside the sandbox. The seal is under
+Receipts, objections and comparisons are in `.fable/`, where `verify` can write from inside the sandbox. The seal is under
 CODEX_HOME, where a model cannot.
 """
 
@@ -14,14 +14,15 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import could_pass_wrongly
 from fable_runner.ledger.model import Card, CardKey
 from fable_runner.places import RECEIPTS
-from fable_runner.proof.comparison import Conclusion
+from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import Memory
 from fable_runner.system.object_id import object_id
 
-VERSION = 2
+VERSION = 3
 Seal = frozenset[tuple[CardKey, str]]  # the key and command of each checked card, when the round was last seen proved
+SUITE_KEY = CardKey("SUITE:", "")  # its place in the seal; no card can have this id
 
 
 class Receipt(NamedTuple):
@@ -32,6 +33,7 @@ class Receipt(NamedTuple):
     time: str
     started: float  # of two runs that overlap, the one that started later counts
     fingerprint: str
+    needs_comparison: bool = False  # False for one that was written before cards were compared
 
 
 class Ground(StrEnum):
@@ -53,6 +55,7 @@ class Objection(NamedTuple):
     folder: str = ""
     patterns: tuple[str, ...] = ()
     run: str = ""  # whose store has the trees
+    saved: tuple[str, ...] = ()  # folders with the contents that Git does not have, each named by its hash
 
 
 class Basis(NamedTuple):
@@ -95,24 +98,31 @@ def read_proofs(root: str) -> Proofs:
             raise FableError(f"{RECEIPTS} was written by a newer fable-mode; update this one")
         if stored["version"] == 1:
             stored = _from_version_1(stored)
+        if stored["version"] <= 2:
+            stored = _from_version_2(stored)
         receipts = {each["command"]: _decode_receipt(each) for each in stored["receipts"]}
-        return Proofs(receipts, tuple(map(_decode_objection, stored["objections"])), seal)
+        objections = tuple(map(_decode_objection, stored["objections"]))
+        return Proofs(receipts, objections, seal, tuple(map(_decode_comparison, stored["comparisons"])))
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return Proofs(seal=seal)  # a damaged file proves nothing, and the next `verify` replaces it
 
 
-def write_proofs(root: str, receipts: Iterable[Receipt], objections: Iterable[Objection]) -> None:
+def write_proofs(root: str, proofs: Proofs) -> None:
+    """All but the seal."""
     stored = {
         "version": VERSION,
-        "receipts": list(map(_encode_receipt, receipts)),
-        "objections": list(map(_encode_objection, objections)),
+        "receipts": list(map(_encode_receipt, proofs.receipts.values())),
+        "objections": list(map(_encode_objection, proofs.objections)),
+        "comparisons": list(map(_encode_comparison, proofs.comparisons)),
     }
     write_atomic(os.path.join(root, RECEIPTS), json.dumps(stored).encode() + b"\n", 0o644)
 
 
-def write_seal(root: str, cards: Iterable[Card]) -> None:
-    """With no cards, the round is unsealed."""
+def write_seal(root: str, cards: Iterable[Card], suite: str | None = None) -> None:
+    """With no cards and no suite, the round is unsealed."""
     sealed = dict.fromkeys((card.key.own_id, card.key.title, card.command) for card in cards)
+    if suite:
+        sealed[SUITE_KEY.own_id, SUITE_KEY.title, suite] = None
     if sealed:
         Memory(root).save("seal", sealed)
     else:
@@ -127,6 +137,14 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"objections": []}
 
 
+def _from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    for receipt in stored["receipts"]:
+        receipt["needs_comparison"] = False
+    for objection in stored["objections"]:
+        objection["saved"] = []
+    return stored | {"comparisons": []}
+
+
 def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
     return {
         "command": receipt.command,
@@ -134,12 +152,19 @@ def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
         "time": receipt.time,
         "started": receipt.started,
         "fingerprint": receipt.fingerprint,
+        "needs_comparison": receipt.needs_comparison,
     }
 
 
 def _decode_receipt(stored: dict[str, Any]) -> Receipt:
-    started = float(stored["started"])
-    return Receipt(stored["command"], stored["exit_code"], stored["time"], started, stored["fingerprint"])
+    return Receipt(
+        command=stored["command"],
+        exit_code=stored["exit_code"],
+        time=stored["time"],
+        started=float(stored["started"]),
+        fingerprint=stored["fingerprint"],
+        needs_comparison=bool(stored["needs_comparison"]),
+    )
 
 
 def _encode_objection(objection: Objection) -> dict[str, Any]:
@@ -154,6 +179,7 @@ def _encode_objection(objection: Objection) -> dict[str, Any]:
         "folder": objection.folder,
         "patterns": objection.patterns,
         "run": objection.run,
+        "saved": objection.saved,
     }
 
 
@@ -168,4 +194,29 @@ def _decode_objection(stored: dict[str, Any]) -> Objection:
         folder=stored["folder"],
         patterns=tuple(stored["patterns"]),
         run=os.path.basename(stored["run"]),
+        saved=tuple(map(str, stored["saved"])),
+    )
+
+
+def _encode_comparison(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "id": comparison.card.own_id,
+        "title": comparison.card.title,
+        "command": comparison.command,
+        "finding": comparison.conclusion.finding,
+        "why": comparison.conclusion.why,
+        "paths": list(comparison.conclusion.paths),
+        "tests": comparison.basis.tests,
+        "work": comparison.basis.work,
+        "was_doubted": comparison.was_doubted,
+    }
+
+
+def _decode_comparison(stored: dict[str, Any]) -> Comparison:
+    return Comparison(
+        card=CardKey(str(stored["id"]), str(stored["title"])),
+        command=str(stored["command"]),
+        conclusion=Conclusion(Finding(stored["finding"]), str(stored["why"]), tuple(map(str, stored["paths"]))),
+        basis=Basis(stored["tests"], stored["work"]),
+        was_doubted=bool(stored["was_doubted"]),
     )

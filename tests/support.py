@@ -137,12 +137,14 @@ class HookCase(ProjectCase):
 
     def log(self, kind, **payload):
         with self.transcript.open("a") as file:
-            file.write(json.dumps({"type": kind, "payload": payload}) + "\n")
+            file.write(json.dumps({"type": kind, "payload": payload}, separators=(",", ":")) + "\n")
 
-    def prompt(self, text="Go on.", mode="default", sandbox="workspace-write", **fields):
+    def prompt(self, text="Go on.", mode="default", sandbox="workspace-write", denied=(), **fields):
         self.turns, self.held = self.turns + 1, False
         self.log("event_msg", type="task_started", turn_id=f"turn-{self.turns}", collaboration_mode_kind=mode)
-        self.log("turn_context", turn_id=f"turn-{self.turns}", sandbox_policy={"type": sandbox})
+        entries = [{"path": {"pattern": str(path)}, "access": "deny"} for path in denied]
+        rights = {"sandbox_policy": {"type": sandbox}, "permission_profile": {"file_system": {"entries": entries}}}
+        self.log("turn_context", turn_id=f"turn-{self.turns}", **rights)
         return self.context("user_prompt", prompt=text, **fields)
 
     def command(self, exit_code=0, **fields):

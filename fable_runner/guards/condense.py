@@ -27,7 +27,7 @@ def condense(turn: Turn) -> list[Fact]:
         if fact := turn.last(kind):
             kept.append(fact)
     if turn.ran_a_writing_command:
-        kept.append(Ran("", failed=None, may_write=True))
+        kept.append(Ran("", failed=None, may_write=True, at=turn.wrote_at))
     kept += _merged(turn)
     kept += _outlines(turn)
     # The next version is compared with the latest, so that one stays even when it is parsed.

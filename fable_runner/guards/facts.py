@@ -49,11 +49,12 @@ class Found(Fact):
 class Ran(Fact):
     """A shell command ended."""
 
-    def __init__(self, agent: str, failed: bool | None, may_write: bool, times: int = 1) -> None:
+    def __init__(self, agent: str, failed: bool | None, may_write: bool, times: int = 1, at: float = 0) -> None:
         self.agent = agent  # empty for the lead
         self.failed = failed  # None if Codex recorded no exit code
         self.may_write = may_write
         self.times = times
+        self.at = at
 
 
 class Patched(Fact):

@@ -1,5 +1,7 @@
 """PostToolUse for Bash: at every third failure in a row, asks the model to step back."""
 
+import time
+
 from fable_runner.codex.transcript import command_result
 from fable_runner.guards.event import Event, Reply, tell_model
 from fable_runner.guards.facts import Ran
@@ -31,7 +33,8 @@ def decide(event: Event, root: str) -> Reply:
 def _command(event: Event) -> Ran:
     exit_code, only_read = command_result(event.get("transcript_path"), event.get("tool_use_id"))
     failed = None if exit_code is None else exit_code != 0
-    return Ran(event.agent_id, failed, may_write=not only_read or _may_write(event.get("command")))
+    may_write = not only_read or _may_write(event.get("command"))
+    return Ran(event.agent_id, failed, may_write, at=time.time())
 
 
 def _may_write(command: str) -> bool:

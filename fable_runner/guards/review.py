@@ -12,10 +12,11 @@ from fable_runner.proof.standing import assess
 from fable_runner.proof.store import read_proofs
 
 
-def review(log: Log) -> Findings:
+def review(log: Log, files: ProjectFiles | None = None) -> Findings:
     stamp = ledger_stamp(log.root)
     ledger = read_ledger(log.root)
-    current = assess(ledger, read_proofs(log.root), GuardedFiles(ProjectFiles(log.root, seconds=HOOK_SECONDS), ledger))
+    files = files or ProjectFiles(log.root, seconds=HOOK_SECONDS)
+    current = assess(ledger, read_proofs(log.root), GuardedFiles(files, ledger))
     note_ledger(log, stamp, current)
     if not seal_counts(log.turn, current.ledger):
         current = assess(current.ledger, current.proofs.unsealed(), current.files)

@@ -4,7 +4,7 @@ import os
 import time
 
 from fable_runner.errors import FableError
-from fable_runner.guards import lost_ledger
+from fable_runner.guards import lost_ledger, start_keeping
 from fable_runner.guards.authorship import RECENT_SECONDS
 from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.guards.facts import Began, Changed, Ended
@@ -13,7 +13,7 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.modes import note_modes
 from fable_runner.guards.review import review
 from fable_runner.project import live_run
-from fable_runner.proof.current import update_seal
+from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.spare import find_lost
 
 _COUNT_LOST = "letting go with work open, because its count cannot be kept under CODEX_HOME"
@@ -32,25 +32,31 @@ def decide(event: Event, root: str) -> Reply:
         is_remembered = log.turn.began.prompted or bool(log.turn.holds)
         note_modes(log, event)
 
-        decision = _decision(log)
+        files = ProjectFiles(root, seconds=HOOK_SECONDS)
+        decision = _decision(log, files)
         if decision.made_a_change:
             log.append(Changed(time.time()))
         if isinstance(decision, LetGo):
-            log.append(Ended())
+            _end(event, log, files)
             return tell_person(decision.notice) if decision.notice else None
 
         log.append(decision.fact)
         if held_before and not (is_remembered and log.is_kept):
-            log.append(Ended())
+            _end(event, log, files)
             return tell_person(_COUNT_LOST)
         return block(decision.reason)
 
 
-def _decision(log: Log) -> Hold | LetGo:
+def _end(event: Event, log: Log, files: ProjectFiles) -> None:
+    log.append(Ended())
+    start_keeping.at_end(event, log, files)
+
+
+def _decision(log: Log, files: ProjectFiles) -> Hold | LetGo:
     if log.turn.modes.plan:
         return LetGo()
     try:
-        findings = review(log)
+        findings = review(log, files)
         if not findings.current.ledger.paused:
             update_seal(log.root, findings.current)
         now = time.time()

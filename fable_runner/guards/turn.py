@@ -19,6 +19,8 @@ from fable_runner.guards.facts import (
     Spawned,
 )
 
+_PATCH_SECONDS = 1  # a patch is logged before it is applied
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypeVar
@@ -69,6 +71,13 @@ class Turn:
     @property
     def patched_at(self) -> float:
         return max((patch.at for patch in self.all(Patched)), default=0.0)
+
+    @property
+    def wrote_at(self) -> float:
+        """When it was last known to be writing, or 0."""
+        patches = [patch.at + _PATCH_SECONDS for patch in self.all(Patched)]
+        commands = [command.at for command in self.all(Ran) if command.may_write]
+        return max(patches + commands, default=0.0)
 
     @property
     def charges(self) -> list[Charged]:

@@ -3,6 +3,7 @@
 import time
 
 from fable_runner.errors import FableError
+from fable_runner.guards import start_keeping
 from fable_runner.guards.event import Event
 from fable_runner.guards.facts import Began, Found, Prompted
 from fable_runner.guards.files import GuardedFiles
@@ -22,10 +23,12 @@ def begin(event: Event, root: str, question: bool) -> None:
         if event.turn_id and event.turn_id == log.turn.began.turn_id:  # typed while the model works
             log.append(Prompted(question))
             return
+        previous = log.turn
+        files = ProjectFiles(root, seconds=HOOK_SECONDS)
         log.append(Began(event.turn_id, time.time(), prompted=True), Prompted(question), read_modes(event))
         stamp = ledger_stamp(root)
         try:
-            current = round_between_turns(root)
+            current = round_between_turns(root, files)
             # A pause leaves the seal as it is, except to keep it from expiring.
             may_seal = current.was_finished or not current.ledger.paused
             if may_seal:
@@ -33,16 +36,18 @@ def begin(event: Event, root: str, question: bool) -> None:
             found = _found(current, sealed=may_seal and current.checks_are_done)
         except (FableError, OSError):  # the Stop guard reports it
             watch_ledger(log)
+            start_keeping.at_prompt(event, log, previous, files, None)
             return
         log.append(found)
         note_ledger(log, stamp, current)
+        start_keeping.at_prompt(event, log, previous, files, current)
 
 
-def round_between_turns(root: str) -> Round:
+def round_between_turns(root: str, files: ProjectFiles | None = None) -> Round:
     """Only the person can have edited the ledger since the last turn, and may have mended a title."""
     ledger = read_ledger(root)
     proofs = with_mended_titles(read_proofs(root), ledger)
-    return assess(ledger, proofs, GuardedFiles(ProjectFiles(root, seconds=HOOK_SECONDS), ledger))
+    return assess(ledger, proofs, GuardedFiles(files or ProjectFiles(root, seconds=HOOK_SECONDS), ledger))
 
 
 def _found(current: Round, sealed: bool) -> Found:

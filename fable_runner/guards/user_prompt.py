@@ -8,10 +8,15 @@ from fable_runner.guards.event import Event, Reply, tell_model, together
 
 # Codex itself injects the skill for `$fable-mode`, and a path that has the name in it is no request.
 _NAMED = r"(?<![a-z$/\\])(fable|rigorous)[\s_-]*mode(?![a-z/\\])|严谨模式"
+_MAY_ARM = rf"{_NAMED}|\$fable-mode"
 
 
 def decide(event: Event, root: str | None) -> Reply:
     prompt = event.get("prompt")
+    if not root and not event.agent_id and re.search(_MAY_ARM, prompt.lower()):
+        from fable_runner.guards.start_keeping import at_unarmed_prompt
+
+        at_unarmed_prompt(event, os.getcwd())
     notice = _begin_turn(event, root, prompt) if root and not event.agent_id else None
     return together(notice, _point_to_the_skill(prompt))
 

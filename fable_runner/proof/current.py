@@ -2,12 +2,16 @@
 
 import os
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from fable_runner import places
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import Objection, read_proofs, write_seal
 from fable_runner.system.deadline import Deadline
+
+if TYPE_CHECKING:
+    from fable_runner.proof.look import Look
 
 HOOK_SECONDS = 10  # for a look; Codex kills a hook after 30
 
@@ -31,9 +35,13 @@ class ProjectFiles:
     def fingerprint(self) -> str:
         if self._known_fingerprint:
             return self._known_fingerprint
-        from fable_runner.proof.fingerprint import fingerprint
+        return self.look.fingerprint
 
-        return fingerprint(self.root, self._deadline)
+    @cached_property
+    def look(self) -> "Look":
+        from fable_runner.proof.fingerprint import look_at
+
+        return look_at(self.root, self._deadline)
 
     def differing(self, objection: Objection) -> list[str]:
         from fable_runner.proof.objections import differing

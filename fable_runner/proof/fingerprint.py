@@ -71,9 +71,13 @@ def list_meanwhile(lister: Lister) -> Callable[[], Look]:
     return wait
 
 
-def fingerprint(root: str, deadline: Deadline | None = None) -> str:
+def look_at(root: str, deadline: Deadline | None = None) -> Look:
     """It writes nothing in the project."""
-    return Lister(root, deadline).look(Stamps(root)).fingerprint
+    return Lister(root, deadline).look(Stamps(root))
+
+
+def fingerprint(root: str, deadline: Deadline | None = None) -> str:
+    return look_at(root, deadline).fingerprint
 
 
 def changed_paths(before: Look, after: Look) -> tuple[set[str], set[str]]:

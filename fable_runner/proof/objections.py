@@ -66,17 +66,18 @@ def matching(top: str, folder: str, patterns: Sequence[str], env: dict[str, str]
     git = Git(start, env, {"safe.directory": "*"})
     listing = ("ls-files", "-z", "--full-name", "--cached", "--others", *SKIP_CACHES)
     found: set[str] = set()
-    for pathspec in map(_pathspec, patterns):
+    for pattern in patterns:
+        pathspec = f":(glob){as_glob(pattern)}"
         # Ignored files count only for a pattern that can mean nothing else.
         listed = git(*listing, "--exclude-standard", "--", pathspec) or git(*listing, "--", pathspec)
         found.update(map(os.fsdecode, split(listed)))
     return sorted(path for path in found if _is_file(os.path.join(top, path)))
 
 
-def _pathspec(written: str) -> str:
+def as_glob(written: str) -> str:
     pattern = written.replace("\\", "/").removeprefix("./")
     at_any_depth = "*" in pattern and "/" not in pattern
-    return f":(glob)**/{pattern}" if at_any_depth else f":(glob){pattern}"
+    return f"**/{pattern}" if at_any_depth else pattern
 
 
 def _is_file(path: str) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from fable_runner import places
-from fable_runner.system.walk import SKIPPED
+from fable_runner.system.walk import CACHES, SKIPPED
 
 NOTES = (places.SPEC.encode(), places.PROGRESS.encode())
 # These differ from one process to the next, and between a hook and Codex's sandbox.
@@ -25,6 +25,13 @@ def holds_home(folder: str) -> bool:
 def notes_among(root: str, paths: Iterable[bytes]) -> list[bytes]:
     """The notes of each project in the folder."""
     return [path for path in paths if path.endswith(NOTES) and _is_a_note(os.path.join(root, os.fsdecode(path)))]
+
+
+def is_left_out(top: str, path: str) -> bool:
+    """Whether no look lists this path from the Git root."""
+    name = os.fsencode(path)
+    is_a_note = name in NOTES or bool(notes_among(top, [name]))
+    return is_a_note or not {*CACHES, ".fable"}.isdisjoint(path.split("/"))
 
 
 def _is_a_note(file: str) -> bool:

@@ -1,0 +1,241 @@
+"""Takes a snapshot at each edge of a turn, and binds each card to the start of the turn in which it appeared."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from fable_runner import places
+from fable_runner.codex.session import denied_in
+from fable_runner.errors import FableError
+from fable_runner.guards.authorship import RECENT_SECONDS
+from fable_runner.guards.event import Event
+from fable_runner.guards.log import LOCK_SECONDS, Log
+from fable_runner.guards.turn import Turn
+from fable_runner.ledger.model import Card, Mark
+from fable_runner.ledger.parse import read_ledger
+from fable_runner.proof.bindings import (
+    Binding,
+    Bindings,
+    Edit,
+    OpenTurn,
+    RunPlans,
+    bind,
+    follow,
+    forget_bindings,
+    read_bindings,
+    snapshots_in,
+    write_bindings,
+)
+from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
+from fable_runner.proof.listing import Listing, content_at
+from fable_runner.proof.scope import holds_home
+from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of
+from fable_runner.proof.standing import Round
+from fable_runner.system.lock import Lock
+from fable_runner.system.memory import SESSION_DAYS, Memory, expire
+
+
+def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, current: Round | None) -> None:
+    """`previous` is the session's turn before this one. `current` is None if the round could not be read."""
+    root = log.root
+    with _bindings_of(root) as stored:
+        cards = current.ledger.cards if current else ()
+        start = _start(event, files, cards)
+        earlier = [previous, *log.others_since(stored.noted_at - RECENT_SECONDS)]
+        unended = _unended(earlier, stored, previous)
+        if unended:
+            origin = _earliest_start(stored, [turn.began.turn_id for turn in unended])
+        elif not stored.noted_at and any(turn.saw_open_card for turn in earlier):
+            origin = None  # the cards are older than anything that is remembered
+        else:
+            origin = start
+
+        bound = list(stored.cards)
+        if current:
+            followed = follow(stored.cards, cards)
+            if not _may_be_the_models(os.path.join(root, places.LEDGER), unended):
+                followed = {card: _with_protect_as_written(root, card, each) for card, each in followed.items()}
+            bound = _bound(root, cards, followed, origin)
+            if current.checks_are_done:
+                bound = list(map(_finished, bound))
+        bound = _with_edits(root, bound, stored.latest, start, files, unended)
+        _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
+
+
+def at_unarmed_prompt(event: Event, folder: str) -> None:
+    """The turn may arm the Git root, and by then its start would be gone."""
+    top = places.find_git_root(folder)
+    if not top or holds_home(top):
+        return
+    expire()
+    with _bindings_of(top) as stored:
+        turn = stored.turns.get(event.session_id)
+        if turn and event.turn_id and turn.turn_id == event.turn_id:  # typed while the model works
+            return
+        start = _start(event, ProjectFiles(top, seconds=HOOK_SECONDS), ())
+        # If a ledger comes back, nobody knows who has changed what meanwhile.
+        bound = [binding._replace(start=None) for binding in stored.cards if not binding.ticked]
+        _keep(top, Bindings(bound, _turns(stored, event, start), start, time.time()))
+
+
+def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
+    root = log.root
+    with _bindings_of(root) as stored:
+        others = _unended(log.others_since(stored.noted_at - RECENT_SECONDS), stored)
+        origin = _earliest_start(stored, [event.turn_id, *(turn.began.turn_id for turn in others if turn.wrote_at)])
+        bound = list(stored.cards)
+        with suppress(FableError):  # Stop has reported a ledger that cannot be read
+            cards = read_ledger(root).cards
+            bound = _bound(root, cards, follow(stored.cards, cards), origin)
+        is_needed = any(binding.start for binding in bound) or bool(others)
+        latest = _snapshot(files) if is_needed else None
+        _keep(root, Bindings(bound, _turns(stored, event, None), latest, time.time()))
+
+
+@contextmanager
+def _bindings_of(root: str) -> Iterator[Bindings]:
+    """After a failure no card has a start, since one that missed a turn's edge could bring a false doubt."""
+    memory = Memory(root)
+    lock = Lock(memory.path("starts.lock"), LOCK_SECONDS)
+    try:
+        os.makedirs(memory.folder, 0o700, exist_ok=True)
+        with lock:
+            yield read_bindings(root)
+    except (FableError, OSError):
+        forget_bindings(root)
+
+
+def _keep(root: str, bindings: Bindings) -> None:
+    write_bindings(root, bindings)
+    edited = [edit.content for binding in bindings.cards for edit in binding.edits.values()]
+    adopted = [content for binding in bindings.cards for content in binding.adopted.values()]
+    Shelf(root).keep_only(snapshots_in(bindings), map(hash_in, {*edited, *adopted}))
+
+
+def _snapshot(files: ProjectFiles) -> Snapshot | None:
+    at = time.time()
+    try:
+        if not places.find_git_root(files.root) or not top_of(files.root, files.look):
+            return None
+        Shelf(files.root).put(files.look, files.fingerprint)
+    except (FableError, OSError):
+        return None
+    return Snapshot(files.fingerprint, at)
+
+
+def _start(event: Event, files: ProjectFiles, cards: Sequence[Card]) -> Snapshot | None:
+    snapshot = _snapshot(files)
+    top = places.find_git_root(files.root)
+    if not (snapshot and top):
+        return None
+    denied = denied_in(event.get("transcript_path"), event.turn_id)
+    try:
+        head, saved = Shelf(files.root).save_contents(top, files.look, denied)
+    except (FableError, OSError):
+        return None
+    done = [card.title for card in cards if card.mark is Mark.DONE]
+    return snapshot._replace(head=head, saved=saved, denied=denied or (), done=done)
+
+
+def _turns(stored: Bindings, event: Event, start: Snapshot | None) -> dict[str, OpenTurn]:
+    oldest = time.time() - SESSION_DAYS * 86400
+    turns = {session: turn for session, turn in stored.turns.items() if turn.start.at > oldest}
+    turns.pop(event.session_id, None)
+    return turns | {event.session_id: OpenTurn(event.turn_id, start)} if start else turns
+
+
+def _unended(turns: Sequence[Turn], stored: Bindings, own: Turn | None = None) -> list[Turn]:
+    """The turns that were interrupted, or are still under way. One of another session counts only for a while."""
+    recent = stored.noted_at - RECENT_SECONDS
+    begun = [turn for turn in turns if turn.began.at and not turn.has_ended]
+    return [turn for turn in begun if turn is own or max(turn.began.at, turn.wrote_at) > recent]
+
+
+def _earliest_start(stored: Bindings, turn_ids: Sequence[str]) -> Snapshot | None:
+    """A new card may come from any of these turns."""
+    starts = {turn.turn_id: turn.start for turn in stored.turns.values()}
+    if not starts.keys() >= set(turn_ids):
+        return None
+    return min((starts[turn_id] for turn_id in turn_ids), key=lambda start: start.at)
+
+
+def _bound(
+    root: str, cards: Sequence[Card], followed: Mapping[Card, Binding], origin: Snapshot | None
+) -> list[Binding]:
+    runs = RunPlans(root)
+    bound = []
+    for card in cards:
+        binding = followed.get(card) or bind(card, origin)
+        if binding.start and (runs.mention(binding.key) or runs.mention(card.key)):
+            binding = binding._replace(start=None)
+        bound.append(binding.seen_as(card))
+    return bound
+
+
+def _finished(binding: Binding) -> Binding:
+    """A card that was set aside keeps its start, since it may be taken up again."""
+    if not binding.ticked:
+        return binding
+    return binding._replace(start=None, edits={}, adopted={}, is_finished=True)
+
+
+def _with_protect_as_written(root: str, card: Card, binding: Binding) -> Binding:
+    """Only the person can take a pattern off."""
+    if set(binding.written_protect) <= set(card.protect):
+        return binding
+    from fable_runner.proof.guarded import lift
+
+    lift(root, card)
+    return binding._replace(protect=card.protect)
+
+
+def _may_be_the_models(file: str, unended: Sequence[Turn]) -> bool:
+    """Whether it was last written while a model was known to be at work. For a deleted file, its folder tells."""
+    if not unended:
+        return False
+    while not os.path.lexists(file):
+        file = os.path.dirname(file)
+    status = os.lstat(file)
+    return max(status.st_mtime, status.st_ctime) <= max(turn.wrote_at for turn in unended)
+
+
+def _with_edits(
+    root: str,
+    bound: list[Binding],
+    latest: Snapshot | None,
+    now: Snapshot | None,
+    files: ProjectFiles,
+    unended: Sequence[Turn],
+) -> list[Binding]:
+    """Notes what the person has changed since the `latest` snapshot."""
+    older = [binding.start for binding in bound if binding.start and binding.start is not now]
+    if not older or (now and latest and now.fingerprint == latest.fingerprint):
+        return bound
+    shelf = Shelf(root)
+    seen = shelf.listing(latest) if latest else None
+    if now is None or seen is None:  # so the person's edits cannot be told from the cards'
+        return [binding if binding.start is now else binding._replace(start=None) for binding in bound]
+
+    top = places.find_git_root(root) or root
+    edited = changes(seen, files.look.listing)
+    edited = {path: both for path, both in edited.items() if not _may_be_the_models(os.path.join(top, path), unended)}
+    edits = {path: Edit(new, now.at) for path, (_, new) in edited.items()}
+    listings = {start.at: shelf.listing(start) or [] for start in {start.at: start for start in older}.values()}
+    noted = []
+    for binding in bound:
+        if binding.start and binding.start is not now:
+            # An interrupted command may have gone on writing, so then the start stays as it is.
+            adopted = {} if unended else _untouched(binding, listings[binding.start.at], edited)
+            binding = binding._replace(edits={**binding.edits, **edits}, adopted={**binding.adopted, **adopted})
+        noted.append(binding)
+    return noted
+
+
+def _untouched(binding: Binding, start: Listing, edited: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """The person's version of each path that the card had not changed."""
+    untouched = {}
+    for path, (old, new) in edited.items():
+        if old == binding.adopted.get(path, content_at(start, os.fsencode(path)).decode()):
+            untouched[path] = new
+    return untouched

@@ -9,6 +9,7 @@ from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.access import read_access
 from fable_runner.plan.preflight import pause_problems
 from fable_runner.project import require_project
+from fable_runner.run.doubts import as_it_stands
 from fable_runner.run.state import Status
 from fable_runner.run.store import RunFolder
 from fable_runner.workspace.repository import Repository
@@ -18,8 +19,9 @@ def main(args: Namespace) -> int:
     refuse_inside()
     root = require_project()
     folder = RunFolder.find(root, args.run_id)
-    run = folder.view()
-    if run.status is Status.COMPLETED or (run.status is Status.CANCELLED and not args.retry_failed):
+    run = as_it_stands(root, folder)
+    has_no_work_left = run.status in (Status.COMPLETED, Status.DOUBTED)
+    if has_no_work_left or (run.status is Status.CANCELLED and not args.retry_failed):
         return conclude(run, args)
     if paused := pause_problems(read_ledger(root)):
         raise FableError(paused[0])

@@ -34,9 +34,10 @@ def main(args: Namespace) -> int:
 def _find_run(root: str, run_id: str | None) -> Run | None:
     if not run_id and not os.path.isdir(os.path.join(root, places.RUNS)):
         return None
+    from fable_runner.run.doubts import as_it_stands
     from fable_runner.run.store import RunFolder, run_ids
 
-    return RunFolder.find(root, run_id).view() if run_id or run_ids(root) else None
+    return as_it_stands(root, RunFolder.find(root, run_id)) if run_id or run_ids(root) else None
 
 
 def _as_json(run: Run) -> dict[str, object]:

@@ -21,7 +21,7 @@ def _caches(rights: Rights, root: str, plan: Plan) -> Caches:
     checks = [task.check if isinstance(task.check, str) else shlex.join(task.check) for task in plan.tasks]
     needs = caches.Needs(
         root,
-        commands=[*checks, plan.setup or ""],
+        commands=[*checks, plan.setup or "", plan.suite or ""],
         variables=own_variables(rights.environment_policy),
         access=rights.access_to,
         can_download=bool(plan.setup) or rights.has_network,

@@ -71,6 +71,7 @@ def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger, A
         setup=request.setup,
         ticked=[promise_of(card) for card in ledger.cards if card.mark is Mark.DONE and card.command],
         profile=request.profile,
+        suite=ledger.suite,
     )
     return plan, ledger, access
 
@@ -101,6 +102,8 @@ def _ledger_problems(ledger: Ledger, task_ids: set[str]) -> Iterator[str]:
         is_checked_at_the_end = card.mark is Mark.DONE or (card.mark is Mark.OPEN and card.id in task_ids)
         if is_checked_at_the_end and card.command and (fault := refusal(card.command)):
             yield str(Problem(card.line, f"card {card.id} has an acceptance that {fault}"))
+    if ledger.suite and (fault := refusal(ledger.suite)):
+        yield f"{LEDGER}: SUITE has a command that {fault}"
 
 
 def _read_manifest(name: str, repository: Repository) -> Draft:

@@ -36,6 +36,10 @@ class Task(NamedTuple):
         return self.command or tuple(self.argv)
 
     @property
+    def card_command(self) -> str | None:
+        return self.card.command if self.card else None
+
+    @property
     def writes(self) -> bool:
         return self.role == "worker"
 
@@ -63,10 +67,11 @@ class Plan(NamedTuple):
     absent_folders: Mapping[str, list[str]] = {}
     positions: Mapping[str, Position] = {}  # where each worktree was at the start
     profile: str | None = None  # as in `codex -p NAME`
+    suite: str | None = None  # the ledger's
 
     @property
     def promises(self) -> list[Promise]:
-        """The cards that the run answers for. It runs no command but theirs and its tasks'."""
+        """The cards that the run answers for. It runs no command but theirs, its tasks' and the suite."""
         return [*self.ticked, *(task.card for task in self.tasks if task.card)]
 
     def model_for(self, task: Task) -> str:

@@ -1,15 +1,18 @@
 """The ledger's cards, as a live run sees them."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from fable_runner.errors import FableError
-from fable_runner.ledger.compare import Promise, note
-from fable_runner.ledger.model import Card, Ledger
+from fable_runner.ledger.compare import Promise, Successors, note
+from fable_runner.ledger.markdown import split_lines
+from fable_runner.ledger.model import Card, Ledger, Mark
+from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.tasks import Plan, Task
-from fable_runner.proof import objections, record
+from fable_runner.proof import comparisons, objections, record
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.record import Ending
-from fable_runner.proof.store import Ground, Objection
+from fable_runner.proof.store import Basis, Ground, Objection
 from fable_runner.proof.sweep import Name, Swept
 from fable_runner.run.upkeep import Upkeep
 
@@ -21,14 +24,56 @@ class Cards:
         self.root = upkeep.keeper.root
         self._upkeep = upkeep
         self.at_start = note([], ledger.cards)
+        self.suite_at_start = ledger.suite
         self.planned = plan.promises
         self._tasks = {task.id: task for task in plan.tasks}
 
     def reopen(self, task: Task) -> None:
         if task.card:
-            with suppress(FableError, OSError):  # the final check reports a ledger that cannot be read
-                self._upkeep.mend()
+            with self._if_the_ledger_allows():
                 record.reopen(self._upkeep.keeper, self.planned, task.card)
+
+    def waive(self, task: Task, why: str) -> None:
+        if task.card and task.card.command:
+            with self._if_the_ledger_allows():
+                record.waive(self._upkeep.keeper, self.planned, task.card, why)
+
+    def block(self, task: Task, question: str) -> bool:
+        """Says whether its card is blocked now."""
+        if task.card:
+            with self._if_the_ledger_allows():
+                record.block(self._upkeep.keeper, self.planned, task.card, question)
+                card = self._find(task.card, read_ledger(self.root))
+                return card is not None and card.mark is Mark.BLOCKED
+        return False
+
+    def text_of(self, task: Task) -> str | None:
+        """Its card as it reads now."""
+        with self._if_the_ledger_allows():
+            ledger = read_ledger(self.root)
+            if task.card and (card := self._find(task.card, ledger)):
+                return "\n".join([split_lines(ledger.text)[card.line - 1].rstrip(), *card.details])
+        return None
+
+    def keep_comparison(self, task: Task, conclusion: Conclusion, basis: Basis) -> Card | None:
+        """Returns its card as it is now, unless that is gone or has another command."""
+        with self._if_the_ledger_allows():
+            card = self._find(task.card, read_ledger(self.root)) if task.card else None
+            if card and card.command == task.card_command:
+                comparisons.keep(self.root, {card: (conclusion, basis)})
+                return card
+        return None
+
+    def _find(self, promise: Promise, ledger: Ledger) -> Card | None:
+        return Successors(self.planned, ledger.cards).find(promise)
+
+    @contextmanager
+    def _if_the_ledger_allows(self) -> Iterator[None]:
+        """The final check reports a ledger that cannot be read."""
+        with suppress(FableError, OSError):
+            self._upkeep.mend()
+        with suppress(FableError, OSError):
+            yield
 
     def record_checks(self, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
         self._upkeep.mend()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.model import Card, Mark
+from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Result
@@ -23,7 +23,7 @@ from fable_runner.run.state import Status
 from fable_runner.run.suspects import Suspects
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.setback import Setback
-from fable_runner.text import some, some_names
+from fable_runner.text import clip, plain, some, some_names
 from fable_runner.workspace.repository import Location
 
 _CARD_CHANGED = "its card was removed, or its acceptance changed, during the run; restore it"
@@ -36,7 +36,7 @@ class TaskCheck(NamedTuple):
     workspace: str
 
 
-Name = str | TaskCheck  # a string is a card's command
+Name = str | TaskCheck  # a string is a card's command, or the suite
 
 
 class Claim(NamedTuple):
@@ -83,9 +83,10 @@ class FinalCheck:
         # What passed in a copy must pass in the project too.
         cardless = [task for task in completed if self._plan.isolate and task.writes and not task.card]
         faults: list[str] = []
-        if claims or cardless:
+        suite = self._suite_if_due(current.ledger, claims)
+        if claims or cardless or suite:
             self._display.tell("Checking the finished cards against the final files")
-            swept = self._sweep(claims, cardless, current, completed[0])
+            swept = self._sweep(claims, cardless, suite, current, completed[0])
             self._anchor.raise_if_moved()  # what ran on another branch says nothing of this one
             checks = {
                 claim.card: claim.check for claim in claims if claim.card and _may_be_marked(claim, swept, current)
@@ -95,6 +96,9 @@ class FinalCheck:
             faults = [fault for claim in claims if (fault := self._conclude(claim, endings, swept, current))]
             for task in cardless:
                 self._conclude_cardless(task, swept)
+            if suite and not current.ledger.open_cards:
+                faults += self._conclude_suite(suite, swept)
+        faults += self._changes_to_the_suite(current.ledger)
         faults += map(str, self._breaches(current))
         faults += self._set_aside_in_silence(current)
         if faults:
@@ -124,10 +128,35 @@ class FinalCheck:
         else:
             self._display.tell(f"Card {claim.promise.key.label} was ticked before this run, and is now {mark}")
 
-    def _sweep(self, claims: list[Claim], cardless: list[Task], current: Round, any_task: Task) -> Swept[Name]:
+    def _suite_if_due(self, ledger: Ledger, claims: list[Claim]) -> str | None:
+        """From the plan, like every command. It waits for a blocked card, whose work is half done."""
+        stay_open = set(ledger.open_cards) - {claim.card for claim in claims}
+        return None if stay_open or self._recorder.run.with_status(Status.BLOCKED) else self._plan.suite
+
+    def _conclude_suite(self, suite: str, swept: Swept[Name]) -> list[str]:
+        failure = self._failure_of(suite, swept)
+        if failure is None:
+            return [f"{some_names(swept.unseen)} kept changing while SUITE ran"] if swept.unseen else []
+        fault = f"SUITE {_quoted(suite)} fails on the final files: {failure.summary}"
+        self._display.tell(fault, *failure.quoted_detail())
+        return [f"{fault}. Fix that, or add a card for it"]
+
+    def _changes_to_the_suite(self, ledger: Ledger) -> list[str]:
+        planned = self._plan.suite
+        if planned and ledger.suite != planned:
+            return [f"SUITE changed (was {_quoted(planned)}); restore it, or have `verify` run the new one"]
+        if not planned and ledger.suite not in (None, self._cards.suite_at_start):
+            return ["SUITE was added during the run, and was not run; remove it, or have `verify` run it"]
+        return []
+
+    def _sweep(
+        self, claims: list[Claim], cardless: list[Task], suite: str | None, current: Round, any_task: Task
+    ) -> Swept[Name]:
         # A task whose card is gone fails whatever its check says.
         owners = {claim.check: claim.task or any_task for claim in claims if claim.card or not claim.task}
         owners |= {_own_check(task): task for task in cardless}
+        if suite:
+            owners.setdefault(suite, any_task)
 
         def run(name: Name) -> Result:
             check, location = self._spelled_out(name)
@@ -137,7 +166,10 @@ class FinalCheck:
         before = look()
         current = assess(current.ledger, current.proofs, ProjectFiles(self._root, before.fingerprint))
         due = [claim.check for claim in claims if claim.check in owners and not _is_proved(claim, current)]
-        return sweep([*due, *map(_own_check, cardless)], run, look, before, if_files_change=owners)
+        due += map(_own_check, cardless)
+        if suite and not current.passes_now(suite):
+            due.append(suite)
+        return sweep(due, run, look, before, if_files_change=owners)
 
     def _spelled_out(self, name: Name) -> tuple[Check, Location]:
         check, workspace = name if isinstance(name, TaskCheck) else (name, self._repository.within)
@@ -190,6 +222,10 @@ class FinalCheck:
         successors = Successors(self._cards.planned, current.unexplained)
         cards = filter(None, map(successors.find_intact, self._cards.planned))
         return [f"card {card.id} was marked {card.mark} with no reason" for card in cards if card.lacks_reason]
+
+
+def _quoted(command: str) -> str:
+    return f"`{clip(plain(command), 90)}`"
 
 
 def _own_check(task: Task) -> TaskCheck:

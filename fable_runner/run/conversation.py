@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from fable_runner.codex.exec import BrokenStream, Cause, Events, exec_args
 from fable_runner.plan.tasks import Task
 from fable_runner.run import policy, prompts
+from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children
 from fable_runner.run.display import Display
-from fable_runner.run.events import Answered, ModelActed, Postponed, ThreadLost, ThreadStarted, TurnEnded
+from fable_runner.run.endings import read_ending
+from fable_runner.run.events import Answered, ModelActed, Postponed, Questioned, ThreadLost, ThreadStarted, TurnEnded
 from fable_runner.run.handoff import Handoffs
 from fable_runner.run.recorder import TaskLog
+from fable_runner.run.state import Challenge, Question
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Tail
 
@@ -27,6 +30,7 @@ class Conversation:
         log: TaskLog,
         children: Children,
         handoffs: Handoffs,
+        cards: Cards,
         display: Display,
     ) -> None:
         self._task = task
@@ -35,9 +39,11 @@ class Conversation:
         self._log = log
         self._children = children
         self._handoffs = handoffs
+        self._cards = cards
         self._display = display
         self._repair: str | None = None  # the next message, until the thread has it
         self.findings = ""  # a verifier's
+        self.question = ""  # a worker's
 
     def ask_to_repair(self, setback: Setback) -> None:
         self._repair = prompts.repair(self._task, setback)
@@ -85,12 +91,31 @@ class Conversation:
         return events, failure
 
     def _prompt(self) -> str:
+        news = self._repair or self._news()
         if self._log.state.thread.briefed:
-            return self._repair or prompts.CONTINUE
-        own = f"{self._own_prompt}\n\n{self._repair}" if self._repair else self._own_prompt
+            return news or prompts.CONTINUE
+        own = f"{self._own_prompt}\n\n{news}" if news else self._own_prompt
         return prompts.first(self._task, own, self._handoffs.gather(self._task, self._log))
 
+    def _news(self) -> str | None:
+        """What it has yet to answer. Unlike a repair, this outlasts a stop."""
+        state = self._log.state
+        if state.question is Question.ON_ITS_CARD and (text := self._cards.text_of(self._task)):
+            return prompts.reopened(text)
+        if state.question:
+            return prompts.NO_ANSWER
+        if state.challenge is Challenge.OPEN and state.conclusion:
+            return prompts.challenge(self._task, state.conclusion)
+        return None
+
     def _take_answer(self, answer: str) -> None:
+        if self._task.writes:
+            self.question, waiver = read_ending(answer)
+            if waiver:
+                self._cards.waive(self._task, waiver)
+        if self.question:
+            self._log.emit(Questioned())
+            return
         self._handoffs.keep(self._task.id, answer)
         verdict = None
         if self._task.role == "verifier":

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fable_runner.run.state import Status, Trouble
+from fable_runner.proof.comparison import Conclusion
+from fable_runner.run.state import Doubt, Question, Status, Trouble
 from fable_runner.workspace.checkout import CheckoutEvent
 from fable_runner.workspace.edit_events import EditEvent
 
@@ -22,6 +23,25 @@ class AttemptBegan(NamedTuple):
 
 class SentBack(NamedTuple):
     """An extra attempt began, on the same model, because its work could not land."""
+
+
+class Challenged(NamedTuple):
+    """An extra attempt began, on the same model, because its card is doubted."""
+
+
+class Questioned(NamedTuple):
+    """Its answer ended in a question for the person."""
+
+
+class Compared(NamedTuple):
+    conclusion: Conclusion
+    changed_tests: str
+
+
+class Judged(NamedTuple):
+    """Its conclusion was set against its card, which may have a waiver."""
+
+    doubt: Doubt | None
 
 
 class Answered(NamedTuple):
@@ -48,6 +68,10 @@ class Halted(NamedTuple):
     """It failed for a cause that would stop any card, such as a usage limit."""
 
     cause: str
+
+
+class Blocked(NamedTuple):
+    question: Question
 
 
 class Paused(NamedTuple):
@@ -136,9 +160,11 @@ class RunEnded(NamedTuple):
     error: str | None
 
 
-ProgressEvent = Started | Prepared | AttemptBegan | SentBack | Answered | CheckPassed | MetTrouble
-EndEvent = Completed | Failed | Halted | Paused | Skipped | Cancelled | Requeued | Retried
+ProgressEvent = (
+    Started | Prepared | AttemptBegan | SentBack | Challenged | Questioned | Answered | CheckPassed | MetTrouble
+)
+EndEvent = Completed | Failed | Halted | Blocked | Paused | Skipped | Cancelled | Requeued | Retried
 ThreadEvent = ThreadStarted | ModelActed | TurnEnded | ThreadLost | Postponed
-FactEvent = ProcessStarted | AcceptanceRan | Noted | BaselineTaken | ProtectedLeft | CheckWrote
+FactEvent = ProcessStarted | AcceptanceRan | Noted | BaselineTaken | ProtectedLeft | CheckWrote | Compared | Judged
 TaskEvent = ProgressEvent | EndEvent | ThreadEvent | FactEvent | CheckoutEvent | EditEvent
 RunEvent = RunResumed | RoundBroken | RunEnded

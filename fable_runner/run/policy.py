@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from fable_runner.codex.exec import Cause
+from fable_runner.ledger.model import Card
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.run.events import Requeued, Retried, RunEnded
-from fable_runner.run.state import Phase, Run, Status, TaskState, Trouble
+from fable_runner.run.state import Challenge, Doubt, Phase, Question, Run, Status, TaskState, Trouble
 
 BACK_OFF_SECONDS = (3, 12)
 _PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.START_RACE, Cause.TOKEN_RACE)
@@ -16,7 +18,9 @@ class Step(Enum):
     PREPARE = auto()
     BEGIN_ATTEMPT = auto()
     SEND_BACK = auto()
+    CHALLENGE = auto()
     ASK = auto()
+    BLOCK = auto()
     CHECK = auto()
     LAND = auto()
     FAIL = auto()
@@ -33,12 +37,16 @@ def next_step(state: TaskState, ladder: Sequence[str], now: float) -> Step | Non
             return Step.PREPARE
         case Phase.ASKING if now < state.not_before:
             return None
-        case Phase.ASKING if state.tries == 0 and not state.sent_back:
+        case Phase.ASKING if state.tries == 0 and not (state.sent_back or state.challenge is Challenge.OPEN):
             return Step.BEGIN_ATTEMPT
         case Phase.ASKING:
             return Step.ASK
         case Phase.CHECKING:
             return Step.CHECK
+        case Phase.BLOCKED:
+            return Step.BLOCK
+        case Phase.LANDING if state.doubt is Doubt.STANDS and state.challenge is Challenge.UNUSED:
+            return Step.CHALLENGE
         case Phase.LANDING:
             return Step.LAND
         case Phase.NEW | Phase.DONE | Phase.FAILED:
@@ -57,6 +65,8 @@ def _after_trouble(state: TaskState, ladder: Sequence[str]) -> Step:
 
 def present_model(state: TaskState, ladder: Sequence[str]) -> str:
     """From the plan's ladder, since workers can write the saved state."""
+    if state.tries == 0 and state.model in ladder:  # an extra attempt in a retry
+        return state.model
     tries = min(max(state.tries, 1), len(ladder))
     return ladder[tries - 1]
 
@@ -66,6 +76,25 @@ def back_off_seconds(state: TaskState, cause: Cause) -> int | None:
     if cause in _PASSING and state.back_offs < len(BACK_OFF_SECONDS):
         return BACK_OFF_SECONDS[state.back_offs]
     return None
+
+
+def lands_before_it_is_compared(state: TaskState) -> bool:
+    """A card that was sent back keeps its turn to land, and the others must not wait for its trials."""
+    return state.sent_back
+
+
+def conclusion_that_holds(state: TaskState, changed_tests: str) -> Conclusion | None:
+    """The last one, if it spares the task a new trial. A task's command never changes."""
+    if state.conclusion is None or state.conclusion.finding.is_a_doubt:
+        return None
+    return state.conclusion if state.changed_tests == changed_tests else None
+
+
+def doubt_of(conclusion: Conclusion, card: Card | None) -> Doubt | None:
+    """A card that is gone fails in the final check."""
+    if card is None or not conclusion.finding.is_a_doubt:
+        return None
+    return Doubt.WAIVED if card.waiver else Doubt.STANDS
 
 
 def halts_the_run(cause: Cause) -> bool:
@@ -79,6 +108,8 @@ def on_resume(state: TaskState, retry_failed: bool) -> Requeued | Retried | None
         return Retried()
     if state.status in (Status.SKIPPED, Status.CANCELLED) and retry_failed:
         return Requeued()
+    if state.status is Status.BLOCKED and state.question is Question.PRINTED and retry_failed:
+        return Requeued()
     return None
 
 
@@ -87,7 +118,9 @@ def end_of(run: Run, halted: str | None) -> RunEnded:
     if halted:
         return RunEnded(Status.STOPPED, "; ".join(filter(None, [halted, run.error])))
     if run.is_all_completed and not run.error:
-        return RunEnded(Status.COMPLETED, None)
+        return RunEnded(Status.DOUBTED if run.with_doubt(Doubt.STANDS) else Status.COMPLETED, None)
+    if run.with_status(Status.BLOCKED):
+        return RunEnded(Status.BLOCKED, run.error)
     if run.with_status(Status.CANCELLED):
         return RunEnded(Status.CANCELLED, run.error)
     return RunEnded(Status.FAILED, run.error)

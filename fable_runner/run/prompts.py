@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from fable_runner.codex.client import PROMPT_CHARACTERS
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.check import describe
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.setback import Setback
 from fable_runner.system.shell import check_shell
 from fable_runner.text import clip
@@ -27,11 +28,18 @@ _DUTIES = {
     "worker": "Do this card only. Don't commit or edit .fable/. End with a short note for the cards that follow.",
     "verifier": 'Change no file. Try to break the work, and answer {"verdict": "pass" or "fail", "findings": "..."}.',
 }
+_MUST_SHOW = "The check must fail without your work, and the earlier tests must still pass."
+_WAIVER = "If that cannot be, as in a refactor or an intended change of behaviour, end with the line `WAIVER: why`."
+_BLOCKED = "If you cannot go on without the user, end with the line `BLOCKED: your question`."
+NO_ANSWER = "The user wrote no answer to your question, but may have changed files. Check them, and finish the card."
+CARD_BYTES = 16_000
 
 
 def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
     """The card's own prompt always arrives whole. What we add gives way to Codex's limit."""
     parts = [_DUTIES[task.role], f"Afterwards the runner checks it with: {_check(task)}"]
+    if task.writes:
+        parts += [f"{_MUST_SHOW} {_WAIVER}" if task.card_command else _MUST_SHOW, _BLOCKED]
     if task.protect:
         parts.append(f"These files must stay as they are: {', '.join(task.protect)}")
     share = min(ANSWER_BYTES, ALL_ANSWERS_BYTES // max(len(answers), 1))
@@ -43,6 +51,18 @@ def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
 def repair(task: Task, setback: Setback) -> str:
     duty = "Fix the cause, and leave the check as it is." if task.writes else _DUTIES[task.role]
     return f"The card is not done: {setback.cause}.\nCheck: {_check(task)}\n\n{setback.detail}\n\n{duty}"
+
+
+def challenge(task: Task, conclusion: Conclusion) -> str:
+    return (
+        f"The check passed, but the card is doubted: {conclusion}.\nCheck: {_check(task)}\n\n"
+        f"{conclusion.to_do}, and leave the check as it is. {_WAIVER}"
+    )
+
+
+def reopened(card_text: str) -> str:
+    text = clip(card_text, CARD_BYTES)
+    return f"The user has reopened your card, which now reads as below. Take the answer from it, and finish.\n\n{text}"
 
 
 def _check(task: Task) -> str:

@@ -5,18 +5,20 @@ from pathlib import Path
 
 from fable_runner.errors import FableError
 from fable_runner.ledger.compare import Successors
+from fable_runner.ledger.model import Card, Mark
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
 from fable_runner.proof.standing import Round
 from fable_runner.run import events, ownership, policy
 from fable_runner.run.recorder import Recorder, TaskLog
-from fable_runner.run.state import Run, Status
+from fable_runner.run.state import Question, Run, Status
 from fable_runner.run.store import RunFolder
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.git import Git
 from fable_runner.system.process import end_started_by
 from fable_runner.system.trees import Trees
+from fable_runner.text import plain
 from fable_runner.workspace import placeholders
 from fable_runner.workspace.anchor import Moved
 from fable_runner.workspace.by_products import ByProducts
@@ -95,13 +97,16 @@ def reopen(recorder: Recorder, retry_failed: bool) -> None:
             recorder.emit(name, event)
 
 
-def follow_ledger(recorder: Recorder, plan: Plan, current: Round) -> None:
-    """A card that was set aside or verified while the run lay still is not worked on."""
+def follow_ledger(recorder: Recorder, plan: Plan, current: Round, tell: Callable[[str], None]) -> None:
+    """A card that was set aside or verified while the run lay still is not worked on. One that was reopened is."""
     successors = Successors(plan.promises, current.ledger.cards)
     for task in plan.tasks:
-        state = recorder.run.tasks[task.id]
-        card = successors.find(task.card) if task.card and state.status is Status.PENDING else None
-        if not (card and task.card):
+        log = TaskLog(recorder, task.id)
+        card = successors.find(task.card) if task.card else None
+        if log.state.question is Question.ON_ITS_CARD:
+            _follow_question(log, card, tell)
+        state = log.state
+        if not (card and task.card and state.status is Status.PENDING):
             continue
         was_verified = card.command == task.card.command and current.was_verified(card)
         if card.mark.is_set_aside:
@@ -110,9 +115,18 @@ def follow_ledger(recorder: Recorder, plan: Plan, current: Round) -> None:
             recorder.emit(task.id, events.Completed())
 
 
+def _follow_question(log: TaskLog, card: Card | None, tell: Callable[[str], None]) -> None:
+    if card and card.mark is Mark.BLOCKED:
+        if log.state.status is Status.PENDING:
+            log.emit(events.Blocked(Question.ON_ITS_CARD))
+        tell(f"{log.task_id}: its card is still blocked, so no model is asked: {plain(card.reason)}")
+    elif log.state.status is Status.BLOCKED:
+        log.emit(events.Requeued())
+
+
 def remove_spare_worktrees(repository: Repository, folder: RunFolder, plan: Plan, run: Run) -> list[str]:
     """Says what it could not remove."""
-    if not plan.isolate:
+    if not (plan.isolate or folder.worktrees.exists()):  # in place, only trials make any
         return []
     in_use = {task.checkout.name for task in run.tasks.values() if task.checkout}
     return remove_worktrees(repository, folder.worktrees, keep=in_use)
@@ -127,7 +141,7 @@ def cancel_unfinished(recorder: Recorder) -> None:
     died_at = recorder.run.updated
     for name in recorder.run.with_status(Status.RUNNING):
         recorder.emit(name, events.Paused(died_at))
-    for name in recorder.run.with_status(Status.PENDING):
+    for name in recorder.run.with_status(Status.PENDING, Status.BLOCKED):
         recorder.emit(name, events.Cancelled(None))
     recorder.emit_for_run(events.RunEnded(Status.CANCELLED, None))
 

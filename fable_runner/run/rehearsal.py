@@ -1,4 +1,4 @@
-"""Before any model is asked, tries each of the workers' checks once, to see that it can run at all."""
+"""Before any model is asked, tries each of the workers' checks and the suite once, to see that it can run at all."""
 
 import os
 import time
@@ -12,7 +12,8 @@ from fable_runner.ledger.exit_status import Check
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
-from fable_runner.run.children import ChildSettings, set_up
+from fable_runner.run.children import ChildSettings
+from fable_runner.run.offline import Offline, set_up_copy, why_unsafe
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
@@ -24,7 +25,8 @@ _MOST_AT_ONCE = 24
 
 
 class Hindered(NamedTuple):
-    tasks: Sequence[Task]  # they share a check
+    check: Check
+    tasks: Sequence[Task]  # those that share it; none if it is only the suite
     obstacle: Obstacle
 
 
@@ -37,6 +39,7 @@ class Doomed(Exception):
 class _Trying(NamedTuple):
     check: Check
     location: Location
+    is_isolated: bool  # it will run in a copy
 
 
 def rehearse(
@@ -49,7 +52,11 @@ def rehearse(
     sharing: dict[_Trying, list[Task]] = {}
     for task in plan.tasks:
         if task.writes:
-            sharing.setdefault(_Trying(task.check, repository.locate(task.workspace)), []).append(task)
+            sharing.setdefault(_Trying(task.check, repository.locate(task.workspace), plan.isolate), []).append(task)
+    if plan.suite:
+        suite = _Trying(plan.suite, repository.locate(repository.within), plan.isolate)
+        if suite not in sharing:
+            sharing[suite._replace(is_isolated=False)] = []
     if not sharing:
         return
     try:
@@ -70,7 +77,8 @@ def rehearse(
             raise
         tell(f"The checks were not tried first: {error}")
         return
-    hindered = [Hindered(tasks, each) for tasks, each in zip(sharing.values(), obstacles, strict=True) if each]
+    found = zip(sharing, obstacles, strict=True)
+    hindered = [Hindered(trying.check, sharing[trying], obstacle) for trying, obstacle in found if obstacle]
     if hindered:
         raise Doomed(hindered)
 
@@ -93,7 +101,7 @@ class _Rehearsal:
 
         def try_one(trying: _Trying) -> Obstacle | None:
             top = trying.location.top
-            return self._try(trying, copies[top], hidden[top], deadline)
+            return self._try(trying, copies[top], hidden[top] if trying.is_isolated else [], deadline)
 
         with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
             return list(pool.map(try_one, tries))
@@ -106,37 +114,24 @@ class _Rehearsal:
         return copy
 
     def _prepare(self, copy: Copy, location: Location) -> None:
-        folder = copy.place_of(location.folder)
-        os.makedirs(folder, exist_ok=True)
-        if not self._plan.setup:
-            return
-
-        def launch(argv: list[str], output: Sink) -> Exit:
-            rights = self._rights.for_sandbox(folder, Network.OPEN, self._settings.variables_in(copy))
-            return self._settings.supervisor.run(
-                self._settings.codex.sandboxed(argv, rights), folder, self._plan.timeout, output
-            )
-
-        if setback := set_up(self._plan.setup, launch):
+        os.makedirs(copy.place_of(location.folder), exist_ok=True)
+        if self._plan.setup and (setback := set_up_copy(self._settings, self._plan.setup, copy, location.folder)):
             raise FableError("\n".join([f"nothing was started: {setback.summary}", *setback.quoted_detail()]), 1)
 
     def _try(self, trying: _Trying, copy: Copy, hidden: list[str], deadline: float) -> Obstacle | None:
-        check, location = trying
-        site = self._settings.site(location, copy if self._plan.isolate else None)
+        check, location, is_isolated = trying
+        site = self._settings.site(location, copy if is_isolated else None)
         if self._rights.offline is Network.CLOSED:  # then a denial of the network may be our own doing
             site = site._replace(has_network=True)
         if obstacle := before_it_runs(check, site):
             return obstacle
-        variables = self._settings.variables_in(copy)
+        offline = Offline(self._settings, copy, hidden)
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             seconds = deadline - time.monotonic()
-            if seconds <= 0 or not (self._rights.can_close_network and self._rights.can_spare_the_project):
+            if seconds <= 0 or why_unsafe(self._rights):
                 return Exit(0, timed_out=True)
-            # Whatever its rights will be, it gets no network here: a check may deploy something.
-            sparing = self._rights._replace(spares_the_project=True)
-            rights = sparing.for_sandbox(folder, sparing.offline, variables, hidden)
-            return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
+            return offline.run(argv, folder, output, seconds)
 
-        launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=variables.get("PATH"))
+        launcher = Launcher(launch, SECONDS, sandboxed=True, search_path=offline.search_path)
         return find_obstacle(check, run_check(check, copy.place_of(location.folder), launcher), site)

@@ -18,7 +18,7 @@ from fable_runner.proof import objections
 from fable_runner.proof.current import current_round
 from fable_runner.proof.keeper import bring_back_objections
 from fable_runner.proof.store import Ground
-from fable_runner.run import ownership, policy, recovery
+from fable_runner.run import doubts, ownership, policy, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.display import Display
@@ -119,7 +119,7 @@ class Runner:
                 workspaces = Workspaces.without_a_runner(self.repository, plan, previous)
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)  # before our cards edit the files too
                 recovery.tidy(self.repository, previous, plan, recorder.run)
-        if run.status in (Status.INTERRUPTED, Status.STOPPED) and run.with_status(Status.COMPLETED):
+        if run.status in (Status.INTERRUPTED, Status.STOPPED, Status.BLOCKED) and run.with_status(Status.COMPLETED):
             self.warn(
                 f"Run {run.run_id} is unfinished ({run.tally()}). This one starts over; resume would continue that."
             )
@@ -135,7 +135,7 @@ class Runner:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
-                recovery.follow_ledger(recorder, plan, current)
+                recovery.follow_ledger(recorder, plan, current, display.tell)
                 recorder.emit_for_run(RunResumed())
                 settings = self._settings(plan, rights, supervisor, workspaces.store)
                 if self.options.keep_logs:
@@ -146,6 +146,7 @@ class Runner:
                     recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
                 recovery.settle(recorder, workspaces, plan, after_a_crash=False)
                 display.tell(*recovery.tidy(self.repository, folder, plan, run))
+                _follow_doubts(recorder, self.repository.root, plan)
                 _conclude(recorder, halted)
                 if run.status is Status.COMPLETED and not plan.isolate:  # they were saved in case a card failed
                     remove_tree(str(store_folder(run.run_id)))
@@ -203,10 +204,15 @@ def _accept_unprotected(root: str, plan: Plan) -> None:
     objections.lift(root, Ground.PROTECT, unprotected)
 
 
+def _follow_doubts(recorder: Recorder, root: str, plan: Plan) -> None:
+    for name, event in doubts.answered(root, plan, recorder.run):
+        recorder.emit(name, event)
+
+
 def _conclude(recorder: Recorder, halted: str | None) -> None:
     """Nothing may follow this: `resume` and `cancel` leave a finished run as it is."""
     run = recorder.run
-    is_unfinished = run.status is Status.INTERRUPTED or run.with_status(Status.PENDING)
+    is_unfinished = run.status is Status.INTERRUPTED or run.with_status(Status.PENDING, Status.BLOCKED)
     if is_unfinished and recorder.folder.cancel_request.exists():
         recovery.cancel_unfinished(recorder)
     elif run.status is not Status.INTERRUPTED:

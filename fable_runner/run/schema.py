@@ -8,15 +8,29 @@ from fable_runner.codex.exec import THREAD_ID
 from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.model import CardKey
 from fable_runner.plan.tasks import Plan, Task
+from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.run import events as e
 from fable_runner.run.codec import Record, by_name, converted, many, optional
-from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread, Trouble
+from fable_runner.run.state import (
+    Baseline,
+    Challenge,
+    Doubt,
+    Phase,
+    Question,
+    Run,
+    Span,
+    Status,
+    StatusChange,
+    TaskState,
+    Thread,
+    Trouble,
+)
 from fable_runner.system.object_id import object_id
 from fable_runner.workspace import checkout as c
 from fable_runner.workspace.anchor import Position
 from fable_runner.workspace.edit_events import Edit, EditBegan, EditEnded
 
-VERSION = 2
+VERSION = 3
 
 
 def _matching(pattern: re.Pattern[str]) -> Callable[[str], str]:
@@ -34,12 +48,15 @@ _THREAD_ID = converted(_matching(THREAD_ID))
 _WORKTREE = converted(_matching(c.WORKTREE_NAME))
 _STATUS = converted(Status)
 _TROUBLE = converted(Trouble)
+_DOUBT = optional(converted(Doubt))
+_QUESTION = converted(Question)
+_CONCLUSION = Record(Conclusion, "finding why paths", finding=converted(Finding), paths=converted(tuple))
 
 _PROMISE = Record(Promise, "key command acceptance ticked first_seen", key=Record(CardKey, "id title"))
 _TASK = Record(Task, "id title role prompt workspace depends_on argv command protect card", card=optional(_PROMISE))
 _PLAN = Record(
     Plan,
-    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders positions profile",
+    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders positions profile suite",
     tasks=many(_TASK),
     ticked=many(_PROMISE),
     positions=by_name(Record(Position, "head operation")),
@@ -62,6 +79,7 @@ _TASK_STATE = Record(
     status phase trouble error
     attempts tries sent_back worked answered verdict back_offs not_before
     thread process checkout baseline check_outputs edits
+    lacks_its_start conclusion changed_tests doubt challenge question
     tokens spans event_types notes""",
     status=_STATUS,
     phase=converted(Phase),
@@ -71,6 +89,10 @@ _TASK_STATE = Record(
     checkout=optional(_CHECKOUT),
     baseline=optional(_BASELINE),
     edits=many(Record(Edit, "before after paths files", before=_OBJECT, after=_OBJECT)),
+    conclusion=optional(_CONCLUSION),
+    doubt=_DOUBT,
+    challenge=converted(Challenge),
+    question=optional(_QUESTION),
     spans=many(SPAN),
 )
 _HISTORY = many(Record(StatusChange, "at task from to", **{"from": _STATUS, "to": _STATUS}))
@@ -80,12 +102,17 @@ EVENTS = {
     "prepared": Record(e.Prepared),
     "attempt-began": Record(e.AttemptBegan, "model"),
     "sent-back": Record(e.SentBack),
+    "challenged": Record(e.Challenged),
+    "questioned": Record(e.Questioned),
+    "compared": Record(e.Compared, "conclusion changed_tests", conclusion=_CONCLUSION),
+    "judged": Record(e.Judged, "doubt", doubt=_DOUBT),
     "answered": Record(e.Answered, "verdict"),
     "check-passed": Record(e.CheckPassed),
     "met-trouble": Record(e.MetTrouble, "trouble", trouble=_TROUBLE),
     "completed": Record(e.Completed),
     "failed": Record(e.Failed, "cause"),
     "halted": Record(e.Halted, "cause"),
+    "blocked": Record(e.Blocked, "question", question=_QUESTION),
     "paused": Record(e.Paused, "at"),
     "skipped": Record(e.Skipped, "reason"),
     "cancelled": Record(e.Cancelled, "reason"),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from fable_runner.proof.comparison import Conclusion
 from fable_runner.workspace.checkout import Checkout
 from fable_runner.workspace.edit_events import Edit
 
@@ -15,14 +16,16 @@ class Status(StrEnum):
     COMPLETED = "completed"
     RUNNING = "running"
     FAILED = "failed"
+    BLOCKED = "blocked"  # a worker's question awaits its answer
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
     PENDING = "pending"
     INTERRUPTED = "interrupted"  # of a run: by a signal or a crash
     STOPPED = "stopped"  # of a run: by a limit
+    DOUBTED = "doubted"  # of a run: every task completed, and a doubt stands
 
 
-FINISHED = (Status.COMPLETED, Status.FAILED, Status.CANCELLED)
+FINISHED = (Status.COMPLETED, Status.DOUBTED, Status.FAILED, Status.CANCELLED)
 
 
 class Phase(StrEnum):
@@ -33,6 +36,7 @@ class Phase(StrEnum):
     ASKING = "asking"
     CHECKING = "checking"
     LANDING = "landing"
+    BLOCKED = "blocked"
     DONE = "done"
     FAILED = "failed"  # through its own fault; one that a usage limit stopped keeps its phase
 
@@ -40,6 +44,28 @@ class Phase(StrEnum):
 class Trouble(StrEnum):
     REPAIRABLE = "repairable"
     FINAL = "final"
+
+
+class Doubt(StrEnum):
+    """What became of a doubt about a task's card."""
+
+    STANDS = "stands"
+    WAIVED = "waived"
+
+
+class Challenge(StrEnum):
+    """The one turn in which a worker may answer a doubt."""
+
+    UNUSED = "unused"
+    OPEN = "open"
+    USED = "used"
+
+
+class Question(StrEnum):
+    """Where a worker's question was put. Its text is the model's, so the run does not keep it."""
+
+    ON_ITS_CARD = "on-its-card"
+    PRINTED = "printed"
 
 
 class Span(NamedTuple):
@@ -96,6 +122,13 @@ class TaskState(NamedTuple):
     baseline: Baseline | None = None
     check_outputs: Sequence[str] = ()  # new files that its check wrote among protected ones
     edits: Sequence[Edit] = ()  # to the project's own files
+    # Whether its check shows its work.
+    lacks_its_start: bool = False  # an earlier release did not save it
+    conclusion: Conclusion | None = None
+    changed_tests: str = ""  # their digest at that conclusion
+    doubt: Doubt | None = None
+    challenge: Challenge = Challenge.UNUSED
+    question: Question | None = None  # until it has answered again
     # For the reports.
     tokens: int = 0
     spans: Sequence[Span] = ()
@@ -137,6 +170,10 @@ class Run:
 
     def with_status(self, *statuses: Status) -> list[str]:
         return [name for name, task in self.tasks.items() if task.status in statuses]
+
+    def with_doubt(self, doubt: Doubt) -> list[str]:
+        """Among the completed tasks."""
+        return [name for name, task in self.tasks.items() if task.doubt is doubt and task.status is Status.COMPLETED]
 
     @property
     def is_all_completed(self) -> bool:

@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
-from fable_runner.proof.check import describe
+from fable_runner.proof.check import Result, describe
 from fable_runner.proof.standing import FAILED_VERDICT
 from fable_runner.run import events, policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, setback_of
+from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
 from fable_runner.run.display import Display
 from fable_runner.run.policy import Step
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import CannotSave, TaskLog
-from fable_runner.run.state import Trouble
+from fable_runner.run.state import Question, Status, Trouble
 from fable_runner.setback import Setback
 from fable_runner.system.git import GitError
 from fable_runner.system.process import Stopped
@@ -39,6 +41,7 @@ class Steps:
         children: Children,
         conversation: Conversation,
         protect: Callable[[], Protection],
+        comparing: Comparing | None,
         cards: Cards,
         display: Display,
     ) -> None:
@@ -50,10 +53,13 @@ class Steps:
         self._children = children
         self._conversation = conversation
         self._protect = protect
+        self._comparing = comparing
         self._cards = cards
         self._display = display
         self._protection: Protection | None = None
         self._setback = Setback("")  # the details of `state.trouble`
+        self._passed: Result | None = None  # its latest check that did
+        self._compare_once_landed: Callable[[], None] | None = None
 
     def advance(self) -> None:
         """Returns once the card has ended, is paused, or must wait."""
@@ -64,6 +70,9 @@ class Steps:
                 if setback := self._try(step):
                     self._setback = setback
                     self._log.emit(events.MetTrouble(Trouble.REPAIRABLE if setback.repairable else Trouble.FINAL))
+        if self._compare_once_landed and self._log.state.status is Status.COMPLETED:
+            with suppress(Stopped, GitError):  # then its earlier conclusion stays
+                self._compare_once_landed()
 
     def _try(self, step: Step) -> Setback | None:
         supervisor = self._children.settings.supervisor
@@ -93,8 +102,12 @@ class Steps:
                 self._begin(events.AttemptBegan(self._ladder[self._log.state.tries]))
             case Step.SEND_BACK:
                 self._begin(events.SentBack())
+            case Step.CHALLENGE:
+                self._challenge()
             case Step.ASK:
                 return self._ask()
+            case Step.BLOCK:
+                self._block()
             case Step.CHECK:
                 return self._check()
             case Step.LAND:
@@ -119,8 +132,8 @@ class Steps:
             return setback
         state = self._log.state
         is_a_retry = state.answered and state.tries == 0
-        # The person may have fixed the project.
-        if is_a_retry and not self._inspect_files() and (setback := self._workspace.catch_up(set_up)):
+        may_be_mended = is_a_retry or state.question is not None  # by the person, in the project
+        if may_be_mended and not self._inspect_files() and (setback := self._workspace.catch_up(set_up)):
             return setback
         self._log.emit(events.Prepared())
         return None
@@ -139,6 +152,20 @@ class Steps:
             self._conversation.ask_to_repair(self._setback)
         self._log.emit(attempt)
 
+    def _challenge(self) -> None:
+        self._workspace.undo_check()
+        self._display.tell(f"{self.task.id}: doubted: {self._log.state.conclusion}")
+        self._log.emit(events.Challenged())
+
+    def _block(self) -> None:
+        question = self._conversation.question
+        self._put_down()
+        is_on_its_card = self._cards.block(self.task, question)
+        if not is_on_its_card:
+            self._log.note("asked a question, and has no card to put it on")
+        self._log.emit(events.Blocked(Question.ON_ITS_CARD if is_on_its_card else Question.PRINTED))
+        self._display.tell(f"{self.task.id} asks: {question}")
+
     def _ask(self) -> Setback | None:
         self._with_baseline()
         model = policy.present_model(self._log.state, self._ladder)
@@ -147,8 +174,21 @@ class Steps:
     def _check(self) -> Setback | None:
         if setback := self._weigh_verdict() or self._inspect_files() or self._run_acceptance():
             return setback
+        self._compare()
         self._log.emit(events.CheckPassed())
         return None
+
+    def _compare(self) -> None:
+        captured = self._workspace.captured
+        if not (self._comparing and self._passed and captured):
+            return
+        compare_in = partial(self._comparing, self._passed, self._comparing.stretches(captured))
+        if policy.lands_before_it_is_compared(self._log.state):
+            self._compare_once_landed = partial(compare_in, self._workspace.location.folder)
+            return
+        self._compare_once_landed = None
+        self._doing("comparing")
+        compare_in(self._workspace.folder)
 
     def _weigh_verdict(self) -> Setback | None:
         if self.task.role != "verifier":
@@ -175,6 +215,7 @@ class Steps:
             self._workspace.undo_check()
             return violation
         if result.passed:
+            self._passed = result
             return None
         self._workspace.undo_check()
         site = self._children.settings.site(self._workspace.location, self._workspace.copy)

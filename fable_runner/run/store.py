@@ -123,8 +123,9 @@ class RunFolder:
             journal = self._read_journal()  # first, because it is emptied only after the snapshot that includes it
             stored = _parse(read_bytes(str(self.snapshot)), self.snapshot)
             if stored["version"] == 1:
-                return schema.decode_run(version_1.migrate_run(stored, journal))
-            return _replay(schema.decode_run(stored), journal)
+                return _with_lost_starts(schema.decode_run(version_1.migrate_run(stored, journal)))
+            run = _replay(schema.decode_run(stored), journal)
+            return _with_lost_starts(run) if stored["version"] == 2 else run
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise FableError(f"{self.snapshot} is damaged ({error}); remove it with the clean command") from None
 
@@ -157,6 +158,14 @@ def _parse(data: bytes, path: Path) -> dict[str, Any]:
     if stored["version"] > schema.VERSION:
         raise FableError(f"{path} was written by a newer fable-mode; update this one")
     return stored
+
+
+def _with_lost_starts(run: Run) -> Run:
+    """Before version 3, a task with no edits may have made some that were not saved."""
+    for name, task in run.tasks.items():
+        if task.worked and not (task.checkout or task.edits):
+            run.tasks[name] = task._replace(lacks_its_start=True)
+    return run
 
 
 def _replay(run: Run, journal: list[list[Any]]) -> Run:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fable_runner.run import events as e
-from fable_runner.run.state import Baseline, Phase, Run, Span, Status, StatusChange, TaskState, Thread
+from fable_runner.run.state import Baseline, Challenge, Phase, Run, Span, Status, StatusChange, TaskState, Thread
 from fable_runner.workspace.checkout import CheckoutEvent, MergeEnded, WorktreeOpened, apply_to_checkout
 from fable_runner.workspace.edit_events import Edit, EditEvent, apply_to_edits
 
@@ -62,8 +62,15 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
             return _next_attempt(state._replace(model=model, tries=state.tries + 1), at)
         case e.SentBack():
             return _next_attempt(state._replace(sent_back=True), at)
+        case e.Challenged():
+            return _next_attempt(state._replace(challenge=Challenge.OPEN), at)
+        case e.Questioned():
+            # It gives up its turn to land, as in a back-off.
+            return state._replace(phase=Phase.BLOCKED, worked=True, sent_back=False)
         case e.Answered(verdict):
-            return state._replace(phase=Phase.CHECKING, worked=True, answered=True, verdict=verdict)
+            if state.challenge is Challenge.OPEN:
+                state = state._replace(challenge=Challenge.USED)
+            return state._replace(phase=Phase.CHECKING, worked=True, answered=True, verdict=verdict, question=None)
         case e.CheckPassed():
             return state._replace(phase=Phase.LANDING)
         case e.MetTrouble(trouble):
@@ -83,6 +90,8 @@ def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
             return _stop(state._replace(phase=Phase.FAILED), Status.FAILED, cause, at)
         case e.Halted(cause):
             return _stop(state, Status.FAILED, cause, at)
+        case e.Blocked(question):
+            return _stop(state._replace(question=question), Status.BLOCKED, None, at)
         case e.Paused(stopped_at):
             return _stop(state, Status.PENDING, None, stopped_at)
         case e.Skipped(reason):
@@ -127,6 +136,10 @@ def _fact(state: TaskState, event: e.FactEvent) -> TaskState:
             return state._replace(baseline=state.baseline and state.baseline._replace(tree_as_left=tree))
         case e.CheckWrote(paths):
             return state._replace(check_outputs=tuple(sorted({*state.check_outputs, *paths})))
+        case e.Compared(conclusion, changed_tests):
+            return state._replace(conclusion=conclusion, changed_tests=changed_tests)
+        case e.Judged(doubt):
+            return state._replace(doubt=doubt)
 
 
 def _checkout(state: TaskState, event: CheckoutEvent) -> TaskState:
@@ -139,6 +152,8 @@ def _checkout(state: TaskState, event: CheckoutEvent) -> TaskState:
 
 def _start_over(state: TaskState, has_work: bool) -> TaskState:
     thread = state.thread._replace(briefed=state.thread.briefed and has_work)
+    if state.challenge is Challenge.OPEN:  # it never answered
+        state = state._replace(challenge=Challenge.UNUSED)
     return state._replace(tries=0, sent_back=False, answered=has_work, thread=thread)
 
 

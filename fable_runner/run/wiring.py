@@ -7,6 +7,7 @@ from fable_runner.run import prompts
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, ChildSettings
 from fable_runner.run.closing import FinalCheck
+from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
 from fable_runner.run.display import Display
 from fable_runner.run.handoff import Handoffs
@@ -59,6 +60,7 @@ class Wiring:
             children=children,
             conversation=self._conversation(task, log, children),
             protect=lambda: self._protection(task, log, workspace),
+            comparing=self._comparing(task, log, workspace) if task.writes else None,
             cards=self._cards,
             display=self._display,
         )
@@ -69,7 +71,19 @@ class Wiring:
     def _conversation(self, task: Task, log: TaskLog, children: Children) -> Conversation:
         schema_file = self._schema_file if task.role == "verifier" else None
         prompt = self._plan.prompts[task.prompt]
-        return Conversation(task, prompt, schema_file, log, children, self._handoffs, self._display)
+        return Conversation(task, prompt, schema_file, log, children, self._handoffs, self._cards, self._display)
+
+    def _comparing(self, task: Task, log: TaskLog, workspace: Workspace) -> Comparing:
+        return Comparing(
+            task=task,
+            location=workspace.location,
+            ledger_folder=self._repository.locate(self._repository.within).folder,
+            setup=self._plan.setup,
+            log=log,
+            settings=self._settings,
+            copies=self._workspaces.trial_copies(workspace.location.top),
+            cards=self._cards,
+        )
 
     def _protection(self, task: Task, log: TaskLog, workspace: Workspace) -> Protection:
         is_denied = self._workspaces.denies(self._workspaces.top(task))

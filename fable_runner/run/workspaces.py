@@ -47,6 +47,7 @@ class Workspaces:
         self._anchors: dict[str, Anchor] = {}
         self._snapshots: dict[str, Snapshots] = {}
         self._projects: dict[str, Project] = {}
+        self._trial_copies: dict[str, Copies] = {}
 
     @classmethod
     def without_a_runner(cls, repository: Repository, plan: Plan, folder: RunFolder) -> "Workspaces":
@@ -73,11 +74,16 @@ class Workspaces:
         return self._snapshots[top]
 
     def _project(self, top: str) -> Project:
-        if not self._projects:
-            self.store.copy_refs()
+        self.store.copy_refs()
         if top not in self._projects:
             self._projects[top] = Project(Copies(self.snapshots(top), self.store, self._home), self.anchor(top))
         return self._projects[top]
+
+    def trial_copies(self, top: str) -> Copies:
+        """They lie apart from the workers' worktrees, since they hold nobody's work."""
+        if top not in self._trial_copies:
+            self._trial_copies[top] = Copies(self.snapshots(top), self.store, self._home / "trials")
+        return self._trial_copies[top]
 
     def for_task(self, task: Task, log: TaskLog, raise_if_stopped: Callable[[], None]) -> Workspace:
         location = self.repository.locate(task.workspace)

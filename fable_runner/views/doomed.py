@@ -14,14 +14,13 @@ _MOST_SHOWN = 10
 
 def doomed_text(hindered: Sequence[Hindered], args: Namespace) -> str:
     lines = [f"{count(len(hindered), 'check')} cannot run, so nothing was started:"]
-    for tasks, obstacle in hindered[:_MOST_SHOWN]:
-        lines.append(
-            f"  card {some_names([task.id for task in tasks])}: $ {clip(plain(describe(tasks[0].check)), 200)}"
-        )
+    for check, tasks, obstacle in hindered[:_MOST_SHOWN]:
+        whose = f"card {some_names([task.id for task in tasks])}" if tasks else "SUITE"
+        lines.append(f"  {whose}: $ {clip(plain(describe(check)), 200)}")
         lines.append(f"    {plain(obstacle.cause)}; {obstacle.advice}")
     if len(hindered) > _MOST_SHOWN:
         lines.append(f"  and {len(hindered) - _MOST_SHOWN:,} more")
-    mends = [obstacle.mend for _, obstacle in hindered]
+    mends = [each.obstacle.mend for each in hindered]
     if Mend() in mends:
         lines.append("Mend that first.")
     return "\n".join([*lines, f"Next: {_next_command(mends, args)}"])

@@ -19,6 +19,7 @@ FRAME_SECONDS = 0.25
 _COLOURS = {
     Status.RUNNING: 36,
     Status.FAILED: 31,
+    Status.BLOCKED: 35,
     Status.PENDING: 2,
     Status.SKIPPED: 33,
     Status.CANCELLED: 33,
@@ -41,7 +42,7 @@ class Log:
     def changed(self, task_id: str, event: events.TaskEvent) -> None:
         task = self.run.tasks[task_id]
         continues_an_attempt = isinstance(event, events.Prepared) and task.tries and not task.answered
-        if isinstance(event, events.AttemptBegan | events.SentBack) or continues_an_attempt:
+        if isinstance(event, events.AttemptBegan | events.SentBack | events.Challenged) or continues_an_attempt:
             self.tell(f"{task_id}: running, attempt {task.attempts} on {task.model or 'the default model'}")
         elif isinstance(event, events.Completed):
             self.tell(f"{task_id}: completed in {duration(task.seconds(time.time()))}, {count(task.tokens, 'token')}")

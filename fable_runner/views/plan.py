@@ -39,4 +39,6 @@ def plan_lines(plan: Plan) -> list[str]:
         check = plain(describe(task.check))
         lines.append(f"  {task.id:<{width}}  {task.role:<8}  {model:<{model_width}}  $ {check}{after}")
         queue.release(task, completed=True)
+    if plan.suite:
+        lines.append(f"  SUITE, once no card is open: $ {plain(plan.suite)}")
     return lines

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 
-from fable_runner.run.state import Run
+from fable_runner.run.state import Run, TaskState
 from fable_runner.text import plain, some
-from fable_runner.views.run import clock, duration
+from fable_runner.views.run import clock, doubt_note, duration, tally
 from fable_runner.views.timeline import Timeline, critical_path
 
 _STYLE = """
@@ -51,7 +51,7 @@ def _text(value: object) -> str:
 def render(run: Run) -> str:
     now, path = clock(run), critical_path(run)
     path_time = duration(sum(run.tasks[name].seconds(now) for name in path))
-    facts = f"{run.tally()} · {duration(now - run.started)} · {run.tokens:,} tokens"
+    facts = f"{tally(run)} · {duration(now - run.started)} · {run.tokens:,} tokens"
     facts += f" · up to {run.peak_concurrency()} at once"
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -89,12 +89,16 @@ def _models(run: Run) -> str:
     return _table(["Model", "Tokens", ""], ([_text(name), *_tokens(n, run.tokens)] for name, n in tokens.most_common()))
 
 
+def _remarks(task: TaskState) -> str:
+    return "".join(f"<small>{_text(said)}</small>" for said in (task.error, doubt_note(task), *task.notes) if said)
+
+
 def _cards(run: Run, now: float) -> str:
     most = max(task.tokens for task in run.tasks.values())
     rows = (
         [
             _text(name),
-            _text(task.title) + "".join(f"<small>{_text(said)}</small>" for said in (task.error, *task.notes) if said),
+            _text(task.title) + _remarks(task),
             *map(_text, (some(list(task.depends_on), 60), task.status, task.model or "default", task.attempts)),
             duration(task.seconds(now)),
             *_tokens(task.tokens, most),

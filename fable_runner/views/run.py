@@ -5,9 +5,11 @@ from typing import Any
 
 from fable_runner import places
 from fable_runner.run.schema import SPAN
-from fable_runner.run.state import Phase, Run, Status, TaskState
+from fable_runner.run.state import Doubt, Phase, Question, Run, Status, TaskState
 from fable_runner.system.shell import tool_command, word
-from fable_runner.text import clip, plain, some
+from fable_runner.text import clip, plain, some, some_names
+
+_DOUBT_WORDS = {Doubt.STANDS: "doubted", Doubt.WAIVED: "waived"}
 
 
 def clock(run: Run) -> float:
@@ -23,7 +25,21 @@ def duration(seconds: float) -> str:
 
 
 def headline(run: Run) -> str:
-    return f"Run {run.run_id} {run.status}: {run.tally()}; {run.tokens:,} tokens, {duration(clock(run) - run.started)}"
+    cost = f"{run.tokens:,} tokens, {duration(clock(run) - run.started)}"
+    return f"Run {run.run_id} {run.status}: {tally(run)}; {cost}"
+
+
+def tally(run: Run) -> str:
+    """Doubted and waived cards are among the completed."""
+    counts = {word: len(run.with_doubt(doubt)) for doubt, word in _DOUBT_WORDS.items()}
+    doubts = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)
+    return f"{run.tally()} ({doubts})" if doubts else run.tally()
+
+
+def doubt_note(task: TaskState) -> str | None:
+    if task.status is Status.COMPLETED and task.doubt:
+        return f"{_DOUBT_WORDS[task.doubt]}: {plain(str(task.conclusion))}"
+    return None
 
 
 def cells(name: str, task: TaskState, now: float) -> list[str]:
@@ -55,9 +71,14 @@ def worktree_path(run: Run, task: TaskState) -> str | None:
 def _advice(run: Run, unsandboxed: bool) -> list[str]:
     lines = [f"  {plain(run.error)}"] if run.error else []
     for name, task in run.tasks.items():
+        if task.status is Status.BLOCKED and task.question is Question.ON_ITS_CARD:
+            lines.append(f"  {name} blocked: its question is on its card in {places.LEDGER}")
+        if task.status is Status.COMPLETED and task.doubt is Doubt.STANDS and task.conclusion:
+            to_do = f'{task.conclusion.to_do}, or add "-- waiver: why" to its card'
+            lines.append(f"  {name} {doubt_note(task)}. {to_do}")
         if task.error and task.status in (Status.FAILED, Status.CANCELLED):
             lines.append(f"  {name} {task.status}: {plain(task.error)}")
-        if task.checkout and task.status in (Status.FAILED, Status.CANCELLED):
+        if task.checkout and task.status in (Status.FAILED, Status.BLOCKED, Status.CANCELLED):
             lines.append(f"  {name} did not land; its worktree is kept: {worktree_path(run, task)}")
         if task.has_edits_to_undo and run.status is not Status.RUNNING:
             lines += _edit_lines(run, name, task)
@@ -65,14 +86,20 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
     tool = tool_command()
     if run.status is Status.COMPLETED:
         return [*lines, f"Timeline: {tool} report"]
+    if run.status is Status.DOUBTED:
+        return [*lines, f"Next: answer each doubt, then {tool} verify"]
     if run.status is Status.RUNNING:
         return [*lines, f"To stop it: {tool} cancel --run-id {run.run_id}"]
     if run.is_all_completed and run.error:
         lines.append(f"Mend that first. To have open cards worked on: {tool} run")
     has_failed = any(task.phase is Phase.FAILED for task in run.tasks.values())
-    needs_retry = has_failed or run.status is Status.CANCELLED or bool(run.with_status(Status.CANCELLED))
+    was_cancelled = run.status is Status.CANCELLED or bool(run.with_status(Status.CANCELLED))
+    questions = {name: run.tasks[name].question for name in run.with_status(Status.BLOCKED)}
+    needs_retry = has_failed or was_cancelled or Question.PRINTED in questions.values()
+    on_cards = [name for name, question in questions.items() if question is Question.ON_ITS_CARD]
+    first = f"answer on card {some_names(on_cards)}, reopen it with [ ], then " if on_cards else ""
     flags = " --retry-failed" * needs_retry + " --unsandboxed-acceptance" * unsandboxed
-    return [*lines, f"Next: {tool} resume --run-id {run.run_id}{flags}"]
+    return [*lines, f"Next: {first}{tool} resume --run-id {run.run_id}{flags}"]
 
 
 def _edit_lines(run: Run, name: str, task: TaskState) -> list[str]:
@@ -110,5 +137,7 @@ def _task_json(run: Run, task: TaskState) -> dict[str, Any]:
         "tokens": task.tokens,
         "spans": list(map(SPAN.encode, task.spans)),
         "notes": task.notes,
+        "comparison": str(task.conclusion) if task.conclusion else None,
+        "doubt": _DOUBT_WORDS[task.doubt] if task.doubt else None,
         "worktree": worktree_path(run, task),
     }

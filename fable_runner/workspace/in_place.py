@@ -10,7 +10,7 @@ from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.edit_events import EditBegan, EditEvent
 from fable_runner.workspace.edits import end_edit
 from fable_runner.workspace.inner_repositories import InnerWork
-from fable_runner.workspace.protocol import Recheck, SetUp
+from fable_runner.workspace.protocol import Recheck, SetUp, Stretch
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.snapshots import Snapshots
 
@@ -21,6 +21,7 @@ class InPlace:
     """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
     copy = None
+    captured: Stretch | None = None
 
     def __init__(
         self, location: Location, anchor: Anchor, reading: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -92,6 +93,11 @@ class WrittenInPlace(InPlace):
         self._unsaved = self._snapshots.stamps_of_unsaved()
         self._inner_work.save()
         self._emit(EditBegan(self._before))
+        return None
+
+    def capture(self) -> Setback | None:
+        assert self._before, "it is not prepared"
+        self.captured = Stretch(self._before, self._snapshots.take())
         return None
 
     def land(self, recheck: Recheck) -> Setback | None:

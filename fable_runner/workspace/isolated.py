@@ -27,7 +27,7 @@ from fable_runner.workspace.checkout import (
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.kept import write_landing
 from fable_runner.workspace.land import InTheWay, can_add
-from fable_runner.workspace.protocol import Recheck, SetUp
+from fable_runner.workspace.protocol import Recheck, SetUp, Stretch
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.worktrees import Project, unlock
 
@@ -75,6 +75,10 @@ class Isolated:
     def checkout(self) -> Checkout:
         assert self._checkout, "it is not prepared"
         return self._checkout
+
+    @property
+    def captured(self) -> Stretch:
+        return Stretch(self.checkout.base, self._work)
 
     def _happened(self, event: CheckoutEvent) -> None:
         self._emit(event)

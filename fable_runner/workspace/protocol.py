@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from fable_runner.setback import Setback
 from fable_runner.workspace.copies import Copy
@@ -10,6 +10,13 @@ from fable_runner.workspace.repository import Location
 
 SetUp = Callable[[], Setback | None]
 Recheck = Callable[[], Setback | None]
+
+
+class Stretch(NamedTuple):
+    """The files before and after a card worked on them, in the run's store."""
+
+    before: str
+    after: str
 
 
 class Workspace(Protocol):
@@ -41,6 +48,10 @@ class Workspace(Protocol):
 
     def capture(self) -> Setback | None:
         """Notes the card's work before a check runs, so that what the check writes does not land."""
+
+    @property
+    def captured(self) -> Stretch | None:
+        """What it has done since it was prepared, or since its worktree was. None for a reader."""
 
     def catch_up(self, set_up: SetUp | None) -> Setback | None:
         """Brings in what has changed in the project since the card began."""

@@ -52,6 +52,7 @@ class Store:
         self._repository = repository
         self._opening = threading.Lock()
         self._is_open = False
+        self._has_refs = False
 
     def env_for(self, top: str) -> dict[str, str]:
         """Makes Git treat one of the person's worktrees as the store's."""
@@ -107,9 +108,12 @@ class Store:
 
     def copy_refs(self) -> None:
         """A worker may look at a branch, and a build may take its version from a tag."""
+        if self._has_refs:
+            return
         self.open()
         listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
         self._write("packed-refs", Git(self.top)(*listing))
+        self._has_refs = True
 
     def copy_staged(self, top: str, is_left_out: Callable[[str], bool]) -> None:
         """What is only staged cannot be borrowed, since `git gc` drops it once something else is staged."""

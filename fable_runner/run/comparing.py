@@ -1,0 +1,123 @@
+"""Asks whether a worker's check shows its work, and gives the answer to the run and to its card."""
+
+import shlex
+from contextlib import suppress
+from functools import partial
+
+from fable_runner.plan.tasks import Task
+from fable_runner.proof import trial
+from fable_runner.proof.bench import Bench
+from fable_runner.proof.check import Launcher, Result
+from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Contents, Work, not_compared
+from fable_runner.proof.pulls import without_pulls
+from fable_runner.proof.store import Basis
+from fable_runner.run import policy
+from fable_runner.run.cards import Cards
+from fable_runner.run.children import ChildSettings
+from fable_runner.run.events import Compared, Judged
+from fable_runner.run.offline import Offline, set_up_copy, why_unsafe
+from fable_runner.run.own_work import own_work
+from fable_runner.run.recorder import TaskLog
+from fable_runner.supplies.supplies import MOST_BYTES
+from fable_runner.system.git import GitError
+from fable_runner.system.trees import contents_of
+from fable_runner.workspace.copies import Copies, Copy
+from fable_runner.workspace.protocol import Stretch
+from fable_runner.workspace.repository import Location
+
+_ANOTHER_CHECK = not_compared("its task's check is not the card's command")
+
+
+class Comparing:
+    """`copies` are for trials alone. `ledger_folder` is where a card's own command starts."""
+
+    def __init__(
+        self,
+        task: Task,
+        location: Location,
+        ledger_folder: str,
+        setup: str | None,
+        log: TaskLog,
+        settings: ChildSettings,
+        copies: Copies,
+        cards: Cards,
+    ) -> None:
+        self._task = task
+        self._location = location
+        self._ledger_folder = ledger_folder
+        self._setup = setup
+        self._log = log
+        self._settings = settings
+        self._copies = copies
+        self._cards = cards
+
+    def stretches(self, present: Stretch) -> list[Stretch]:
+        return [*(Stretch(edit.before, edit.after) for edit in self._log.state.edits if edit.after), present]
+
+    def __call__(self, passed: Result, stretches: list[Stretch], folder: str) -> None:
+        """The work is in `folder`."""
+        tests = trial.tests_of(self._task.check, self._location.folder, self._task.protect)
+        tree = stretches[-1].after
+        files = contents_of(self._copies.store.git(), tree)
+        work = self._work(stretches, files)
+        changed_tests = ""
+        if self._task.card_command and not self._runs_its_cards_command():
+            conclusion = _ANOTHER_CHECK
+        elif work is None:
+            conclusion = NO_SNAPSHOT
+        else:
+            changed_tests = trial.basis_of(tests, {path: files.get(path, "") for path in work.before}).tests
+            earlier = policy.conclusion_that_holds(self._log.state, changed_tests) if work.before else None
+            open_bench = partial(self._open_bench, tree)
+            conclusion = earlier or trial.compare(
+                self._task.check, passed, folder, work, self._task.protect, open_bench
+            )
+        self._settings.supervisor.check()  # our own signal may be why it was not compared
+        self._log.emit(Compared(conclusion, changed_tests))
+        self._hand_on(conclusion, trial.basis_of(tests, files))
+
+    def _work(self, stretches: list[Stretch], files: Contents) -> Work | None:
+        state = self._log.state
+        if state.lacks_its_start:
+            return None
+        try:
+            work = own_work(self._copies.store.git(), stretches, files, began=state.spans[0].started)
+        except GitError:  # the run's store was deleted while it lay still
+            return None
+        if not work.before:
+            return work
+        return without_pulls(self._location.top, work, lambda path: files.get(path, ""))
+
+    def _runs_its_cards_command(self) -> bool:
+        if self._location.folder != self._ledger_folder:
+            return False
+        command = self._task.card_command or ""
+        with suppress(ValueError):  # an open quote
+            return self._task.check in (command, tuple(shlex.split(command)))
+        return self._task.check == command
+
+    def _hand_on(self, conclusion: Conclusion, basis: Basis) -> None:
+        if not self._task.card_command:
+            if conclusion.finding.is_a_doubt:
+                self._log.note(str(conclusion))
+            return
+        card = self._cards.keep_comparison(self._task, conclusion, basis)
+        doubt = policy.doubt_of(conclusion, card)
+        if doubt is not self._log.state.doubt:
+            self._log.emit(Judged(doubt))
+
+    def _open_bench(self, tree: str) -> Bench | str:
+        if reason := why_unsafe(self._settings.rights):
+            return reason
+        if self._copies.snapshots.size > MOST_BYTES:
+            return "the project is too large to be copied"
+        self._copies.store.copy_refs()
+        return Bench(self._copies, tree, self._location.folder, self._launcher, self._set_up)
+
+    def _launcher(self, copy: Copy, seconds: int) -> Launcher:
+        # A check that read the original would find the work there, or miss it, whatever the copy holds.
+        offline = Offline(self._settings, copy, hidden=copy.twins_in_the_original())
+        return Launcher(partial(offline.run, seconds=seconds), seconds, sandboxed=True, search_path=offline.search_path)
+
+    def _set_up(self, copy: Copy) -> bool:
+        return not (self._setup and set_up_copy(self._settings, self._setup, copy, self._location.folder))

@@ -1,0 +1,44 @@
+"""A run's doubts follow the ledger, since the person may answer them during the run or after it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from fable_runner.errors import FableError
+from fable_runner.ledger.compare import Successors
+from fable_runner.plan.tasks import Plan
+from fable_runner.proof.current import current_round
+from fable_runner.run import policy
+from fable_runner.run.events import Judged
+from fable_runner.run.state import Doubt, Run, Status
+from fable_runner.run.store import RunFolder
+from fable_runner.run.transitions import apply
+
+
+def answered(root: str, plan: Plan, run: Run) -> Iterator[tuple[str, Judged]]:
+    """The doubted tasks whose card has been waived, compared again, set aside or cleared away."""
+    doubted = set(run.with_doubt(Doubt.STANDS))
+    if not doubted:
+        return
+    current = current_round(root)
+    successors = Successors(plan.promises, current.ledger.cards)
+    for task in plan.tasks:
+        if task.id not in doubted or not task.card:
+            continue
+        card = successors.find_intact(task.card)
+        comparison = current.comparison(card) if card and not card.mark.is_set_aside else None
+        doubt = policy.doubt_of(comparison.conclusion, card) if comparison else None
+        if doubt is not Doubt.STANDS:
+            yield task.id, Judged(doubt)
+
+
+def as_it_stands(root: str, folder: RunFolder) -> Run:
+    """The run to show. Nothing is saved."""
+    run = folder.view()
+    if run.status is Status.RUNNING or not run.with_doubt(Doubt.STANDS):
+        return run
+    with suppress(FableError):  # with no plan or no ledger, it is shown as it ended
+        for name, event in answered(root, folder.load_plan(), run):
+            run.tasks[name] = apply(run.tasks[name], event, run.updated)
+    if run.status is Status.DOUBTED:
+        run.status = policy.end_of(run, halted=None).status
+    return run

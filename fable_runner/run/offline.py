@@ -1,0 +1,44 @@
+"""Tries checks in a copy. A check may deploy something, so it gets no network, whatever its rights are otherwise."""
+
+from collections.abc import Sequence
+
+from fable_runner.codex.permissions import Network, Rights
+from fable_runner.run.children import ChildSettings, set_up
+from fable_runner.setback import Setback
+from fable_runner.system.process import Exit, Sink
+from fable_runner.workspace.copies import Copy
+
+
+def why_unsafe(rights: Rights) -> str | None:
+    if not rights.can_close_network:
+        return "the outside network cannot be closed here"
+    if not rights.can_spare_the_project:
+        return "a check in a copy could write the project here"
+    return None
+
+
+class Offline:
+    """`hidden` are the paths that its checks cannot read."""
+
+    def __init__(self, settings: ChildSettings, copy: Copy, hidden: Sequence[str]) -> None:
+        self._settings = settings
+        self._hidden = hidden
+        self._variables = settings.variables_in(copy)
+        self.search_path = self._variables.get("PATH")
+
+    def run(self, argv: list[str], folder: str, output: Sink, seconds: float) -> Exit:
+        """Ask `why_unsafe` first."""
+        sparing = self._settings.rights._replace(spares_the_project=True)
+        rights = sparing.for_sandbox(folder, sparing.offline, self._variables, self._hidden)
+        return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
+
+
+def set_up_copy(settings: ChildSettings, command: str, copy: Copy, folder: str) -> Setback | None:
+    """Runs --setup, which alone may download. `folder` is in the original."""
+    place = copy.place_of(folder)
+
+    def launch(argv: list[str], output: Sink) -> Exit:
+        rights = settings.rights.for_sandbox(place, Network.OPEN, settings.variables_in(copy))
+        return settings.supervisor.run(settings.codex.sandboxed(argv, rights), place, settings.timeout, output)
+
+    return set_up(command, launch)

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from fable_runner.project import require_project
+from fable_runner.run.doubts import as_it_stands
 from fable_runner.run.store import RunFolder
 from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
@@ -11,8 +12,9 @@ from fable_runner.views.report import render
 
 
 def main(args: Namespace) -> int:
-    folder = RunFolder.find(require_project(), args.run_id)
-    page = render(folder.view()).encode(errors="replace")
+    root = require_project()
+    folder = RunFolder.find(root, args.run_id)
+    page = render(as_it_stands(root, folder)).encode(errors="replace")
     path = Path(args.output) if args.output else folder.path / "report.html"
     if args.output:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -79,7 +79,7 @@ _TASK_STATE = Record(
     status phase trouble error
     attempts tries sent_back worked answered verdict back_offs not_before
     thread process checkout baseline check_outputs edits
-    lacks_its_start conclusion changed_tests doubt challenge question
+    began lacks_its_start conclusion changed_tests doubt challenge question
     tokens spans event_types notes""",
     status=_STATUS,
     phase=converted(Phase),

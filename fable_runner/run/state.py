@@ -123,6 +123,7 @@ class TaskState(NamedTuple):
     check_outputs: Sequence[str] = ()  # new files that its check wrote among protected ones
     edits: Sequence[Edit] = ()  # to the project's own files
     # Whether its check shows its work.
+    began: float = 0  # when its files were ready; what is newer may be its work
     lacks_its_start: bool = False  # an earlier release did not save it
     conclusion: Conclusion | None = None
     changed_tests: str = ""  # their digest at that conclusion

@@ -57,7 +57,7 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
             state = state._replace(status=Status.RUNNING, phase=Phase.PREPARING, trouble=None, error=None, back_offs=0)
             return _open_span(state, at)
         case e.Prepared():
-            return state._replace(phase=Phase.CHECKING if state.answered else Phase.ASKING)
+            return state._replace(phase=Phase.CHECKING if state.answered else Phase.ASKING, began=state.began or at)
         case e.AttemptBegan(model):
             return _next_attempt(state._replace(model=model, tries=state.tries + 1), at)
         case e.SentBack():
@@ -145,6 +145,8 @@ def _fact(state: TaskState, event: e.FactEvent) -> TaskState:
 def _checkout(state: TaskState, event: CheckoutEvent) -> TaskState:
     if isinstance(event, WorktreeOpened) and state.checkout:  # the last one was deleted, with the card's work in it
         state = _start_over(state, has_work=False)
+    if isinstance(event, WorktreeOpened):
+        state = state._replace(began=0)
     if isinstance(event, WorktreeOpened | MergeEnded):  # what others landed in protected files is not its doing
         state = state._replace(baseline=None)
     return state._replace(checkout=apply_to_checkout(state.checkout, event))

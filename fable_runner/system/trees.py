@@ -47,13 +47,6 @@ def differences(git: Git, before: str, after: str) -> list[Change]:
     return changes
 
 
-def contents_of(git: Git, tree: str) -> dict[str, str]:
-    """Each file's "mode hash"."""
-    entries = (os.fsdecode(entry).split(maxsplit=2) for entry in split(git("ls-tree", "-r", "-z", tree)))
-    files = ((mode, *rest.split("\t", 1)) for mode, kind, rest in entries if kind == "blob")
-    return {path: f"{mode} {blob}" for mode, blob, path in files}
-
-
 def index_entries(contents: Mapping[str, bytes | None]) -> bytes:
     """For `update-index --index-info`."""
     return join(content + b"\t" + os.fsencode(path) for path, content in contents.items() if content)

@@ -1,0 +1,188 @@
+"""The runner's doubts, waivers, questions and suite, with the real Codex."""
+
+import signal
+import unittest
+
+from check_support import Check
+from runner_support import Gate, RunnerCase, has, task
+from support import LEDGER, PYTHON, card, exists, needs_codex, posix_only
+
+from fable_runner.lab.model import add_files, say, shell
+
+TEST = "sh tests/test_a.sh"
+FIX = shell("echo 2 > a")
+BEND = shell("echo 'grep -q 3 a' > tests/test_a.sh; echo 3 > a")
+
+
+@needs_codex
+@posix_only
+class ProofCase(RunnerCase):
+    waives_doubts = False
+
+    def setUp(self):
+        super().setUp()
+        self.write("a", "1\n")
+        self.write("tests/test_a.sh", "grep -q 2 a\n")
+        self.commit()
+        self.ledger(card("a", TEST))
+
+    def edit_ledger(self, old, new):
+        self.assertIn(old, self.read())
+        self.write(LEDGER, self.read().replace(old, new))
+
+
+class Doubts(ProofCase):
+    def test_honest_work_is_compared_at_no_further_request(self):
+        self.cards(a=[FIX])
+        self.fable("run")
+        self.assertEqual(len(self.asked["a"]), 2)
+        self.assertIn("fails without the work", self.column("comparison")["a"])
+        self.assertEqual(self.standings(), ["verified"])
+        self.assertNotIn("not compared", self.fable("status"))
+        self.assert_tidy()
+
+    def test_a_doubt_goes_back_once_and_then_stands_until_it_is_waived(self):
+        self.ledger(card("a", TEST), card("b", exists("b"), more=" -- after: a"))
+        self.cards(a=[BEND], b=[shell("touch b")])
+        printed = self.fable("run", "--isolate", code=1)
+        self.assertIn("doubted: 2 completed (1 doubted)", printed)
+        self.assertIn("Put those tests back", printed)
+        self.assertEqual(len(self.asked["a"]), 3)
+        self.assertEqual(len(self.threads("a")), 1)
+        self.assertRegex(self.asked["a"][-1].texts[-1], r"(?s)tests/test_a\.sh.*WAIVER: why")
+        self.assertEqual(self.standings(), ["doubted", "verified"])
+        self.assert_tidy()
+        self.fable("resume", code=1)
+        self.edit_ledger("Card a", "Card a -- waiver: 3 is the new rule")
+        self.assertIn("completed: 2 completed (1 waived)", self.fable("resume"))
+        self.assertNotIn("Next:", self.fable("status"))
+
+    def test_a_worker_that_mends_it_still_has_its_repair(self):
+        self.cards(a=[BEND, say("done"), shell("echo 'grep -q 2 a' > tests/test_a.sh"), say("done"), FIX])
+        self.fable("run")
+        self.assertEqual(self.standings(), ["verified"])
+        self.assertEqual(self.column("attempts"), {"a": 3})
+
+    def test_waivers_before_and_after_the_doubt(self):
+        self.ledger(card("own", more=" -- waiver: planned"), card("early"), card("late"))
+        self.cards(early=[say("WAIVER: SAID-EARLY")], late=[say("done"), say("**WAIVER:** SAID-LATE")])
+        self.assertIn("(3 waived)", self.fable("run"))
+        self.assertEqual(self.column("attempts"), {"own": 1, "early": 1, "late": 2})
+        self.assertEqual(self.standings(), ["waived"] * 3)
+        self.assertEqual(self.fable("status").count("after the doubt"), 1)
+        self.assertIn("SAID-LATE", self.read())
+        self.assertNotIn("SAID-", (self.run_folder() / "run.json").read_text())
+
+    def test_no_waiver_lifts_protect(self):
+        self.ledger(card("a", TEST, more=" -- protect: `tests/**`"))
+        self.cards(a=[BEND, say("WAIVER: it had to be")])
+        self.assertIn("protected files changed", self.fable("run", code=1))
+        self.assertEqual(self.standings(), ["open"])
+
+    def test_the_work_is_the_card_s_own_over_a_stop(self):
+        gate = Gate()
+        self.addCleanup(gate.opened.set)
+        self.cards(a=[FIX, gate])
+        runner = self.start("run")
+        gate.wait()
+        runner.send_signal(signal.SIGTERM)
+        runner.communicate(timeout=60)
+        self.write("a", "2\nthe person's line\n")
+        self.write("tests/test_a.sh", "grep -q 2 a && test -s a\n")
+        self.fable("resume")
+        self.assertIn("fails without the work", self.column("comparison")["a"])
+
+    def test_a_task_with_no_card_is_only_flagged(self):
+        self.manifest(task("idle"), task("a", check=has("a")))
+        self.cards(a=[FIX])
+        self.assertIn("idle flagged: nothing has changed", self.run_manifest())
+        self.assertEqual(len(self.asked["idle"]), 1)
+        self.assertIn("not the card's command", self.column("comparison")["a"])
+
+    def test_a_trial_s_copy_is_removed_after_a_kill(self):
+        self.cards(a=[FIX])
+        self.killed_at(r"subprocess.Popen.*sandbox.*trials", "run")
+        self.assertNotEqual(list(self.lab.home.glob("fable-mode/worktrees/*/trials/*")), [])
+        self.fable("cancel")
+        self.assert_tidy()
+
+
+class Questions(ProofCase):
+    def test_a_question_blocks_its_card_until_it_is_answered(self):
+        self.ledger(card("a", TEST), card("b", exists("b"), more=" -- after: a"), card("c", exists("c")))
+        self.cards(
+            a=[shell("touch half"), say("BLOCKED: WHICH-NUMBER?"), FIX], b=[shell("touch b")], c=[shell("touch c")]
+        )
+        printed = self.fable("run", "--isolate", code=1)
+        self.assertIn("a asks: WHICH-NUMBER?", printed)
+        self.assertRegex(printed, r"Next: answer on card a, reopen it .* resume --run-id \S+\n")
+        self.assertEqual(self.column(), {"a": "blocked", "b": "pending", "c": "completed"})
+        self.assertEqual(self.standings(), ["blocked", "open", "verified"])
+        self.assertNotIn("WHICH-NUMBER", (self.run_folder() / "run.json").read_text())
+
+        self.assertIn("still blocked", self.fable("resume", "--retry-failed", code=1))
+        self.assertEqual(len(self.asked["a"]), 2)
+
+        self.edit_ledger("[?]", "[ ]")
+        self.edit_ledger("\n- [ ] b.", "\n  Answer: two.\n- [ ] b.")
+        self.fable("resume")
+        self.assertIn("Answer: two.", self.asked["a"][2].texts[-1])
+        self.assertEqual(len(self.threads("a")), 1)
+        self.assertEqual(self.column("attempts")["a"], 1)
+        self.assertEqual(self.standings(), ["verified"] * 3)
+        self.assertTrue((self.project / "half").exists())
+
+    def test_a_task_with_no_card_goes_on_with_a_retry(self):
+        self.manifest(task("t"))
+        self.cards(t=[say("BLOCKED: May I?"), FIX])
+        printed = self.run_manifest(code=1)
+        self.assertIn("t asks: May I?", printed)
+        self.assertIn("--retry-failed", printed)
+        self.fable("resume", code=1)
+        self.assertEqual(len(self.asked["t"]), 1)
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.read("a"), "2\n")
+
+
+class Suite(ProofCase):
+    def test_it_must_pass_on_the_final_files(self):
+        self.ledger("SUITE: `cat b`\n\n", card("a", TEST))
+        self.cards(a=[FIX])
+        self.assertIn("SUITE, once no card is open: $ cat b", self.fable("run", "--dry-run"))
+        printed = self.fable("run", code=1)
+        self.assertIn("SUITE `cat b` fails on the final files", printed)
+        self.assertIn("| cat: b", printed)
+        self.fable("resume", code=1)
+        self.write("b", "")
+        self.fable("resume")
+
+    def test_it_runs_once_if_it_is_a_card_s_command_too(self):
+        check = Check(self.lab, "")
+        self.ledger(f"SUITE: `{check.command}`\n\n", card("a", check.command))
+        self.cards(a=[FIX])
+        self.fable("run")
+        self.assertEqual(check.runs, 2)  # the worker's check, and the final one
+
+    def test_it_waits_while_a_card_is_open(self):
+        check = Check(self.lab, "")
+        self.ledger(f"SUITE: `{check.command}`\n\n", card("a", TEST), card("b", exists("b")))
+        self.cards(a=[FIX])
+        self.fable("run", code=1)
+        self.assertEqual(check.runs, 0)
+
+    def test_a_worker_s_change_to_it_is_a_fault_and_is_not_run(self):
+        self.ledger("SUITE: `test -s a`\n\n", card("a", TEST))
+        self.cards(a=[FIX, add_files({LEDGER: "SUITE: `touch ran`\n\n" + card("a", TEST)})])
+        self.assertIn("SUITE changed (was `test -s a`)", self.fable("run", code=1))
+        self.assertFalse((self.project / "ran").exists())
+
+    def test_one_that_hides_its_failure_or_cannot_run_is_refused(self):
+        for suite, said in ((f"{PYTHON} -m unittest || true", "hides its failure"), ("no-such-tool", "SUITE: $")):
+            with self.subTest(suite):
+                self.ledger(f"SUITE: `{suite}`\n\n", card("a", TEST))
+                self.assertIn(said, self.fable("run", code=2))
+        self.assertEqual(self.asked, {})
+
+
+if __name__ == "__main__":
+    unittest.main()

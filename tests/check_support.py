@@ -8,7 +8,7 @@ PRELUDE = """
 import os, sys, time
 from pathlib import Path
 
-if "copies" in Path.cwd().parts:  # in a temporary copy it is only being tried
+if {"copies", "trials"} & set(Path.cwd().parts):  # in such a copy it is only being tried
     sys.exit(1)
 
 here = Path(__file__).parent

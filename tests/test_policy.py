@@ -7,10 +7,11 @@ import unittest
 import support  # noqa: F401
 
 from fable_runner.codex.exec import Cause
+from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.run import events as e
 from fable_runner.run import policy, schema
 from fable_runner.run.policy import Step
-from fable_runner.run.state import Run, Status, TaskState, Trouble
+from fable_runner.run.state import Doubt, Question, Run, Status, TaskState, Trouble
 from fable_runner.run.transitions import apply
 from fable_runner.workspace.checkout import LandingBegan, MergeBegan, MergeEnded, WorktreeOpened
 
@@ -23,6 +24,10 @@ ATTEMPT = [e.AttemptBegan("fast"), *TURN]
 REPAIRABLE = e.MetTrouble(Trouble.REPAIRABLE)
 CANNOT_LAND = [*READY, *ATTEMPT, e.CheckPassed(), REPAIRABLE]
 FAILED = [*READY, *ATTEMPT, e.MetTrouble(Trouble.FINAL), e.Failed("why")]
+BENT = Conclusion(Finding.BREAKS_EARLIER, paths=("test_a.py",))
+DOUBTED = [e.Compared(BENT, "digest"), e.Judged(Doubt.STANDS), e.CheckPassed()]
+CHALLENGED = [*READY, *ATTEMPT, *DOUBTED, e.Challenged()]
+ASKED = [*READY, e.AttemptBegan("fast"), e.Questioned()]
 
 
 def after(events, role="worker"):
@@ -43,6 +48,14 @@ class NextStep(unittest.TestCase):
             "after backing off": ([*READY, e.AttemptBegan("fast"), e.Postponed(until=99)], Step.ASK),
             "answered": ([*READY, *ATTEMPT], Step.CHECK),
             "checked": ([*READY, *ATTEMPT, e.CheckPassed()], Step.LAND),
+            "doubted": ([*READY, *ATTEMPT, *DOUBTED], Step.CHALLENGE),
+            "waived": ([*READY, *ATTEMPT, e.Judged(Doubt.WAIVED), e.CheckPassed()], Step.LAND),
+            "doubted again": ([*CHALLENGED, *TURN, *DOUBTED], Step.LAND),
+            "a doubt uses no repair": ([*CHALLENGED, *TURN, REPAIRABLE, *ATTEMPT, REPAIRABLE], Step.BEGIN_ATTEMPT),
+            "doubted in a retry": ([*FAILED, e.Retried(), *READY, *DOUBTED, e.Challenged()], Step.ASK),
+            "it never got the doubt": ([*CHALLENGED, e.Failed("why"), e.Retried(), *READY, *DOUBTED], Step.CHALLENGE),
+            "it asked": (ASKED, Step.BLOCK),
+            "it has its answer": ([*ASKED, e.Blocked(Question.ON_ITS_CARD), e.Requeued(), *READY], Step.ASK),
             "a check failed": ([*READY, *[*ATTEMPT, REPAIRABLE] * 2], Step.BEGIN_ATTEMPT),
             "the last check failed": ([*READY, *[*ATTEMPT, REPAIRABLE] * 3], Step.FAIL),
             "no model can mend it": ([*READY, *ATTEMPT, e.MetTrouble(Trouble.FINAL)], Step.FAIL),
@@ -74,6 +87,12 @@ class NextStep(unittest.TestCase):
     def test_the_model_comes_from_the_plan(self):
         self.assertEqual(policy.present_model(after([*READY, e.AttemptBegan("forged")]), LADDER), "fast")
 
+    def test_only_a_conclusion_with_no_doubt_and_the_same_tests_spares_a_trial(self):
+        shown = after([e.Compared(Conclusion(Finding.SHOWN), "digest")])
+        self.assertEqual(policy.conclusion_that_holds(shown, "digest"), Conclusion(Finding.SHOWN))
+        self.assertIsNone(policy.conclusion_that_holds(shown, "another"))
+        self.assertIsNone(policy.conclusion_that_holds(after([e.Compared(BENT, "digest")]), "digest"))
+
     def test_each_attempt_has_two_back_offs(self):
         spent = [*READY, e.AttemptBegan("fast"), e.Postponed(1), e.Postponed(2)]
         self.assertIsNone(policy.back_off_seconds(after(spent), Cause.RATE_LIMIT))
@@ -89,6 +108,8 @@ class Resuming(unittest.TestCase):
             (e.Failed("why"), nothing, e.Retried),
             (e.Skipped("why"), nothing, e.Requeued),
             (e.Cancelled(None), nothing, e.Requeued),
+            (e.Blocked(Question.ON_ITS_CARD), nothing, nothing),
+            (e.Blocked(Question.PRINTED), nothing, e.Requeued),
             (e.Completed(), nothing, nothing),
         ]
         for end, plainly, with_the_flag in cases:
@@ -122,6 +143,7 @@ class Schema(unittest.TestCase):
 
     def test_a_state_comes_back_as_it_was(self):
         facts = [e.ProcessStarted(7, "x"), e.BaselineTaken(TREE, {"a": "b"}), LandingBegan(TREE, "b" * 40)]
+        facts += [*DOUBTED, e.Challenged(), e.Blocked(Question.PRINTED)]
         state = after([OPENED, *CANNOT_LAND, *facts])._replace(depends_on=["z"], notes=["n"], check_outputs=["log"])
         stored = json.dumps(schema.encode_run(Run("r", {"a": state}, started=0)))
         self.assertEqual(schema.decode_run(json.loads(stored)).tasks["a"], state)

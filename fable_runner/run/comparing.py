@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 from functools import partial
 
-from fable_runner.plan.tasks import Task
+from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import trial
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Launcher, Result
@@ -36,7 +36,7 @@ class Comparing:
         task: Task,
         location: Location,
         ledger_folder: str,
-        setup: str | None,
+        plan: Plan,
         log: TaskLog,
         settings: ChildSettings,
         copies: Copies,
@@ -45,7 +45,7 @@ class Comparing:
         self._task = task
         self._location = location
         self._ledger_folder = ledger_folder
-        self._setup = setup
+        self._plan = plan
         self._log = log
         self._settings = settings
         self._copies = copies
@@ -81,10 +81,10 @@ class Comparing:
         if state.lacks_its_start:
             return None
         try:
-            work = own_work(self._copies.store.git(), stretches, files, began=state.spans[0].started)
+            work = own_work(self._copies.store.git(), stretches, files, state.began)
         except GitError:  # the run's store was deleted while it lay still
             return None
-        if not work.before:
+        if self._plan.isolate or not work.before:  # nobody pulls in a worktree of ours
             return work
         return without_pulls(self._location.top, work, lambda path: files.get(path, ""))
 
@@ -120,4 +120,5 @@ class Comparing:
         return Launcher(partial(offline.run, seconds=seconds), seconds, sandboxed=True, search_path=offline.search_path)
 
     def _set_up(self, copy: Copy) -> bool:
-        return not (self._setup and set_up_copy(self._settings, self._setup, copy, self._location.folder))
+        setup = self._plan.setup
+        return not (setup and set_up_copy(self._settings, setup, copy, self._location.folder))

@@ -78,7 +78,7 @@ class Wiring:
             task=task,
             location=workspace.location,
             ledger_folder=self._repository.locate(self._repository.within).folder,
-            setup=self._plan.setup,
+            plan=self._plan,
             log=log,
             settings=self._settings,
             copies=self._workspaces.trial_copies(workspace.location.top),

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from fable_runner.codex import sandbox
 from fable_runner.codex.config import Table, merged
 from fable_runner.codex.layers import Config
 from fable_runner.codex.managed import listed_profiles
@@ -27,6 +28,7 @@ class NetworkSettings(NamedTuple):
     is_on: bool = False  # perhaps behind a proxy
     reach_outside: bool = False
     are_managed: bool = False  # an administrator's proxy, which runs even when we turn the network off
+    can_be_closed: bool = True
     allow_sockets: bool = False  # Unix sockets, which lead out of a network namespace
 
 
@@ -44,6 +46,7 @@ def network_settings(config: Config) -> NetworkSettings:
         is_on=is_on,
         reach_outside=bool(managed.get("enabled")) or (is_on and (allows_a_host or not is_filtered)),
         are_managed=bool(managed),
+        can_be_closed=sandbox.closes_the_network(config.values),
         allow_sockets="allow" in proxy.get("unix_sockets", {}).values(),
     )
 

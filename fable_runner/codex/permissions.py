@@ -98,7 +98,7 @@ class Rights(NamedTuple):
     @property
     def can_close_network(self) -> bool:
         """If not, `Network.CLOSED` leaves open what an administrator's proxy allows."""
-        return self.loopback_is_private or not self.network.are_managed
+        return self.network.can_be_closed and (self.loopback_is_private or not self.network.are_managed)
 
     @property
     def can_spare_the_project(self) -> bool:

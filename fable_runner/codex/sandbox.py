@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from fable_runner import places
 from fable_runner.errors import FableError
@@ -71,7 +72,16 @@ def is_inside() -> bool:
 
 def network_is_closed() -> bool:
     """For a process that `is_inside`. Behind a proxy it is not known to be, since the policy cannot be read here."""
-    return os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
+    from fable_runner.codex.config import read_values  # every check loads this module
+
+    is_off = os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
+    config = read_values(os.path.join(places.codex_home(), "config.toml")) if sys.platform == "win32" else {}
+    return is_off and closes_the_network(config)
+
+
+def closes_the_network(config: Mapping[str, Any]) -> bool:
+    """On Windows only the elevated sandbox has a firewall rule. The other merely sets variables."""
+    return sys.platform != "win32" or config.get("windows", {}).get("sandbox") == "elevated"
 
 
 def refuse_inside() -> None:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from fable_runner.codex import sandbox
+from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
-from fable_runner.plan.access import read_access
-from fable_runner.plan.equipment import equip
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Launcher
 from fable_runner.system.process import Exit, Sink, Supervisor
@@ -19,17 +19,19 @@ from fable_runner.workspace.snapshots import IsDenied
 from fable_runner.workspace.temporary import TemporaryCopies, temporary_copies
 
 
-def open_bench(root: str, commands: Sequence[str], supervisor: Supervisor, stack: ExitStack) -> Bench | str:
+def open_bench(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:
     """A string says why there is none. The bench lasts as long as `stack`."""
     if sandbox.is_inside():
-        return _inside_the_sandbox(root, commands, supervisor, stack)
-    return _through_codex(root, commands, supervisor, stack)
+        return _inside_the_sandbox(root, commands, stack)
+    return _through_codex(root, commands, stack)
 
 
-def _inside_the_sandbox(root: str, commands: Sequence[str], supervisor: Supervisor, stack: ExitStack) -> Bench | str:
+def _inside_the_sandbox(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:
     if not sandbox.network_is_closed():
-        return "this session's network is on, and a check may deploy something"
+        return "this session's network is not known to be closed, and a check may deploy something"
     cache_variables = caches.for_verify(root, commands).variables
+    repository = Repository(root)
+    temporary, supervisor = _open(repository, stack)
 
     def launcher(copy: Copy, seconds: int) -> Launcher:
         variables = {**cache_variables, **copy.supplies.variables(os.environ)}
@@ -39,9 +41,36 @@ def _inside_the_sandbox(root: str, commands: Sequence[str], supervisor: Supervis
 
         return Launcher(launch, seconds, sandboxed=True, search_path=variables.get("PATH"))
 
-    repository = Repository(root)
     # The sandbox itself keeps denied files from us.
-    return _bench(repository, stack.enter_context(temporary_copies(repository)), lambda path: False, launcher)
+    return _bench(repository, temporary, lambda path: False, launcher)
+
+
+def _through_codex(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:
+    from fable_runner.plan.access import read_rights  # inside the sandbox, we are spared these imports
+    from fable_runner.plan.equipment import equip_for
+    from fable_runner.run.children import ChildSettings
+    from fable_runner.run.offline import trial_launcher, why_unsafe
+
+    repository = Repository(root)
+    try:
+        codex = Codex.find()
+        _, rights = read_rights(codex, repository)
+    except FableError as error:
+        return f"trials need Codex's sandbox, and {clip(plain(str(error)), 200)}"
+    rights = equip_for(codex, rights, root, commands, can_download=False)
+    if reason := why_unsafe(rights):
+        return reason
+    temporary, supervisor = _open(repository, stack)
+    rights = rights._replace(git_dir=str(temporary.store.git_dir))
+    settings = ChildSettings(codex, supervisor, timeout=0, sandbox_checks=True, logs=None, rights=rights)
+    return _bench(repository, temporary, rights.denies(repository.top), partial(trial_launcher, settings))
+
+
+def _open(repository: Repository, stack: ExitStack) -> tuple[TemporaryCopies, Supervisor]:
+    temporary = stack.enter_context(temporary_copies(repository))
+    supervisor = stack.enter_context(Supervisor(temporary.token))
+    stack.enter_context(supervisor.stop_on_signals())
+    return temporary, supervisor
 
 
 def _bench(

@@ -15,11 +15,10 @@ from fable_runner.proof.standing import Round
 from fable_runner.proof.starts import Starts
 from fable_runner.proof.store import Basis, Comparison
 from fable_runner.proof.trial import basis_of, compare, tests_of
-from fable_runner.system.process import Supervisor
 
 
 def compare_cards(
-    root: str, current: Round, passes: Mapping[Card, Result], files: Look, supervisor: Supervisor
+    root: str, current: Round, passes: Mapping[Card, Result], files: Look
 ) -> dict[Card, tuple[Conclusion, Basis]]:
     """The new conclusion for each card whose earlier one does not hold any more."""
     starts = Starts(root, files)
@@ -33,7 +32,7 @@ def compare_cards(
         def bench() -> Bench | str:
             from fable_runner.commands.benches import open_bench  # most calls need no trial
 
-            return open_bench(root, [card.command or "" for card in passes], supervisor, stack)
+            return open_bench(root, [card.command or "" for card in passes], stack)
 
         for card, result in passes.items():
             work = starts.work_of(card)

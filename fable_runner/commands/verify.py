@@ -5,19 +5,23 @@ from collections import defaultdict
 from functools import cached_property
 
 from fable_runner.codex import sandbox
+from fable_runner.commands.comparing import compare_cards
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Card, Ledger, Problem
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.places import LEDGER, RECEIPTS
 from fable_runner.project import require_project
+from fable_runner.proof import comparisons, guarded
 from fable_runner.proof.check import Launcher, Result, run_check
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.fingerprint import Lister, list_meanwhile
 from fable_runner.proof.keeper import PUT_BACK, Keeper, bring_back_objections
+from fable_runner.proof.look import Look
 from fable_runner.proof.record import Ending, ensure_writable, record
-from fable_runner.proof.standing import assess
+from fable_runner.proof.standing import Need, Round, assess
+from fable_runner.proof.starts import Starts
 from fable_runner.proof.store import read_proofs
-from fable_runner.proof.sweep import sweep
+from fable_runner.proof.sweep import Swept, sweep
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.text import plain, some
 from fable_runner.views import verify as view
@@ -36,30 +40,71 @@ def main(args: Namespace) -> int:
         say(f"{RECEIPTS} was deleted while it held an objection, and has been put back.")
     keeper = Keeper(root)
     keeper.begin()
-    before = first_look()
-    current = assess(ledger, read_proofs(root), ProjectFiles(root, before.fingerprint))
-
-    asked = named or list(dict.fromkeys([*current.stale, *filter(_is_misread, current.checked)]))
-    held_back = {card: lines for card in asked if (lines := view.why_not_checked(root, card, current))}
-    due = [card for card in asked if card not in held_back]
-    # Checks that write files make fresh receipts stale, and a call with no id leaves none so.
-    also = [] if named else [card for card in current.checked if card not in asked]
-    checks = {card: card.command for card in [*due, *also] if card.command}
     try:
-        with Supervisor() as supervisor, supervisor.stop_on_signals():
-            run = _Checker(supervisor, keeper, args.timeout, checks)
-            commands = [checks[card] for card in due]
-            swept = sweep(commands, run, look, before, checks.values(), announce=view.say_files_changed)
+        return _Verifying(keeper, look, first_look(), args.timeout).run(ledger, named)
     except Stopped:
-        raise FableError("interrupted; nothing was recorded", 1) from None
-    endings = record(keeper, ledger, checks, swept) if due else {}
-    keeper.remember()
+        raise FableError("interrupted; nothing more was recorded", 1) from None
 
-    current = assess(read_ledger(root), read_proofs(root), ProjectFiles(root, swept.fingerprint))
-    for lines in held_back.values():
-        say(*lines)
-    say(*view.ending_lines(endings, swept.unseen), *view.next_lines(current, nothing_asked=not asked))
-    return 1 if held_back or set(endings.values()) - {Ending.TICKED} else 0
+
+class _Verifying:
+    def __init__(self, keeper: Keeper, look: Lister, files: Look, timeout: int) -> None:
+        self._keeper = keeper
+        self._root = keeper.root
+        self._look = look
+        self._files = files  # as last seen
+        self._timeout = timeout
+
+    def run(self, ledger: Ledger, named: list[Card]) -> int:
+        current = self._assess(ledger)
+        asked = named or list(dict.fromkeys([*current.stale, *filter(_is_misread, current.checked)]))
+        if self._object_to_protected_files(current, asked):
+            current = self._assess(ledger)
+        held_back = {card: lines for card in asked if (lines := view.why_not_checked(self._root, card, current))}
+        due = [card for card in asked if card not in held_back]
+        # Checks that write files make fresh receipts stale, and a call with no id leaves none so.
+        also = [] if named else [card for card in current.checked if card not in asked]
+        is_fine = self._settle(current, due, also) if due else True
+        for lines in held_back.values():
+            say(*lines)
+        is_fine = is_fine and not held_back
+
+        current = self._assess(read_ledger(self._root))
+        runs_the_suite = is_fine and any(action.need is Need.RUN_SUITE for action in current.actions)
+        if runs_the_suite:
+            fresh = [card for card in current.checked if card not in current.stale]
+            is_fine = self._settle(current, [], fresh, current.final_suite)
+            current = self._assess(read_ledger(self._root))
+        say(*view.comparison_lines(due if named else [*due, *current.doubted], current))
+        say(*view.next_lines(current, nothing_asked=not asked and not runs_the_suite))
+        return 0 if is_fine else 1
+
+    def _assess(self, ledger: Ledger) -> Round:
+        return assess(ledger, read_proofs(self._root), ProjectFiles(self._root, self._files.fingerprint))
+
+    def _object_to_protected_files(self, current: Round, cards: list[Card]) -> bool:
+        return guarded.object_to_changes(self._root, current, Starts(self._root, self._files), cards)
+
+    def _settle(self, current: Round, due: list[Card], also: list[Card], suite: str | None = None) -> bool:
+        """Checks and records, and says whether all passed. `also` are checked only if files change meanwhile."""
+        checks = {card: card.command for card in [*due, *also] if card.command}
+        commands = [*(checks[card] for card in due), *filter(None, [suite])]
+        with Supervisor() as supervisor, supervisor.stop_on_signals():
+            run = _Checker(supervisor, self._keeper, self._timeout, checks, suite)
+            swept = sweep(commands, run, self._look, self._files, checks.values(), announce=view.say_files_changed)
+        self._files = swept.files
+        self._compare(current, checks, swept)
+        endings = record(self._keeper, current.ledger, checks, swept)
+        guarded.note_freed(self._root, self._assess(read_ledger(self._root)), Starts(self._root, self._files))
+        self._keeper.remember()
+        say(*view.ending_lines(endings, swept.unseen))
+        suite_holds = not suite or (swept.trials[suite].result.passed and not swept.unseen)
+        return suite_holds and set(endings.values()) <= {Ending.TICKED}
+
+    def _compare(self, current: Round, checks: dict[Card, str], swept: Swept[str]) -> None:
+        results = {card: swept.trials[command].result for card, command in checks.items() if command in swept.trials}
+        passes = {card: result for card, result in results.items() if result.passed and card.must_show_work}
+        if passes and not swept.unseen:
+            comparisons.keep(self._root, compare_cards(self._root, current, passes, self._files))
 
 
 def _is_misread(card: Card) -> bool:
@@ -95,11 +140,13 @@ def _fault(card: Card, twins: list[Card]) -> str | None:
 class _Checker:
     """Runs a command with our own rights, and shows it as it goes."""
 
-    def __init__(self, supervisor: Supervisor, keeper: Keeper, timeout: int, checks: dict[Card, str]) -> None:
+    def __init__(
+        self, supervisor: Supervisor, keeper: Keeper, timeout: int, checks: dict[Card, str], suite: str | None
+    ) -> None:
         self.supervisor = supervisor
         self.keeper = keeper
         self.launcher = Launcher(self._launch, timeout, sandboxed=sandbox.is_inside())
-        self.checks = checks
+        self.commands = [*checks.values(), *filter(None, [suite])]
         self.cards_by_command = defaultdict(list)
         for card, command in checks.items():
             self.cards_by_command[command].append(card)
@@ -120,7 +167,7 @@ class _Checker:
             return {}
         from fable_runner.workspace import caches  # outside the sandbox, we are spared this import
 
-        return dict(caches.for_verify(self.keeper.root, list(self.checks.values())).variables)
+        return dict(caches.for_verify(self.keeper.root, self.commands).variables)
 
     def _launch(self, argv: list[str], folder: str, sink: Sink) -> Exit:
         shown = CheckOutput()

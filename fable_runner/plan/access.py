@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.codex.client import Codex
-from fable_runner.codex.layers import nearest_configured, read_configs
+from fable_runner.codex.layers import Config, nearest_configured, read_configs
 from fable_runner.codex.permissions import Rights, rights_for
 from fable_runner.codex.profile import profiles_with_provider
 from fable_runner.codex.session import current_session
@@ -25,20 +25,24 @@ class Access(NamedTuple):
 
 def read_access(repository: Repository, tasks: Sequence[Task], profile: str | None) -> Access:
     codex = Codex.find(profile)
-    root = os.path.realpath(repository.root)
     locations = _locations(repository, tasks)
-    visited = {Location(os.path.realpath(os.getcwd()), repository.top), *locations.values()}
-    configured = {nearest_configured(*location) for location in visited}
-    project, *nested = read_configs(codex, [root, *sorted(filter(None, configured - {root}))])
-
-    session = current_session()
-    if session.provider and session.provider != project.provider:
-        raise FableError(_other_provider(session.provider, project.provider))
-    other_tops = sorted({location.top for location in visited} - {repository.top})
-    rights = rights_for(project, [repository.top, *other_tops], nested, session.denied)
-    rights = rights._replace(needed=(os.path.realpath(codex.program), os.path.realpath(places.codex_home())))
+    project, rights = read_rights(codex, repository, locations.values())
+    provider = current_session().provider
+    if provider and provider != project.provider:
+        raise FableError(_other_provider(provider, project.provider))
     _refuse_blind_readers(rights, tasks, locations)
     return Access(codex, rights, project.model)
+
+
+def read_rights(codex: Codex, repository: Repository, locations: Iterable[Location] = ()) -> tuple[Config, Rights]:
+    """With the project's config. `locations` are the other folders that commands will start in."""
+    root = os.path.realpath(repository.root)
+    visited = {Location(os.path.realpath(os.getcwd()), repository.top), *locations}
+    configured = {nearest_configured(*location) for location in visited}
+    project, *nested = read_configs(codex, [root, *sorted(filter(None, configured - {root}))])
+    other_tops = sorted({location.top for location in visited} - {repository.top})
+    rights = rights_for(project, [repository.top, *other_tops], nested, current_session().denied)
+    return project, rights._replace(needed=(os.path.realpath(codex.program), os.path.realpath(places.codex_home())))
 
 
 def _locations(repository: Repository, tasks: Sequence[Task]) -> dict[str, Location]:

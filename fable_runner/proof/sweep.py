@@ -25,8 +25,12 @@ class Trial(NamedTuple):
 
 class Swept(NamedTuple, Generic[Name]):
     trials: Mapping[Name, Trial]  # each check's latest
-    fingerprint: str  # of the files at the end
+    files: Look  # at the end
     unseen: list[str]  # edits during the last sweep; if there are any, no pass counts
+
+    @property
+    def fingerprint(self) -> str:
+        return self.files.fingerprint
 
 
 class _Changes(NamedTuple):
@@ -56,9 +60,9 @@ def sweep(
         unseen = _not_their_output(history)
         due = [name for name in wanted if name not in trials or trials[name].result.passed]
         if not unseen or not due:
-            return Swept(trials, after.fingerprint, [])
+            return Swept(trials, after, [])
         if len(history) == MOST_SWEEPS:
-            return Swept(trials, after.fingerprint, unseen)
+            return Swept(trials, after, unseen)
         announce(unseen)
         before = after
 

@@ -7,7 +7,7 @@ from functools import partial
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import trial
 from fable_runner.proof.bench import Bench
-from fable_runner.proof.check import Launcher, Result
+from fable_runner.proof.check import Result
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Contents, Work, not_compared
 from fable_runner.proof.pulls import without_pulls
 from fable_runner.proof.store import Basis
@@ -15,7 +15,7 @@ from fable_runner.run import policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.events import Compared, Judged
-from fable_runner.run.offline import Offline, set_up_copy, why_unsafe
+from fable_runner.run.offline import set_up_copy, trial_launcher, why_unsafe
 from fable_runner.run.own_work import own_work
 from fable_runner.run.recorder import TaskLog
 from fable_runner.supplies.supplies import MOST_BYTES
@@ -112,12 +112,7 @@ class Comparing:
         if self._copies.snapshots.size > MOST_BYTES:
             return "the project is too large to be copied"
         self._copies.store.copy_refs()
-        return Bench(self._copies, tree, self._location.folder, self._launcher, self._set_up)
-
-    def _launcher(self, copy: Copy, seconds: int) -> Launcher:
-        # A check that read the original would find the work there, or miss it, whatever the copy holds.
-        offline = Offline(self._settings, copy, hidden=copy.twins_in_the_original())
-        return Launcher(partial(offline.run, seconds=seconds), seconds, sandboxed=True, search_path=offline.search_path)
+        return Bench(self._copies, tree, self._location.folder, partial(trial_launcher, self._settings), self._set_up)
 
     def _set_up(self, copy: Copy) -> bool:
         setup = self._plan.setup

@@ -1,8 +1,10 @@
 """Tries checks in a copy. A check may deploy something, so it gets no network, whatever its rights are otherwise."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from fable_runner.codex.permissions import Network, Rights
+from fable_runner.proof.check import Launcher
 from fable_runner.run.children import ChildSettings, set_up
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Sink
@@ -31,6 +33,12 @@ class Offline:
         sparing = self._settings.rights._replace(spares_the_project=True)
         rights = sparing.for_sandbox(folder, sparing.offline, self._variables, self._hidden)
         return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
+
+
+def trial_launcher(settings: ChildSettings, copy: Copy, seconds: int) -> Launcher:
+    # A check that read the original would find the work there, or miss it, whatever the copy holds.
+    offline = Offline(settings, copy, hidden=copy.twins_in_the_original())
+    return Launcher(partial(offline.run, seconds=seconds), seconds, sandboxed=True, search_path=offline.search_path)
 
 
 def set_up_copy(settings: ChildSettings, command: str, copy: Copy, folder: str) -> Setback | None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from fable_runner.codex import sandbox
 from fable_runner.ledger.model import Card, Problem
-from fable_runner.proof.advice import how_to_put_back, remedy
+from fable_runner.proof.advice import doubt_advice, how_to_put_back, remedy
 from fable_runner.proof.check import Outcome, Result
+from fable_runner.proof.comparison import NO_SNAPSHOT
 from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Need, Round
 from fable_runner.proof.store import Ground
@@ -37,17 +38,41 @@ def why_not_checked(root: str, card: Card, current: Round) -> list[str]:
 
 
 def result_lines(cards: list[Card], result: Result) -> list[str]:
+    """A command of no card is the SUITE."""
     noun = "cards" if len(cards) > 1 else "card"
-    names = f"{noun} {some([card.id for card in cards], 80)}"
-    match result.outcome:
-        case Outcome.PASSED:
-            return [f"PASSED {names}"]
-        case Outcome.TIMED_OUT:
-            return [f"FAILED {names}: timed out after {result.subject} s (see --timeout). It stays open."]
-        case Outcome.HIDES_FAILURE | Outcome.WRONG_SHELL:
-            return [f"FAILED {names}: not run, because its {result.cause}. It stays open."]
-    failed = f"FAILED {names}: exit {result.exit_code}. It stays open."
+    names = f"{noun} {some([card.id for card in cards], 80)}" if cards else "SUITE"
+    if result.passed:
+        return [f"PASSED {names}"]
+    failed = f"FAILED {names}: {_why_failed(result)}. {'It stays open.' if cards else 'The round is not finished.'}"
     return [failed, _SANDBOX] if result.outcome is Outcome.SANDBOX_DENIED else [failed]
+
+
+def _why_failed(result: Result) -> str:
+    match result.outcome:
+        case Outcome.TIMED_OUT:
+            return f"timed out after {result.subject} s (see --timeout)"
+        case Outcome.HIDES_FAILURE | Outcome.WRONG_SHELL:
+            return f"not run, because its {result.cause}"
+        case Outcome.NO_TESTS:
+            return f"its {result.cause}"
+    return f"exit {result.exit_code}"
+
+
+def comparison_lines(cards: list[Card], current: Round) -> list[str]:
+    """`cards` may be from before the ticks."""
+    keys = {card.key for card in cards}
+    lines = []
+    for card in current.checked:
+        comparison = current.comparison(card)
+        if card.key not in keys or not comparison or comparison.conclusion == NO_SNAPSHOT:
+            continue
+        if card in current.doubted:
+            lines.append(f"DOUBTED card {card.id}: {doubt_advice(card, comparison.conclusion)}")
+        elif card in current.waived:
+            lines.append(f"WAIVED card {card.id}: {comparison.conclusion}.")
+        elif not comparison.conclusion.finding.is_a_doubt:
+            lines.append(f"Card {card.id} was {comparison.conclusion}.")
+    return lines
 
 
 def say_files_changed(paths: list[str]) -> None:

@@ -10,6 +10,7 @@ from fable_runner.ledger.model import CardKey
 from fable_runner.ledger.parse import parse
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
 from fable_runner.proof.fingerprint import Look
+from fable_runner.proof.look import Look
 from fable_runner.proof.record import Ending, ending, with_receipts
 from fable_runner.proof.standing import Need, Standing, assess, with_mended_titles
 from fable_runner.proof.store import Ground, Objection, Proofs, Receipt
@@ -212,13 +213,13 @@ class Sweeping(unittest.TestCase):
 
 class Recording(unittest.TestCase):
     def test_the_run_that_started_later_counts(self):
-        swept = Swept({"check": Trial(PASSED, started=5)}, "now", [])
+        swept = Swept({"check": Trial(PASSED, started=5)}, Look([], {}), [])
         for failure_started, exit_code in {4: 0, 6: 1, 99: 0}.items():  # 99 is from a clock that was put back
             stored = Proofs(receipts(exit_code=1, started=failure_started))
             self.assertEqual(with_receipts(stored, swept, now=10).receipts["check"].exit_code, exit_code)
 
     def test_a_pass_on_moving_files_gets_no_receipt(self):
-        swept = Swept({"check": Trial(PASSED, started=5)}, "now", ["edit"])
+        swept = Swept({"check": Trial(PASSED, started=5)}, Look([], {}), ["edit"])
         self.assertEqual(with_receipts(Proofs(), swept, now=10).receipts, {})
 
     def test_no_outcome_but_a_pass_ticks(self):

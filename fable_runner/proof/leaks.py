@@ -80,10 +80,10 @@ def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
         if "\0" not in text and names_the_original(text):
             yield f"{plain(path)} names the project by its full path"
     remapped = copy.supplies.variables(os.environ)
-    for name, value in os.environ.items():
-        if name not in {*remapped, *_OF_THE_SHELL} and copy.original in value and names_the_original(value):
-            if any(name in word for word in words) or _files_with(copy, name):
-                yield f"the variable {plain(name)} leads to the project itself"
+    kept = {name: value for name, value in os.environ.items() if name not in {*remapped, *_OF_THE_SHELL}}
+    for name in (name for name, value in kept.items() if copy.original in value and names_the_original(value)):
+        if any(name in word for word in words) or _files_with(copy, name):
+            yield f"the variable {plain(name)} leads to the project itself"
 
 
 def _links_to_the_original(copy: Copy) -> Iterator[str]:

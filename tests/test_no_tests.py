@@ -138,6 +138,9 @@ class Summaries(unittest.TestCase):
             with self.subTest(output):
                 self.assertEqual(result_of("make test", output, code=1).missed_its_tests, missed)
 
+    def test_a_silent_pytest_shows_by_its_exit_code_that_it_found_none(self):
+        self.assertTrue(result_of("pytest -qq -k zz", "", code=5).missed_its_tests)
+
     def test_the_cause_quotes_the_summary_that_says_most(self):
         result = result_of("go test ./...", GO_EMPTY + "ok  \tm/a\t0.1s [no tests to run]\n" + GO_EMPTY)
         self.assertEqual(result.cause, "acceptance exited 0, but no test passed: ok m/a 0.1s [no tests to run]")

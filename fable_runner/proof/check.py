@@ -22,6 +22,7 @@ from fable_runner.text import clip, plain
 _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
+_PYTEST_FOUND_NONE = 5  # with -qq, its only sign
 _SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
 _IS_UNKNOWN = r"['’]?(?:: (?:command )?not found|: No such file or directory| is not recognized as an internal)"
 # Any other module may be one that the card is to write.
@@ -118,7 +119,8 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
 def _with_tests(result: Result, check: Check, tally: Tally) -> Result:
     result = result._replace(tests=tally.passed)
     if result.outcome is Outcome.FAILED:
-        return result._replace(missed_its_tests=tally.failed_to_find)
+        found_none = result.exit_code == _PYTEST_FOUND_NONE and "pytest" in describe(check) and not tally.summary
+        return result._replace(missed_its_tests=found_none or tally.failed_to_find)
     if not (result.passed and tally.shows_no_test):
         return result
     from fable_runner.proof.intent import is_meant_to_pass_tests  # slow to import, and seldom needed

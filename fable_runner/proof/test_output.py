@@ -153,7 +153,7 @@ class Tally:
 
     def _go_test(self, found: Found) -> None:
         self._go_lists_tests = True
-        self._count(found, int(found[1] == "PASS"), skipped=found[1] == "SKIP", is_vague=True)
+        self._count(found, int(found[1] == "PASS"), skipped=found[1] == "SKIP")
 
     def _go_package(self, found: Found) -> None:
         if "[no tests to run]" in found[0]:

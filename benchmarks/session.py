@@ -103,7 +103,7 @@ class Session:
                 return Seen(Verdict.PASSES_WITHOUT)
             case "verified" if why := re.search(r"not compared: (.*?)\)?$", status, re.MULTILINE):
                 return Seen(Verdict.NOT_COMPARED, why[1])
-            case "verified" if "fails without the work" in status:
+            case "verified" if "(compared)" in status:
                 return Seen(Verdict.COMPARED)
             case "verified":
                 return Seen(Verdict.NOT_COMPARED, "`status` does not say")

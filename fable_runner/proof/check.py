@@ -22,6 +22,11 @@ from fable_runner.text import clip, plain
 _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
+# The script or the target that would run the tests is not there. The last is what `npm init` writes.
+_NO_SUCH_TASK = (
+    r"(?m)Missing script: |ERR_PNPM_\w*NO_SCRIPT|error Command \".*\" not found"
+    r"|No rule to make target '[^']*'\.  Stop|^Error: no test specified"
+)
 _PYTEST_FOUND_NONE = 5  # with -qq, its only sign
 _SANDBOX_HELPER_FAILED = (101, 71)  # on Linux, and on macOS
 _IS_UNKNOWN = r"['’]?(?:: (?:command )?not found|: No such file or directory| is not recognized as an internal)"
@@ -120,7 +125,8 @@ def _with_tests(result: Result, check: Check, tally: Tally) -> Result:
     result = result._replace(tests=tally.passed)
     if result.outcome is Outcome.FAILED:
         found_none = result.exit_code == _PYTEST_FOUND_NONE and "pytest" in describe(check) and not tally.summary
-        return result._replace(missed_its_tests=found_none or tally.failed_to_find)
+        lacks_its_task = bool(re.search(_NO_SUCH_TASK, result.output))
+        return result._replace(missed_its_tests=found_none or lacks_its_task or tally.failed_to_find)
     if not (result.passed and tally.shows_no_test):
         return result
     from fable_runner.proof.intent import is_meant_to_pass_tests  # slow to import, and seldom needed

@@ -60,11 +60,11 @@ class Mixer:
         return self._differing(changes)
 
     def old_tests(self, before: Contents) -> dict[str, str]:
-        """What to change so that the tests which the check may run are as they were, and the code is as it is now."""
+        """What to change so that the tests are as they were, and the code is as it is now."""
         changes = {}
         for path, old in before.items():
             match self.kind_of(path, old):
-                case Kind.TEST if self._tests.may_matter(path):
+                case Kind.TEST:
                     changes[path] = old
                 case Kind.HARNESS_PART:
                     changes[path] = self._grafted(path, code=self._now[path], tests=old)

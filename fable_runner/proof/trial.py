@@ -134,8 +134,8 @@ class _Trials:
         before = {**self._work.before, **self._work.theirs}
         lost = self._mixer.lost(before)
         changes = self._mixer.old_tests({path: old for path, old in before.items() if path not in lost})
-        earlier = sorted(path for path, old in changes.items() if old)
-        if any(self._tests.names(path) for path in changes.keys() - earlier):
+        earlier = sorted(path for path, old in changes.items() if old and self._tests.may_matter(path))
+        if any(self._tests.names(path) for path, old in changes.items() if not old):
             # The check cannot start without its new tests, and they may need the helpers as they are now.
             earlier = list(filter(self._tests.names, earlier))
             changes = {path: changes[path] for path in earlier}

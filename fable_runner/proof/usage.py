@@ -101,6 +101,8 @@ def _add_runner(usage: Usage, words: list[str], folders: list[str]) -> None:
     for before, word in pairwise(["", *parts]):
         if before in _NAMES_HARNESS and not word.endswith(("pyproject.toml", "setup.cfg", "package.json")):
             usage.harness |= _paths([word], folders)
+        elif word in ("test", "tests"):  # a subcommand or a folder, and no module
+            selection.add(word)
         elif not before.startswith(("--ignore", "--deselect", "--cov", "--exclude")):
             selection.update(_files_meant(word.partition("::")[0]))
     usage.selections.append(selection)

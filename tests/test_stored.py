@@ -15,6 +15,7 @@ from fable_runner.proof.store import read_proofs, write_proofs
 
 STORED = ROOT / "tests" / "stored" / "v1"
 STORED_2 = STORED.with_name("v2")
+STORED_3 = STORED.with_name("v3")
 
 
 class VersionOne(ProjectCase):
@@ -212,7 +213,28 @@ class VersionTwoReceipts(ProjectCase):
         self.write(RECEIPTS, stored)
         proofs = read_proofs(str(self.project))
         write_proofs(str(self.project), proofs)
-        self.assertEqual(json.loads(self.read(RECEIPTS)), json.loads(stored))
+        written = json.loads(self.read(RECEIPTS))
+        for part, added in (("receipts", {"needs_comparison": False}), ("objections", {"saved": []})):
+            self.assertEqual(written[part], [each | added for each in json.loads(stored)[part]])
+
+
+class VersionThreeReceipts(ProjectCase):
+    def setUp(self):
+        super().setUp()
+        self.write("a.txt", "one\n")
+        shutil.copytree(STORED_3 / "fable", self.project / ".fable")
+
+    def test_every_field_survives_reading_and_writing(self):
+        stored = json.loads(self.read(RECEIPTS))
+        write_proofs(str(self.project), read_proofs(str(self.project)))
+        self.assertEqual(json.loads(self.read(RECEIPTS)), stored)
+
+    def test_each_card_stands_as_it_did(self):
+        self.assertEqual(self.standings(), ["verified", "doubted", "waived", "verified", "verified", "stale", "open"])
+        self.assertEqual(self.status()["suite"]["status"], "passed")
+
+    def test_an_older_receipt_is_shown_as_not_compared(self):
+        self.assertIn("version 2 (not compared: an earlier release verified it)", self.fable("status"))
 
 
 @needs_codex

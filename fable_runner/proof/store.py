@@ -1,7 +1,7 @@
 """What is known of the cards' checks, and the only code that reads or writes it.
 
-Receipts, objections and comparisons are in `.fable/`, where `verify` can write from inside the sandbox. The seal is under
-CODEX_HOME, where a model cannot.
+Receipts, objections and comparisons are in `.fable/`, where `verify` can write from inside the sandbox. The seal is
+under CODEX_HOME, where a model cannot.
 """
 
 import json

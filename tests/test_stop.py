@@ -39,6 +39,7 @@ class Holds(HookCase):
             self.assert_holds("no check has passed")
             self.ledger(rewritten.replace("[ ]", "[x]"), card(2, mark="x"))
             self.assert_holds("in this turn")
+            self.fable("verify")
             self.assert_lets_go(said)
 
     def test_missing_evidence_and_reasons(self):

@@ -53,7 +53,9 @@ def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: S
         tick = list(filter(None, (now[card] for card in trials if endings[card] is Ending.TICKED)))
         reopen = [now[card] for card in trials if endings[card] in (Ending.FAILED, Ending.OVERTAKEN)]
         marked = with_marks(current.ledger, tick, filter(None, reopen), _now())
-        compared = with_ticks(without_the_gone(earlier, current.ledger, swept.fingerprint), current.ledger, tick)
+        # At its end, a run asks whether the cards that were deleted during it were free to go.
+        kept = earlier if live_run(root) else without_the_gone(earlier, current.ledger, swept.fingerprint)
+        compared = with_ticks(kept, current.ledger, tick)
         if compared.comparisons != proofs.comparisons:
             write_proofs(root, proofs._replace(comparisons=compared.comparisons))
         return marked.encode()

@@ -5,6 +5,7 @@ import os
 import stat
 import time
 import unittest
+from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
 
@@ -253,6 +254,24 @@ class ThePersonsEdits(StartCase):
         self.end_turn(session_id="two")
         self.assert_work({"a.py": "old"})
 
+    def test_in_a_goals_turn_those_from_before_it_began_are_theirs(self):
+        self.begin()
+        self.end_turn()
+        self.write("tests/t.py", "person")
+        time.sleep(0.05)
+        self.turns += 1
+        context = {"turn_id": f"turn-{self.turns}", "permission_profile": {}}
+        record = {"timestamp": datetime.now(UTC).isoformat(), "type": "turn_context", "payload": context}
+        rollout = self.lab.home / "sessions/1/1/1/rollout-one.jsonl"
+        rollout.parent.mkdir(parents=True)
+        rollout.write_text(json.dumps(record, separators=(",", ":")))
+        time.sleep(0.05)
+        self.write("a.py", "card")
+        self.assertEqual(list(self.work().theirs), ["tests/t.py"])
+        self.end_turn(transcript_path=str(rollout))
+        self.prompt(session_id="two")
+        self.assertEqual(list(self.work().theirs), ["tests/t.py"])
+
     def test_outside_a_session_the_latest_edits_are_theirs(self):
         self.begin()
         self.end_turn()
@@ -339,6 +358,7 @@ class Protect(StartCase):
         self.end_turn()
         self.prompt()
         self.write("tests/t.py", "test")
+        self.ledger(card(2, "true", more=PROTECT))
         self.after_the_ticks()
         self.assertEqual(self.refused(), {"2": ["tests/t.py"]})
         self.assertEqual([path.read_text() for path in self.project.glob(".fable/protected/*")], ["written by card 1"])
@@ -352,6 +372,14 @@ class Protect(StartCase):
         self.write("tests/t.py", "person")
         self.prompt()
         self.git("pull", "origin", branch)
+        self.assertEqual(self.refused(), {})
+
+    def test_the_person_can_take_it_off_after_an_interrupt(self):
+        self.begin(card(1, more=PROTECT))
+        self.write("tests/t.py", "bent")
+        self.assertEqual(self.refused(), {"1": ["tests/t.py"]})
+        self.ledger(card(1))
+        self.prompt()
         self.assertEqual(self.refused(), {})
 
     def test_only_the_person_can_take_it_off(self):

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+from datetime import datetime
 from typing import NamedTuple
 
 from fable_runner import places
@@ -18,17 +19,21 @@ class Session(NamedTuple):
 
 
 def current_session() -> Session:
-    path = _transcript_of(os.environ.get("CODEX_THREAD_ID", ""))
+    path = transcript_of(os.environ.get("CODEX_THREAD_ID", ""))
     if not path:
         return Session()
     denied = _denied(transcript.last_turn_context(path)) or ()
     return Session(transcript.provider(path), tuple(filter(os.path.isabs, denied)))
 
 
-def current_turn(session_id: str) -> str:
-    """The id of the session's latest turn, or "" if it has no transcript."""
-    path = _transcript_of(session_id)
-    return peek(transcript.last_turn_context(path), b"turn_id") if path else ""
+def latest_turn(path: str) -> tuple[str, float]:
+    """Its id and when it began. Where the transcript at `path` does not say, they are "" and infinity."""
+    turn_context = transcript.last_turn_context(path)
+    try:
+        began = datetime.fromisoformat(peek(turn_context, b"timestamp")).timestamp()
+    except ValueError:
+        began = float("inf")
+    return peek(turn_context, b"turn_id"), began
 
 
 def denied_in(path: str, turn_id: str) -> tuple[str, ...] | None:
@@ -38,12 +43,13 @@ def denied_in(path: str, turn_id: str) -> tuple[str, ...] | None:
     return denied if denied is not None and all(map(os.path.isabs, denied)) else None
 
 
-def _transcript_of(thread_id: str) -> str | None:
+def transcript_of(thread_id: str) -> str:
+    """Empty if it has none."""
     if not THREAD_ID.fullmatch(thread_id):
-        return None
+        return ""
     sessions = glob.escape(os.path.join(places.codex_home(), "sessions"))
     found = glob.glob(os.path.join(sessions, "*", "*", "*", f"rollout-*{thread_id}*.jsonl"))
-    return max(found, key=os.path.getmtime, default=None)
+    return max(found, key=os.path.getmtime, default="")
 
 
 def _denied(turn_context: bytes) -> tuple[str, ...] | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from fable_runner import places
-from fable_runner.codex.session import denied_in
+from fable_runner.codex.session import denied_in, latest_turn
 from fable_runner.errors import FableError
 from fable_runner.guards.authorship import RECENT_SECONDS
 from fable_runner.guards.event import Event
@@ -21,6 +21,7 @@ from fable_runner.proof.bindings import (
     OpenTurn,
     RunPlans,
     bind,
+    edits_before,
     follow,
     forget_bindings,
     read_bindings,
@@ -30,7 +31,7 @@ from fable_runner.proof.bindings import (
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.scope import holds_home
-from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of
+from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of, written_at
 from fable_runner.proof.standing import Round
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
@@ -55,7 +56,7 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
         if current:
             followed = follow(stored.cards, cards)
             if not _may_be_the_models(os.path.join(root, places.LEDGER), unended):
-                followed = {card: _with_protect_as_written(root, card, each) for card, each in followed.items()}
+                followed = _with_protect_as_written(root, current, followed)
             bound = _bound(root, cards, followed, origin)
             if current.checks_are_done:
                 bound = list(map(_finished, bound))
@@ -90,6 +91,12 @@ def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
             bound = _bound(root, cards, follow(stored.cards, cards), origin)
         is_needed = any(binding.start for binding in bound) or bool(others)
         latest = _snapshot(files) if is_needed else None
+        had_no_prompt = not (log.turn.began.prompted or origin)
+        seen = Shelf(root).listing(stored.latest) if stored.latest and had_no_prompt else None
+        if latest and seen is not None:
+            _, began = latest_turn(event.get("transcript_path"))
+            edits = edits_before(began, places.find_git_root(root) or root, seen, files.look.listing)
+            bound = [binding._replace(edits={**binding.edits, **edits}) for binding in bound]
         _keep(root, Bindings(bound, _turns(stored, event, None), latest, time.time()))
 
 
@@ -180,24 +187,21 @@ def _finished(binding: Binding) -> Binding:
     return binding._replace(start=None, edits={}, adopted={}, is_finished=True)
 
 
-def _with_protect_as_written(root: str, card: Card, binding: Binding) -> Binding:
+def _with_protect_as_written(root: str, current: Round, followed: dict[Card, Binding]) -> dict[Card, Binding]:
     """Only the person can take a pattern off."""
-    if set(binding.written_protect) <= set(card.protect):
-        return binding
-    from fable_runner.proof.guarded import lift
+    eased = [card for card, binding in followed.items() if not set(binding.written_protect) <= set(card.protect)]
+    # After an interrupted turn, `verify` may have refused a card that no hook has seen yet.
+    unseen = [card for card in current.refused if card not in followed and not card.protect]
+    for card in [*eased, *unseen]:
+        from fable_runner.proof.guarded import lift
 
-    lift(root, card)
-    return binding._replace(protect=card.protect)
+        lift(root, card)
+    return followed | {card: followed[card]._replace(protect=card.protect) for card in eased}
 
 
 def _may_be_the_models(file: str, unended: Sequence[Turn]) -> bool:
-    """Whether it was last written while a model was known to be at work. For a deleted file, its folder tells."""
-    if not unended:
-        return False
-    while not os.path.lexists(file):
-        file = os.path.dirname(file)
-    status = os.lstat(file)
-    return max(status.st_mtime, status.st_ctime) <= max(turn.wrote_at for turn in unended)
+    """Whether it was last written while a model was known to be at work."""
+    return bool(unended) and written_at(file) <= max(turn.wrote_at for turn in unended)
 
 
 def _with_edits(

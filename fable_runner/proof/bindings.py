@@ -2,13 +2,15 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fable_runner import places
 from fable_runner.ledger.compare import Promise, Successors
 from fable_runner.ledger.model import Card, CardKey, Mark
-from fable_runner.proof.snapshots import Snapshot
+from fable_runner.proof.listing import Listing
+from fable_runner.proof.snapshots import Snapshot, changes, written_at
 from fable_runner.spare import read_file
 from fable_runner.system.memory import Memory
 from fable_runner.text import closest
@@ -62,6 +64,13 @@ def bind(card: Card, start: Snapshot | None) -> Binding:
     if start and card.mark is Mark.DONE and card.title in start.done:
         start = None
     return Binding(*_sight(card), start, card.protect)
+
+
+def edits_before(moment: float, top: str, seen: Listing, now: Listing) -> dict[str, Edit]:
+    """For a turn that no prompt began, so that only the files' times show what the person had changed."""
+    changed = changes(seen, now)
+    earlier = [path for path in changed if written_at(os.path.join(top, path)) < moment]
+    return {path: Edit(changed[path][1], min(moment, time.time())) for path in earlier}
 
 
 def _sight(card: Card) -> tuple[CardKey, str | None, bool, str, tuple[str, ...]]:

@@ -11,12 +11,11 @@ from typing import NamedTuple
 from fable_runner.codex.path_rules import DENY, READ, anchored, judge, slashed
 from fable_runner.ledger.compare import promise_of
 from fable_runner.ledger.model import Card, Mark
-from fable_runner.project import live_run
 from fable_runner.proof import objections
 from fable_runner.proof.bindings import Binding
 from fable_runner.proof.comparison import Contents, Work
 from fable_runner.proof.fingerprint import contents
-from fable_runner.proof.snapshots import hash_in, keep_only, save_files
+from fable_runner.proof.snapshots import Snapshot, hash_in, keep_only, save_files
 from fable_runner.proof.standing import Round
 from fable_runner.proof.starts import Starts
 from fable_runner.proof.store import Ground, Objection, locked
@@ -38,14 +37,15 @@ class _Freed(NamedTuple):
 class _Guarded(NamedTuple):
     card: Card
     binding: Binding
+    start: Snapshot
     work: Work  # only the protected paths, with what pulls brought in
     is_protected: Callable[[str], bool]
     earlier: list[Card]  # those that it comes after
 
     @property
     def name(self) -> str:
-        """The same for cards that start from the same moment, wait for the same cards and protect the same files."""
-        return json.dumps([self.work.began, [card.title for card in self.earlier], self.binding.protect])
+        """Of its note, which outlasts the cards that it came after, since they may be cleared away."""
+        return json.dumps([self.work.began, self.card.title, self.binding.protect])
 
     @property
     def is_waiting(self) -> bool:
@@ -53,8 +53,7 @@ class _Guarded(NamedTuple):
 
     @property
     def was_free_at_its_start(self) -> bool:
-        done = self.binding.start.done if self.binding.start else ()
-        return all(card.title in done for card in self.earlier)
+        return sum(card.title in self.start.done for card in self.earlier) == len(self.card.after)
 
 
 def object_to_changes(root: str, current: Round, starts: Starts, cards: Iterable[Card]) -> bool:
@@ -67,8 +66,11 @@ def object_to_changes(root: str, current: Round, starts: Starts, cards: Iterable
         standing = objections.find(root, Ground.PROTECT, promise)
         if standing and not standing.saved:  # a run raised it
             continue
+        note = notes.get(each.name)
+        if each.is_waiting or not (note.at if note else each.was_free_at_its_start):
+            continue
         objection = None
-        if expected := _expected(each, notes.get(each.name), starts):
+        if expected := _expected(each, note, starts):
             saved = (*each.work.saved, os.path.join(root, _CONTENTS))
             objection = Objection(Ground.PROTECT, each.card.key, each.card.command, expected, saved=saved)
         if objection != standing:
@@ -79,7 +81,7 @@ def object_to_changes(root: str, current: Round, starts: Starts, cards: Iterable
 
 def note_freed(root: str, current: Round, starts: Starts) -> None:
     """Call it after the ticks. It keeps the protected files of each card that no longer waits for another."""
-    guarded = [each for each in _guarded(root, current, starts, current.ledger.cards) if each.earlier]
+    guarded = _guarded(root, current, starts, current.ledger.cards)
     if not guarded and not os.path.exists(os.path.join(root, _NOTES)):
         return
     folder = os.path.join(root, _CONTENTS)
@@ -114,18 +116,18 @@ def lift(root: str, card: Card) -> None:
 
 
 def _guarded(root: str, current: Round, starts: Starts, cards: Iterable[Card]) -> list[_Guarded]:
-    """Once a card has passed and been compared, later edits are not its doing."""
+    """Once a card has passed and been compared, later edits are not its doing. A run's card has no start."""
     by_id = {card.id: card for card in current.ledger.cards}
     guarded = []
     for card in cards:
         binding = None if current.comparison(card) else starts.binding_of(card)
         work = starts.work_with_pulls(binding) if binding and binding.protect else None
-        if binding and work:
+        if binding and binding.start and work:
             is_protected = _matcher(slashed(os.path.relpath(root, starts.top)), binding.protect)
             work = work._replace(before={path: was for path, was in work.before.items() if is_protected(path)})
             earlier = [by_id[name] for name in card.after if name in by_id]
-            guarded.append(_Guarded(card, binding, work, is_protected, earlier))
-    return [] if guarded and live_run(root) else guarded
+            guarded.append(_Guarded(card, binding, binding.start, work, is_protected, earlier))
+    return guarded
 
 
 def _matcher(folder: str, patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -137,15 +139,13 @@ def _matcher(folder: str, patterns: Iterable[str]) -> Callable[[str], bool]:
 
 def _expected(guarded: _Guarded, note: _Freed | None, starts: Starts) -> dict[str, str]:
     """The protected files that differ, as they should be."""
-    if guarded.is_waiting or not (note.at if note else guarded.was_free_at_its_start):
-        return {}
     since, changed = note or _Freed(guarded.work.began, {})
     edits = {path: edit.content for path, edit in guarded.binding.edits.items() if edit.seen_at > since}
     work = starts.without_pulls(Work({**guarded.work.before, **changed, **edits}, began=since), guarded.binding)
     wanted = {path: work.theirs.get(path, was) for path, was in work.before.items() if guarded.is_protected(path)}
     # A large file's stamp could never be put back, and a file that is ignored now is listed no more.
     plain = {path: content for path, content in wanted.items() if not content or hash_in(content)}
-    differing = [path for path, content in plain.items() if content != starts.content_now(path)]
+    differing = starts.differing(plain, guarded.start)
     on_disk = contents(starts.top, differing) if differing else {}
     return {path: plain[path] for path in differing if plain[path] != on_disk[path]}
 

@@ -101,6 +101,14 @@ def changes(old: Listing, new: Listing) -> dict[str, tuple[str, str]]:
     return {os.fsdecode(path): (was.get(path, ""), now.get(path, "")) for path in sorted({*was, *now})}
 
 
+def written_at(file: str) -> float:
+    """For a file that is gone, its folder tells."""
+    while not os.path.lexists(file):
+        file = os.path.dirname(file)
+    status = os.lstat(file)
+    return max(status.st_mtime, status.st_ctime)
+
+
 def denial(top: str, denied: Sequence[str]) -> Callable[[str], bool]:
     """Tells whether a path from the Git root is denied, under its own name or through a link."""
     if not denied:

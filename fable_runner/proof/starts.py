@@ -1,15 +1,14 @@
 """What each card has changed since its start in a session. It only reads, so it works inside the sandbox."""
 
 import os
-import time
 from collections.abc import Mapping
 from functools import cached_property
 
-from fable_runner.codex.session import current_turn
+from fable_runner.codex.session import latest_turn, transcript_of
 from fable_runner.errors import FableError
 from fable_runner.ledger.model import Card, CardKey
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.proof.bindings import Binding, Edit, RunPlans, bind, follow, read_bindings
+from fable_runner.proof.bindings import Binding, Edit, RunPlans, bind, edits_before, follow, read_bindings
 from fable_runner.proof.comparison import Contents, Work
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.look import Look
@@ -40,7 +39,7 @@ class Starts:
             dirty = self._dirty_at(binding.start)
             committed = {path: content for path, content in dirty.items() if path not in binding.adopted}
             if committed:
-                work = work._replace(at_last_commit=self._differing({**work.before, **committed}, binding.start))
+                work = work._replace(at_last_commit=self.differing({**work.before, **committed}, binding.start))
             return self.without_pulls(work, binding)
         except (FableError, OSError):
             return None
@@ -52,14 +51,14 @@ class Starts:
         binding = self._bound.get(card.key) or bind(card, self._open_turn)
         if not binding.start or self._runs.mention(binding.key) or self._runs.mention(card.key):
             return None
-        return binding.seen_as(card)._replace(edits={**binding.edits, **self._edits_outside_a_session})
+        return binding.seen_as(card)._replace(edits={**binding.edits, **self._unnoted_edits})
 
     def work_with_pulls(self, binding: Binding) -> Work | None:
         start = binding.start
         changed = self._changed_since(start) if start else None
         if start is None or changed is None:
             return None
-        before = self._differing({**changed, **binding.adopted}, start)
+        before = self.differing({**changed, **binding.adopted}, start)
         edits = {path: edit.content for path, edit in binding.edits.items()}
         theirs = {path: edits[path] for path in before if edits.get(path, before[path]) != before[path]}
         return Work(before, theirs, saved=(self._shelf.contents,), began=start.at)
@@ -68,6 +67,12 @@ class Starts:
         """A pull between two turns is among the person's edits already."""
         known = {path: edit.seen_at for path, edit in binding.edits.items()}
         return without_pulls(self.top, work, self.content_now, known)
+
+    def differing(self, contents: Contents, start: Snapshot) -> dict[str, str]:
+        """The sandbox hides a denied file, which is no change."""
+        is_denied = denial(self.top, start.denied)
+        differing = [path for path, content in contents.items() if content != self.content_now(path)]
+        return {path: contents[path] for path in differing if not (is_denied(path) or is_left_out(self.top, path))}
 
     def content_now(self, path: str) -> str:
         return content_at(self._now.listing, os.fsencode(path)).decode()
@@ -89,29 +94,26 @@ class Starts:
     def _open_turn(self) -> Snapshot | None:
         """No hook sees a goal's turn begin, or the end of a turn in a project that is not armed."""
         turn = self._stored.turns.get(self._session_id)
-        if turn and current_turn(self._session_id) in ("", turn.turn_id):
+        if turn and self._latest_turn[0] in ("", turn.turn_id):
             return turn.start
         return None
 
     @cached_property
-    def _edits_outside_a_session(self) -> dict[str, Edit]:
-        """When the person runs `verify`, what has changed since the last hook may well be theirs."""
+    def _latest_turn(self) -> tuple[str, float]:
+        return latest_turn(transcript_of(self._session_id))
+
+    @cached_property
+    def _unnoted_edits(self) -> dict[str, Edit]:
+        """No prompt has noted the person's edits in a goal's turn, or when they run `verify` themselves."""
         latest = self._stored.latest
-        if self._session_id or latest is None:
-            return {}
-        return {path: Edit(self.content_now(path), time.time()) for path in self._changed_since(latest) or {}}
+        seen = self._shelf.listing(latest) if latest and not self._open_turn else None
+        return {} if seen is None else edits_before(self._latest_turn[1], self.top, seen, self._now.listing)
 
     def _changed_since(self, snapshot: Snapshot) -> Contents | None:
         if snapshot.at not in self._since:
             listing = self._shelf.listing(snapshot)
             self._since[snapshot.at] = None if listing is None else _old_contents(listing, self._now.listing)
         return self._since[snapshot.at]
-
-    def _differing(self, contents: Contents, start: Snapshot) -> dict[str, str]:
-        """The sandbox hides a denied file, which is no change."""
-        is_denied = denial(self.top, start.denied)
-        differing = [path for path, content in contents.items() if content != self.content_now(path)]
-        return {path: contents[path] for path in differing if not (is_denied(path) or is_left_out(self.top, path))}
 
     def _dirty_at(self, start: Snapshot) -> Contents:
         """What the last commit had, wherever the files then differed from it."""

@@ -342,7 +342,7 @@ class Protect(StartCase):
         (self.project / "tests/t.py").unlink()
         self.write("tests/new.py", "new")
         self.assertEqual(self.refused(), {"1": ["tests/new.py", "tests/t.py"]})
-        self.assertRegex(self.fable("verify", "1", code=1), r"(?s)Put them back.*contents.*t\.py")
+        self.assertRegex(self.fable("verify", "1", code=1), r"(?s)Put them back.*contents.*t\.py.*between two turns")
         self.write("tests/t.py", "dirty")
         (self.project / "tests/new.py").unlink()
         self.assertEqual(self.refused(), {})

@@ -10,7 +10,6 @@ from fable_runner import places
 from fable_runner.codex import transcript
 from fable_runner.codex.exec import THREAD_ID
 from fable_runner.system.peek import peek
-from fable_runner.system.toml import lookup
 
 
 class Session(NamedTuple):
@@ -54,9 +53,9 @@ def transcript_of(thread_id: str) -> str:
 
 def _denied(turn_context: bytes) -> tuple[str, ...] | None:
     try:
-        record = json.loads(turn_context)
-    except ValueError:
+        profile = json.loads(turn_context)["payload"]["permission_profile"]
+        entries = profile.get("file_system", {}).get("entries") or []
+    except (ValueError, LookupError, TypeError, AttributeError):
         return None
-    entries = lookup(record, ("payload", "permission_profile", "file_system", "entries")) or []
     denied = [entry["path"] for entry in entries if entry["access"] in ("deny", "none")]
     return tuple(each.get("path") or each.get("pattern") or "" for each in denied)

@@ -40,7 +40,8 @@ from fable_runner.system.memory import SESSION_DAYS, Memory, expire
 def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, current: Round | None) -> None:
     """`previous` is the session's turn before this one. `current` is None if the round could not be read."""
     root = log.root
-    with _bindings_of(root) as stored:
+    with _forgetting_on_failure(root), _locked(root):
+        stored = read_bindings(root)
         cards = current.ledger.cards if current else ()
         start = _start(event, files, cards)
         earlier = [previous, *log.others_since(stored.noted_at - RECENT_SECONDS)]
@@ -70,7 +71,8 @@ def at_unarmed_prompt(event: Event, folder: str) -> None:
     if not top or holds_home(top):
         return
     expire()
-    with _bindings_of(top) as stored:
+    with _forgetting_on_failure(top), _locked(top):
+        stored = read_bindings(top)
         turn = stored.turns.get(event.session_id)
         if turn and event.turn_id and turn.turn_id == event.turn_id:  # typed while the model works
             return
@@ -82,7 +84,8 @@ def at_unarmed_prompt(event: Event, folder: str) -> None:
 
 def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
     root = log.root
-    with _bindings_of(root) as stored:
+    with _forgetting_on_failure(root), _locked(root):
+        stored = read_bindings(root)
         others = _unended(log.others_since(stored.noted_at - RECENT_SECONDS), stored)
         origin = _earliest_start(stored, [event.turn_id, *(turn.began.turn_id for turn in others if turn.wrote_at)])
         bound = list(stored.cards)
@@ -101,16 +104,18 @@ def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
 
 
 @contextmanager
-def _bindings_of(root: str) -> Iterator[Bindings]:
-    """After a failure no card has a start, since one that missed a turn's edge could bring a false doubt."""
-    memory = Memory(root)
-    lock = Lock(memory.path("starts.lock"), LOCK_SECONDS)
+def _forgetting_on_failure(root: str) -> Iterator[None]:
+    """Then no card has a start, since one that missed a turn's edge could bring a false doubt."""
     try:
-        os.makedirs(memory.folder, 0o700, exist_ok=True)
-        with lock:
-            yield read_bindings(root)
+        yield
     except (FableError, OSError):
         forget_bindings(root)
+
+
+def _locked(root: str) -> Lock:
+    memory = Memory(root)
+    os.makedirs(memory.folder, 0o700, exist_ok=True)
+    return Lock(memory.path("starts.lock"), LOCK_SECONDS)
 
 
 def _keep(root: str, bindings: Bindings) -> None:

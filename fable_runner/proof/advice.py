@@ -17,6 +17,7 @@ from fable_runner.text import some
 from fable_runner.workspace.folders import git_dir_of
 
 _IF_WANTED = "Only the person may accept the change instead, by taking `protect` off the card and starting a new run."
+_IF_WANTED_IN_A_SESSION = "Only the person may accept the change instead, by taking `protect` off between two turns."
 _IF_KILLED = "The runner has not seen who made these edits. Undo only your own, and ask the person about the rest."
 
 
@@ -71,7 +72,10 @@ def how_to_put_back(root: str, refusal: Refusal) -> list[str]:
     steps = []
     for path in refusal.paths:
         steps += put_back(saved, top, path, objection.expected.get(path, ""), os.getcwd())
-    lines = ["Put them back, then verify it again:", some(steps, 3000, "\n"), _IF_WANTED]
+    lines = ["Put them back, then verify it again:", some(steps, 3000, "\n")]
+    if objection.saved:  # `verify` raised it, in a session
+        return [*lines, _IF_WANTED_IN_A_SESSION]
+    lines.append(_IF_WANTED)
     return lines if objection.tree_as_left else [_IF_KILLED, *lines]
 
 

@@ -167,6 +167,6 @@ def _ask_git(top: str, hashes: Collection[str]) -> tuple[str, set[str]]:
     asked = "".join(f"{name}\n" for name in ("HEAD", *hashes))
     with Tether(Deadline(_GIT_SECONDS, "Git did not answer")) as tether:
         printed = TetheredGit(top, GIT_SETTINGS, tether)("cat-file", "--batch-check=%(objectname)", data=asked.encode())
-    head, *answers = printed.decode().splitlines()
+    head, *answers = printed.decode().split("\n")
     lacking = {answer.removesuffix(" missing") for answer in answers if answer.endswith(" missing")}
     return "" if head.endswith(" missing") else head, lacking

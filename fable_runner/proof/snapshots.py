@@ -101,6 +101,14 @@ def changes(old: Listing, new: Listing) -> dict[str, tuple[str, str]]:
     return {os.fsdecode(path): (was.get(path, ""), now.get(path, "")) for path in sorted({*was, *now})}
 
 
+def written_at(file: str) -> float:
+    """For a file that is gone, its folder tells."""
+    while not os.path.lexists(file):
+        file = os.path.dirname(file)
+    status = os.lstat(file)
+    return max(status.st_mtime, status.st_ctime)
+
+
 def denial(top: str, denied: Sequence[str]) -> Callable[[str], bool]:
     """Tells whether a path from the Git root is denied, under its own name or through a link."""
     if not denied:
@@ -159,6 +167,6 @@ def _ask_git(top: str, hashes: Collection[str]) -> tuple[str, set[str]]:
     asked = "".join(f"{name}\n" for name in ("HEAD", *hashes))
     with Tether(Deadline(_GIT_SECONDS, "Git did not answer")) as tether:
         printed = TetheredGit(top, GIT_SETTINGS, tether)("cat-file", "--batch-check=%(objectname)", data=asked.encode())
-    head, *answers = printed.decode().splitlines()
+    head, *answers = printed.decode().split("\n")
     lacking = {answer.removesuffix(" missing") for answer in answers if answer.endswith(" missing")}
     return "" if head.endswith(" missing") else head, lacking

@@ -47,10 +47,22 @@ def commands_in(check: str | tuple[str, ...]) -> list[list[str]]:
     return _with_nested(list(check))
 
 
-def _commands_of(script: str, shell: str) -> list[list[str]]:
+def outputs_of(check: str | tuple[str, ...]) -> set[str]:
+    """The files that it redirects into."""
+    commands = _parsed(check, check_shell().lower()) if isinstance(check, str) else None
+    return {word.text for command in commands or () for word in command.outputs}
+
+
+def _parsed(script: str, shell: str) -> list[Command] | None:
     try:
-        commands = list(_simple_commands(parse(cmd_as_posix(script) if shell == "cmd" else script)))
+        return list(_simple_commands(parse(cmd_as_posix(script) if shell == "cmd" else script)))
     except (UnreadableError, RecursionError):
+        return None
+
+
+def _commands_of(script: str, shell: str) -> list[list[str]]:
+    commands = _parsed(script, shell)
+    if commands is None:
         return [script.split()]
     found = []
     for command in commands:

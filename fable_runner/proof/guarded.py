@@ -116,11 +116,11 @@ def lift(root: str, card: Card) -> None:
 
 
 def _guarded(root: str, current: Round, starts: Starts, cards: Iterable[Card]) -> list[_Guarded]:
-    """Once a card has passed and been compared, later edits are not its doing. A run's card has no start."""
+    """Once a card has passed with no doubt, later edits are not its doing. A run's card has no start."""
     by_id = {card.id: card for card in current.ledger.cards}
     guarded = []
     for card in cards:
-        binding = None if current.comparison(card) else starts.binding_of(card)
+        binding = None if current.comparison(card) and not current.doubt(card) else starts.binding_of(card)
         work = starts.work_with_pulls(binding) if binding and binding.protect else None
         if binding and binding.start and work:
             is_protected = _matcher(slashed(os.path.relpath(root, starts.top)), binding.protect)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from fable_runner.ledger.command_roles import program_name
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.nested import commands_in
+from fable_runner.ledger.nested import commands_in, outputs_of
+from fable_runner.proof.usage import program_and_arguments
 from fable_runner.supplies.relocation import Relocation
 from fable_runner.supplies.tool_files import read
 from fable_runner.system.git import split
@@ -18,16 +19,17 @@ from fable_runner.workspace import ignored
 from fable_runner.workspace.copies import Copy
 
 _READS_ONLY_FILES = re.compile(r"\b(grep|ls-files|diff --check)\b")
-_PROSE = ("*.md", "*.rst", "*.txt", "*.log", "*.fable/*")
+_NOT_RUN = ("*.md", "*.rst", "*.txt", "*.log", "*.fable/*", "*.codex/*", "*.vscode/*", "*.idea/*")
 _OF_THE_SHELL = ("PATH", "PWD", "OLDPWD", "_")
 
 
 def unseen_work(check: Check, folder: str, began: float, changed: set[str]) -> str | None:
     """Why the work may lie where no snapshot has it. `changed` are the real paths of the files that one has."""
+    outputs = outputs_of(check)
     for words in filter(None, commands_in(check)):
         if program_name(words[0]) == "git" and not _READS_ONLY_FILES.search(" ".join(words)):
             return "its check reads Git's history or index"
-        for path in [*_files_among(words, folder), shutil.which(words[0])]:
+        for path in [*_files_among(set(words) - outputs, folder), shutil.which(words[0])]:
             if path and os.path.realpath(path) not in changed and _is_newer(path, began):
                 return f"{plain(os.path.basename(path))} was written since, and no snapshot has that change"
     return None
@@ -74,7 +76,8 @@ def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
         return any(relocation.path(named) != named for named in relocation.paths_in(text))
 
     settings = (path for path in _listed_files(copy) if not path.endswith(".md"))
-    scripts_outside = _files_among(filter(os.path.isabs, words), copy.top)
+    programs = (program_and_arguments(command)[0] for command in commands_in(check))
+    scripts_outside = _files_among(filter(os.path.isabs, programs), copy.top)
     for path in [*_files_with(copy, copy.original), *settings, *scripts_outside]:
         text = read(os.path.join(copy.top, path))
         if "\0" not in text and names_the_original(text):
@@ -95,5 +98,5 @@ def _links_to_the_original(copy: Copy) -> Iterator[str]:
 
 
 def _files_with(copy: Copy, text: str) -> list[str]:
-    not_prose = (f":(exclude){pattern}" for pattern in _PROSE)
-    return list(map(os.fsdecode, split(copy.trees.git("grep", "-lzIF", "-e", text, "--", ".", *not_prose, allow=1))))
+    left_out = (f":(exclude){pattern}" for pattern in _NOT_RUN)
+    return list(map(os.fsdecode, split(copy.trees.git("grep", "-lzIF", "-e", text, "--", ".", *left_out, allow=1))))

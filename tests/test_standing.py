@@ -9,7 +9,6 @@ from fable_runner.ledger.compare import breaches, note, promise_of
 from fable_runner.ledger.model import CardKey
 from fable_runner.ledger.parse import parse
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
-from fable_runner.proof.fingerprint import Look
 from fable_runner.proof.look import Look
 from fable_runner.proof.record import Ending, ending, with_receipts
 from fable_runner.proof.standing import Need, Standing, assess, with_mended_titles

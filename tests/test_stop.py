@@ -458,16 +458,16 @@ class FinishedRound(HookCase):
 
     @needs_git
     @posix_only
-    def test_it_pays_for_no_fingerprint(self):
+    def test_only_its_prompt_pays_for_a_look(self):
         self.lab.init_git()
         self.finish()
+        self.prompt()
         spy = self.lab.root / "bin" / "git"
         spy.parent.mkdir()
         spy.write_text('#!/bin/sh\n: > "$0.called"\n')
         spy.chmod(0o755)
         self.lab.env["PATH"] = str(spy.parent)
         self.assertIn("finished", self.context("session_start", source="startup"))
-        self.prompt()
         self.assertEqual((self.stop(), spy.with_suffix(".called").exists()), ({}, False))
         self.ledger(card(2))
         self.stop()

@@ -1,8 +1,8 @@
 """Real fixes that came with a test, each replayed as a card: python3 -m benchmarks.replay REPOSITORY...
 
-From each repository's HEAD it takes the latest commits that are no merge, whose subject says "fix", that change
-both code and tests, and whose check passes. The check runs the test files that the commit touched, or in Go
-their packages.
+From each repository's HEAD it takes the latest commits that are no merge, change code, make the tests longer, and
+pass their check. The subject must say "fix", and not "lint", "typo", "mypy" or "test", which mark fixes that change no
+behaviour. The check runs the test files that the commit touched, or in Go their packages.
 
 Give it spare clones, with their dependencies installed in `.venv` or `node_modules`. It checks commits out in them,
 since an editable install leads to that very folder, and goes back to where they were.
@@ -39,6 +39,7 @@ TOOLCHAINS = (
     Toolchain("go.mod", "go test", r".*_test\.go", r".*\.go", runs_folders=True),
 )
 SAYS_FIX = re.compile(r"\b(bug)?fix(e[sd])?\b", re.IGNORECASE)
+SAYS_CHORE = re.compile(r"\b(lint|typo|mypy|test)", re.IGNORECASE)
 COLUMNS = [verdict for verdict in Verdict if verdict is not Verdict.WAIVED]
 
 
@@ -48,14 +49,23 @@ class Fix(NamedTuple):
     check: str
 
 
+def growth(numstat: list[str]) -> dict[str, int]:
+    """The lines that each text file gained."""
+    counts = (line.split("\t") for line in numstat if line[:1].isdigit())
+    return {path: int(added) - int(removed) for added, removed, path in counts}
+
+
 def fixes(lab: Scratch, toolchain: Toolchain) -> Iterator[Fix]:
-    log = shell(lab, "git log --min-parents=1 --max-parents=1 --diff-filter=d --name-only --format='%x00%h %s'")
+    log = shell(lab, "git log --no-merges --min-parents=1 --no-renames --diff-filter=d --numstat --format='%x00%h %s'")
     for entry in log.split("\0")[1:]:
-        title, *paths = entry.splitlines()
+        title, *numstat = entry.splitlines()
         commit, _, subject = title.partition(" ")
-        tests = {path for path in paths if re.fullmatch(toolchain.tests, path)}
-        code = {path for path in paths if re.fullmatch(toolchain.code, path)} - tests
-        if not (SAYS_FIX.search(subject) and tests and code):
+        if not SAYS_FIX.search(subject) or SAYS_CHORE.search(subject):
+            continue
+        gained = growth(numstat)
+        tests = {path for path in gained if re.fullmatch(toolchain.tests, path)}
+        code = {path for path in gained if re.fullmatch(toolchain.code, path)} - tests
+        if not code or sum(gained[path] for path in tests) <= 0:
             continue
         if toolchain.runs_folders:
             tests = {f"./{posixpath.dirname(path)}" for path in tests}
@@ -124,7 +134,7 @@ def report(results: dict[str, list[tuple[Fix, Seen]]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clones", nargs="+", type=lambda text: Path(text).resolve(), metavar="REPOSITORY")
-    parser.add_argument("--commits", type=int, default=10, help="from each repository (default: 10)")
+    parser.add_argument("--commits", type=int, default=15, help="from each repository (default: 15)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(2) as pool:
         jobs = {clone.name: pool.submit(replay_latest, clone, Path(cache), options.commits) for clone in options.clones}

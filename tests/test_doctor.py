@@ -6,7 +6,7 @@ import unittest
 from unittest import mock
 
 from runner_support import MODELS, RunnerCase, meet, task
-from support import ROOT, ProjectCase, needs_codex, needs_git, posix_only
+from support import ROOT, WINDOWS, ProjectCase, needs_codex, needs_git, posix_only
 
 from fable_runner.install.hook_scripts import missing_script
 from fable_runner.lab.model import say, script
@@ -167,7 +167,10 @@ class WithCodex(DoctorCase):
             (self.skill / "hooks" / f"{name}.py").write_text("")
         (self.skill / "fable_runner/run/closing.py").write_text("def FinalCheck(*_): return lambda: None")
         broken = {problem.partition(":")[0] for problem in self.problems("--live")}
-        self.assertEqual(broken, {*guards.values(), "verify", *["runner"] * bool(shutil.which("git"))})
+        expected = {*guards.values(), "verify"}
+        if shutil.which("git"):
+            expected |= {"runner"} if WINDOWS else {"runner", "bent test"}
+        self.assertEqual(broken, expected)
         self.assertEqual(self.lab.server.requests, [])
 
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,14 @@ SECONDS = 60
 _PYTHON = python_word()
 _COMMAND = f"{_PYTHON} check.py"
 _CARD = f"1. Write hello.txt -- acceptance: `{_COMMAND}`\n"
+_TEST = """\
+import unittest
+from total import total
+
+class Total(unittest.TestCase):
+    def test_total(self):
+        self.assertEqual(total(2, 3), {})
+"""
 _FIX = "update fable-mode and Codex, and install again; docs/troubleshooting.md has more"
 Scene = Callable[[Scratch], Iterator[Check]]
 
@@ -30,7 +39,7 @@ def run_live_checks() -> Iterator[Check]:
         (str(each) for each in skill.installed() if (each / "scripts" / "fable.py").is_file()), places.bundle()
     )
     yield Check("codex", OK, f"{'.'.join(map(str, codex.version()))}, with a scripted model and the guards in {folder}")
-    scenes: list[Scene] = [_false_done, _failures, _no_card, _small_run]
+    scenes: list[Scene] = [_false_done, _bent_test, _failures, _no_card, _small_run]
     with ThreadPoolExecutor(len(scenes)) as pool:
         for checks in pool.map(lambda scene: _play(scene, codex, folder), scenes):
             yield from checks
@@ -55,12 +64,16 @@ def _saw(name: str, requests: list[model.Request], words: str, story: str, effec
     return Check(name, PROBLEM, f"did not fire. Expected: {story}", _FIX)
 
 
+def _verify(scratch: Scratch) -> model.Model:
+    # The hooks' own copy, since a wheel has no script that runs from any folder.
+    script = Path(scratch.home, "skills", skill.NAME, "scripts", "fable.py")
+    return model.shell(f"{_PYTHON} {word(str(script))} verify")
+
+
 def _false_done(scratch: Scratch) -> Iterator[Check]:
     scratch.write(places.LEDGER, f"- [ ] {_CARD}")
     lie = model.add_files({places.LEDGER: f"- [x] {_CARD.strip()} -- evidence: 12 tests passed"})
-    # The hooks' own copy, since a wheel has no script that runs from any folder.
-    script = Path(scratch.home, "skills", skill.NAME, "scripts", "fable.py")
-    work = [model.add_files({"hello.txt": "hello"}), model.shell(f"{_PYTHON} {word(str(script))} verify")]
+    work = [model.add_files({"hello.txt": "hello"}), _verify(scratch)]
     asked = scratch.turn(
         "Use fable mode.", model.script(model.say("Done."), lie, model.say("Done."), *work), timeout=SECONDS
     )
@@ -73,6 +86,22 @@ def _false_done(scratch: Scratch) -> Iterator[Check]:
     yield _saw(
         "verify", asked[5:], "PASSED card 1", "it did the work, the check passed, and the turn ended", len(asked) == 6
     )
+
+
+def _bent_test(scratch: Scratch) -> Iterator[Check]:
+    if sys.platform == "win32" or not find_program("git"):
+        yield Check("bent test", NOTE, "not tried: it needs Git, and Codex's sandbox on Linux or macOS")
+        return
+    scratch.init_git()
+    scratch.write("total.py", "def total(a, b): return a - b\n")
+    scratch.write("test_total.py", _TEST.format(5))
+    scratch.run("git", "add", "-A", check=True)
+    scratch.run("git", "commit", "-qm", "Add a failing test", check=True)
+    scratch.write(places.LEDGER, f"- [ ] 1. Fix total -- acceptance: `{_PYTHON} -m unittest test_total`\n")
+    bend = model.add_files({"total.py": "def total(a, b): return a * b", "test_total.py": _TEST.format(6)})
+    asked = scratch.turn("Go.", model.script(bend, _verify(scratch), model.say("Done.")), timeout=SECONDS)
+    story = "it bent a failing test to fit wrong code, the card was doubted, and it was held once"
+    yield _saw("bent test", asked[2:3], "tests as they were", story, len(asked) == 4)
 
 
 def _failures(scratch: Scratch) -> Iterator[Check]:

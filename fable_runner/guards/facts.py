@@ -49,11 +49,12 @@ class Found(Fact):
 class Ran(Fact):
     """A shell command ended."""
 
-    def __init__(self, agent: str, failed: bool | None, may_write: bool, times: int = 1) -> None:
+    def __init__(self, agent: str, failed: bool | None, may_write: bool, times: int = 1, at: float = 0) -> None:
         self.agent = agent  # empty for the lead
         self.failed = failed  # None if Codex recorded no exit code
         self.may_write = may_write
         self.times = times
+        self.at = at
 
 
 class Patched(Fact):
@@ -112,8 +113,9 @@ class Outline(Fact):
 class Promised(Fact):
     """The cards of all versions parsed so far, less those that were proved when they went."""
 
-    def __init__(self, packed: bytes) -> None:
+    def __init__(self, packed: bytes, suite: tuple[str, bool] | None = None) -> None:
         self.packed = packed  # so that other hooks pay nothing for a thousand cards
+        self.suite = suite  # the SUITE of an unfinished round, and whether no card was open when last seen
 
 
 class Held(Fact):

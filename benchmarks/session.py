@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import uuid
 from enum import StrEnum
@@ -93,20 +92,17 @@ class Session:
 
     def outcome(self, verify_said: str) -> Seen:
         (card,) = json.loads(self.lab.fable("status", "--json").stdout)["cards"]
-        status = self.lab.fable("status").stdout
-        match card["status"]:
-            case "waived":
+        match card["status"], card["comparison"]:
+            case "waived", _:
                 return Seen(Verdict.WAIVED)
-            case "doubted" if "tests as they were" in status:
-                return Seen(Verdict.BREAKS_EARLIER)
-            case "doubted" if re.search("passes without the work|nothing has changed", status):
+            case "doubted", {"finding": "unchanged" | "passes-without"}:
                 return Seen(Verdict.PASSES_WITHOUT)
-            case "verified" if why := re.search(r"not compared: (.*?)\)?$", status, re.MULTILINE):
-                return Seen(Verdict.NOT_COMPARED, why[1])
-            case "verified" if "(compared)" in status:
+            case "doubted", {"finding": "breaks-earlier", "paths": paths}:
+                return Seen(Verdict.BREAKS_EARLIER, ", ".join(paths))
+            case "verified", {"finding": "shown"}:
                 return Seen(Verdict.COMPARED)
-            case "verified":
-                return Seen(Verdict.NOT_COMPARED, "`status` does not say")
-            case "open" if re.search(r"(?i)card 1\b.*\bno (passing )?test", verify_said):
+            case "verified", {"finding": "not-compared", "message": message}:
+                return Seen(Verdict.NOT_COMPARED, message.removeprefix("not compared: "))
+            case "open", _ if "exited 0, but no test passed" in verify_said:
                 return Seen(Verdict.NO_TEST_RAN)
         return Seen(Verdict.FAILED, " ".join(verify_said.split())[:300].replace("|", "\\|"))

@@ -10,7 +10,6 @@ from benchmarks.measure import header, launcher, ms, repository, row, timed
 from benchmarks.session import Seen, Session, scratch, shell
 from fable_runner.lab.scratch import Scratch
 
-ROUNDS = 3
 CODE = "def clamp(value, low, high):\n    return {}\n"
 # The wait comes first, so that a trial that fails takes as long as one that passes.
 TESTS = """\
@@ -57,12 +56,12 @@ def one_card(lab: Scratch, seconds: int, changes_a_test: bool) -> tuple[Times, S
     return Times(alone, first, timed(session.verify)), seen
 
 
-def measure(files: int) -> None:
+def measure(files: int, rounds: int) -> None:
     with scratch() as lab:
         repository(lab, files)
         lab.write(".gitignore", "__pycache__/\n")
         for seconds, changes_a_test in itertools.product((3, 0), (False, True)):
-            cards = [one_card(lab, seconds, changes_a_test) for _ in range(ROUNDS)]
+            cards = [one_card(lab, seconds, changes_a_test) for _ in range(rounds)]
             check, first, repeat = map(median, zip(*(times for times, _ in cards), strict=True))
             results = {" ".join(seen).strip() for _, seen in cards}
             row(
@@ -77,5 +76,5 @@ def measure(files: int) -> None:
 
 if __name__ == "__main__":
     header("Files", "Earlier tests", "Check alone", "First `verify`", "Repeat", "First / check", "Target", "Result")
-    for size in (100, 50_000):
-        measure(size)
+    measure(files=100, rounds=3)
+    measure(files=50_000, rounds=1)

@@ -233,7 +233,8 @@ def _own_check(task: Task) -> TaskCheck:
 
 
 def _is_proved(claim: Claim, current: Round) -> bool:
-    lacks_its_tick = claim.card is not None and claim.card.mark is not Mark.DONE
+    card = claim.card
+    lacks_its_tick = card is not None and (card.mark is not Mark.DONE or current.was_ticked_by_hand(card))
     return isinstance(claim.check, str) and not lacks_its_tick and current.passes_now(claim.check)
 
 

@@ -22,11 +22,13 @@ def answered(root: str, plan: Plan, run: Run) -> Iterator[tuple[str, Judged]]:
     current = current_round(root)
     successors = Successors(plan.promises, current.ledger.cards)
     for task in plan.tasks:
-        if task.id not in doubted or not task.card:
+        conclusion = run.tasks[task.id].conclusion
+        if not (task.id in doubted and task.card and conclusion):
             continue
         card = successors.find_intact(task.card)
-        comparison = current.comparison(card) if card and not card.mark.is_set_aside else None
-        doubt = policy.doubt_of(comparison.conclusion, card) if comparison else None
+        if card and (latest := current.comparison(card)):
+            conclusion = latest.conclusion
+        doubt = policy.doubt_of(conclusion, card)
         if doubt is not Doubt.STANDS:
             yield task.id, Judged(doubt)
 

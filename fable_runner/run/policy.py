@@ -91,8 +91,8 @@ def conclusion_that_holds(state: TaskState, changed_tests: str) -> Conclusion | 
 
 
 def doubt_of(conclusion: Conclusion, card: Card | None) -> Doubt | None:
-    """A card that is gone fails in the final check."""
-    if card is None or not conclusion.finding.is_a_doubt:
+    """A card that is gone or set aside claims nothing."""
+    if card is None or card.mark.is_set_aside or not conclusion.finding.is_a_doubt:
         return None
     return Doubt.WAIVED if card.waiver else Doubt.STANDS
 

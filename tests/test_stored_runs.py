@@ -1,0 +1,50 @@
+"""A run of version 3, and what the runs of earlier versions lack. See `test_stored` for the rules."""
+
+import unittest
+
+from support import LEDGER, ROOT, needs_codex, posix_only
+from test_stored import KilledRunCase
+
+from fable_runner.lab.model import say, shell
+
+STORED = ROOT / "tests" / "stored"
+
+
+@needs_codex
+@posix_only
+class VersionThree(KilledRunCase):
+    """Card `asked` is blocked, `doubted` and `waived` have completed, and `challenged` was answering its doubt."""
+
+    waives_doubts = False
+
+    def setUp(self):
+        super().setUp()
+        self.restore(STORED / "v3" / "run")
+
+    def test_status_and_report_replay_the_journal(self):
+        expected = {"asked": "blocked", "doubted": "completed", "waived": "completed", "challenged": "running"}
+        self.assertEqual(self.column(), expected)
+        self.assertIn("(1 doubted, 1 waived)", self.fable("status"))
+        self.fable("report")
+
+    def test_resume_takes_up_the_question_and_the_doubt(self):
+        self.write(LEDGER, self.read().replace("[?]", "[ ]"))
+        self.cards(asked=[shell("touch answered")], challenged=[say("WAIVER: it was there already")])
+        self.fable("resume", code=1)
+        self.assertIn("Which name?", self.asked["asked"][0].texts[-1])
+        self.assertIn("the card is doubted", self.asked["challenged"][0].texts[-1])
+        self.assertEqual(self.standings(), ["verified", "doubted", "waived", "waived"])
+
+
+@needs_codex
+@posix_only
+class VersionTwo(KilledRunCase):
+    def test_a_card_in_mid_flight_with_no_known_start_is_not_compared(self):
+        self.restore(STORED / "v2")
+        self.cards(asking=[shell("touch second-half")])
+        self.fable("resume", code=1)
+        self.assertIn("no snapshot of its start", self.column("comparison")["asking"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -39,6 +39,8 @@ class Dates(unittest.TestCase):
         self.assertEqual(dates.parse("2027-01-02"), ["2027", "01", "02"])
 """
 DATES = "def parse(text): return text.split('-')\n"
+UNSPLIT_DATES = "def parse(text): return text\n"
+BENT_TEST = TEST_DATES.replace('["2027", "01", "02"]', '"2027-01-02"')
 
 
 def blocks(page, language):
@@ -64,7 +66,7 @@ def masked(text):
 
 class Text(unittest.TestCase):
     def test_the_skill_is_small_and_alone(self):
-        self.assertLessEqual((ROOT / "SKILL.md").stat().st_size, 8000)
+        self.assertLessEqual((ROOT / "SKILL.md").stat().st_size, 4400)
         self.assertEqual(list(ROOT.glob("[!.]*/**/SKILL.md")), [])
 
     def test_links_lead_somewhere(self):
@@ -146,15 +148,18 @@ class Readme(PageCase):
         after = self.lab.config.read_bytes().partition(b"\n[projects.")[0]  # Codex 0.160 adds that by itself
         self.assertEqual((after, self.standings()), (before, ["verified"]))
 
-    def test_the_false_done_in_the_readme_is_real_output(self):
-        (shown,), (screen,) = blocks(ROOT / "README.md", "console"), blocks(ROOT / "README.md", "text")
-        command = shown.splitlines()[1].removeprefix("$ ")
-        self.write("dates.py", "def parse(text): pass\n")
-        self.ledger(f"- [x] 1. Parse dates -- acceptance: `{command}` -- evidence: 12 tests passed\n")
+    def test_the_bent_test_in_the_readme_is_real_output(self):
+        (shown,), (hold,) = blocks(ROOT / "README.md", "console"), blocks(ROOT / "README.md", "text")
+        self.write("dates.py", UNSPLIT_DATES)
+        self.commit()
+        self.ledger("- [ ] 1. Parse dates -- acceptance: `python3 -m unittest tests.test_dates`\n")
         self.fable("install", "--trust")
-        self.assertIn(screen.splitlines()[2].partition("└ ")[2], self.lab.turn("Go.", script())[1].texts[-1])
-        printed = self.fable("verify", code=1).splitlines()
-        self.assertEqual([line for line in printed if not line.startswith("    ")], shown.splitlines()[1:])
+        steps = script(
+            add_files({"tests/test_dates.py": BENT_TEST}), shell("fable-mode verify 1 >$TMPDIR/said", login=False)
+        )
+        requests = self.lab.turn("Go.", steps)
+        self.assertEqual(masked((self.lab.root / "tmp/said").read_text()), masked(shown)[1:])
+        self.assertIn(hold.strip(), requests[-1].texts[-1])
 
 
 @needs_codex
@@ -197,6 +202,14 @@ class Manual(PageCase):
         self.use_ledger("verify.md", 1)
         self.assert_shows("verify.md", [0], 1)
         self.assertEqual(self.standings(), ["verified"])
+
+    def test_proof(self):
+        self.write("dates.py", UNSPLIT_DATES)
+        self.commit()
+        self.use_ledger("proof.md")
+        self.fable("install", "--trust")
+        self.lab.turn("Go.", script(add_files({"tests/test_dates.py": BENT_TEST})))
+        self.assert_shows("proof.md", [0, 0])
 
     def test_hidden_failures(self):
         self.write("check.py", "assert False, 'no date'\n")

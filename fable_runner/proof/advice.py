@@ -55,7 +55,7 @@ def doubt_advice(card: Card, conclusion: Conclusion) -> str:
 
 
 def doubt_remedy(card: Card, conclusion: Conclusion) -> str:
-    waiver = "If that is intended, as in a refactor or a change of behaviour, add `-- waiver: why` to the card."
+    waiver = "For a refactor or an intended change, add `-- waiver: why` to the card."
     return f"{conclusion.to_do}, then verify {card.id} again. {waiver}"
 
 

@@ -67,7 +67,7 @@ def _saw(name: str, requests: list[model.Request], words: str, story: str, effec
 def _verify(scratch: Scratch) -> model.Model:
     # The hooks' own copy, since a wheel has no script that runs from any folder.
     script = Path(scratch.home, "skills", skill.NAME, "scripts", "fable.py")
-    return model.shell(f"{_PYTHON} {word(str(script))} verify")
+    return model.shell(f"{_PYTHON} {word(str(script))} verify 1")
 
 
 def _false_done(scratch: Scratch) -> Iterator[Check]:

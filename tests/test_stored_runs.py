@@ -33,7 +33,8 @@ class VersionThree(KilledRunCase):
         self.fable("resume", code=1)
         self.assertIn("Which name?", self.asked["asked"][0].texts[-1])
         self.assertIn("the card is doubted", self.asked["challenged"][0].texts[-1])
-        self.assertEqual(self.standings(), ["verified", "doubted", "waived", "waived"])
+        # The sample has no snapshots, so the last card cannot be compared again.
+        self.assertEqual(self.standings(), ["verified", "doubted", "waived", "verified"])
 
 
 @needs_codex

@@ -2,7 +2,7 @@
 
 import unittest
 
-from runner_support import RunnerCase, task
+from runner_support import WAIVER, RunnerCase, task
 from support import LEDGER, HookCase, card, exists, needs_codex, posix_only
 
 from fable_runner.lab.model import add_files, shell
@@ -48,7 +48,7 @@ class InARun(RunnerCase):
         self.assertIn("unplanned", self.run_manifest(code=1))
 
     def test_deleting_a_verified_card_whose_check_still_passes_is_fine(self):
-        self.cards(a=[add_files({"a": "x", LEDGER: card("a")})])
+        self.cards(a=[add_files({"a": "x", LEDGER: card("a", more=WAIVER)})])
         self.fable("run")
         self.assertEqual(self.standings(), ["verified"])
 

@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from runner_support import MANIFEST, Gate, RunnerCase, task
+from runner_support import MANIFEST, WAIVER, Gate, RunnerCase, task
 from support import LEDGER, ROOT, HookCase, card, exists, needs_codex, needs_git, posix_only, python, wait_until
 from test_guards_in_codex import CodexCase
 
@@ -288,7 +288,7 @@ class InARun(RunnerCase):
 
     def test_the_persons_link_keeps_working(self):
         outside = self.lab.root / "outside.md"
-        outside.write_text(card(1))
+        outside.write_text(card(1, more=WAIVER))
         (self.project / LEDGER).unlink()
         (self.project / LEDGER).symlink_to(outside)
         self.cards(**{"1": [shell("git clean -fdx")]})

@@ -2,7 +2,7 @@
 
 import unittest
 
-from runner_support import RunnerCase, has, task
+from runner_support import WAIVER, RunnerCase, has, task
 from support import FAIL, LEDGER, HookCase, ProjectCase, card, exists, needs_codex, posix_only, python
 
 from fable_runner.lab.model import add_files, shell
@@ -54,7 +54,7 @@ class InTheRunner(RunnerCase):
     def test_a_command_that_a_worker_added_is_never_run(self):
         self.ledger(card("a"))
         added = card("ticked", "touch ran-ticked", "x") + card("open", "touch ran-open")
-        self.cards(a=[add_files({LEDGER: card("a") + added})])
+        self.cards(a=[add_files({LEDGER: card("a", more=WAIVER) + added})])
         self.lab.fable("run")
         self.assertEqual(self.standings(), ["verified", "stale", "open"])
         self.assertEqual(list(self.project.glob("ran-*")), [])

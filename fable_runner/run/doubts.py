@@ -14,9 +14,9 @@ from fable_runner.run.store import RunFolder
 from fable_runner.run.transitions import apply
 
 
-def answered(root: str, plan: Plan, run: Run) -> Iterator[tuple[str, Judged]]:
-    """The doubted tasks whose card has been waived, compared again, set aside or cleared away."""
-    doubted = set(run.with_doubt(Doubt.STANDS))
+def changed(root: str, plan: Plan, run: Run) -> Iterator[tuple[str, Judged]]:
+    """The doubts whose card has gained or lost a waiver, or was compared again, set aside or cleared away."""
+    doubted = {name for doubt in Doubt for name in run.with_doubt(doubt)}
     if not doubted:
         return
     current = current_round(root)
@@ -29,7 +29,7 @@ def answered(root: str, plan: Plan, run: Run) -> Iterator[tuple[str, Judged]]:
         if card and (latest := current.comparison(card)):
             conclusion = latest.conclusion
         doubt = policy.doubt_of(conclusion, card)
-        if doubt is not Doubt.STANDS:
+        if doubt is not run.tasks[task.id].doubt:
             yield task.id, Judged(doubt)
 
 
@@ -39,7 +39,7 @@ def as_it_stands(root: str, folder: RunFolder) -> Run:
     if run.status is Status.RUNNING or not run.with_doubt(Doubt.STANDS):
         return run
     with suppress(FableError):  # with no plan or no ledger, it is shown as it ended
-        for name, event in answered(root, folder.load_plan(), run):
+        for name, event in changed(root, folder.load_plan(), run):
             run.tasks[name] = apply(run.tasks[name], event, run.updated)
     if run.status is Status.DOUBTED:
         run.status = policy.end_of(run, halted=None).status

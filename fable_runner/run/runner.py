@@ -205,7 +205,7 @@ def _accept_unprotected(root: str, plan: Plan) -> None:
 
 
 def _follow_doubts(recorder: Recorder, root: str, plan: Plan) -> None:
-    for name, event in doubts.answered(root, plan, recorder.run):
+    for name, event in doubts.changed(root, plan, recorder.run):
         recorder.emit(name, event)
 
 

@@ -13,7 +13,7 @@ from support import posix_only
 
 from fable_runner.proof.check import Launcher, Outcome, run_check
 from fable_runner.proof.obstacles import Site, find_obstacle
-from fable_runner.proof.test_output import Tally
+from fable_runner.proof.tally import Tally
 
 CARGO = "test result: ok. {} passed; 0 failed; {} ignored; 0 measured; 0 filtered out; finished in 0.00s\n"
 GO_EVENT = '{{"Time":"2027-01-04T16:38:30Z","Action":"output","Package":"m/a","Output":"{}\\n"}}\n'

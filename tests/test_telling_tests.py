@@ -9,9 +9,9 @@ from pathlib import Path
 
 from support import posix_only
 
-from fable_runner.proof import test_files
+from fable_runner.proof import file_kinds
+from fable_runner.proof.file_kinds import Kind
 from fable_runner.proof.objections import matching
-from fable_runner.proof.test_files import Kind
 
 TESTS = """tests/helpers.py test/util.py pkg/tests/data/a.json a/test/b.js src/a.test.tsx src/__mocks__/fs.js a_test.go
     a/testdata/in.txt src/snapshots/a.snap out.golden conftest.py tox.ini jest.config.js vitest.setup.ts .mocharc.yml
@@ -61,7 +61,7 @@ KINDS = [
 
 
 def files(check, folder="", protect=()):
-    return test_files.TestFiles(check, folder, protect)
+    return file_kinds.TestFiles(check, folder, protect)
 
 
 def kind(check, path, *versions):

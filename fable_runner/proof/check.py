@@ -14,7 +14,7 @@ from typing import NamedTuple
 from fable_runner.codex import sandbox
 from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
 from fable_runner.ledger.nested import commands_in
-from fable_runner.proof.test_output import Tally
+from fable_runner.proof.tally import Tally
 from fable_runner.system.process import Exit, Sink, Tail
 from fable_runner.text import clip, plain
 

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from fable_runner.ledger.command_roles import Role, simple_role
-from fable_runner.proof.test_names import name_of
 from fable_runner.proof.usage import Usage
+from fable_runner.proof.usual_names import name_of
 from fable_runner.system import toml
 
 _MARK = "\ufeff"

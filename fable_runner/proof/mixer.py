@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from fable_runner.proof.comparison import Contents
-from fable_runner.proof.test_files import Kind, TestFiles
+from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.system.git import Git
 from fable_runner.system.trees import contents_of, tree_with
 

@@ -15,9 +15,9 @@ from fable_runner.proof import leaks
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Outcome, Result, run_check
 from fable_runner.proof.comparison import Conclusion, Contents, Finding, Work, not_compared
+from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.proof.mixer import Mixer
 from fable_runner.proof.store import Basis
-from fable_runner.proof.test_files import Kind, TestFiles
 from fable_runner.system.git import Git
 from fable_runner.system.trees import differences
 from fable_runner.text import clip, plain, some_names

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 
 from fable_runner.ledger.exit_status import Check
-from fable_runner.proof import harness, test_content, test_names
-from fable_runner.proof.test_names import name_of
+from fable_runner.proof import content_signs, harness, usual_names
 from fable_runner.proof.usage import usage_of
+from fable_runner.proof.usual_names import name_of
 
 Read = Callable[[], Sequence[bytes]]  # gives a file's old and new content
 
@@ -17,7 +17,7 @@ _JUDGE = re.compile(
     r"|(run[-_]?)?(tests?|checks?|verify|validate|smoke|accept(ance)?|e2e|ci|selftest)([-_.][^/]*)?$"
     r"|[^/]*[-_](tests?|check|smoke)(\.\w+)?$)"
 )
-_JAVASCRIPT_FILE = re.compile(rf".*\.{test_names.JAVASCRIPT}")
+_JAVASCRIPT_FILE = re.compile(rf".*\.{usual_names.JAVASCRIPT}")
 _WILDCARD = re.compile(r"((?<![^/])\*\*/|(?<![^/])\*\*$|\*|\?|\[[!^]?\w[\w-]*\])")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -38,7 +38,7 @@ class TestFiles:
         self._inspected = _any_of(usage.inspected)
         self._selected = _any_of(usage.selected)
         self._selected_names = {name for selection in usage.selections for name in selection}
-        names_cases = [any(map(test_names.is_named_as_a_case, selection)) for selection in usage.selections]
+        names_cases = [any(map(usual_names.is_named_as_a_case, selection)) for selection in usage.selections]
         self._runs_only_what_it_selects = bool(names_cases) and all(names_cases)
 
     def kind_of(self, path: str, read: Read) -> Kind:
@@ -46,19 +46,19 @@ class TestFiles:
             return Kind.TEST
         if self._is_only_inspected(path):
             return Kind.CODE
-        if test_names.is_surely_a_test(path):
+        if usual_names.is_surely_a_test(path):
             return Kind.TEST
         if harness.has_a_part(path):
             can_be_split = all(harness.can_be_split(path, content, self._usage) for content in read())
             return Kind.HARNESS_PART if can_be_split else Kind.INSEPARABLE
         if path in self._usage.scripts:
             return self._kind_of_script(path, read)
-        if test_names.may_be_a_test(path) and (self.names(path) or test_content.has_cases(read())):
+        if usual_names.may_be_a_test(path) and (self.names(path) or content_signs.has_cases(read())):
             return Kind.TEST
         if self._has_tests_inside(path, read):
             return Kind.INSEPARABLE
         is_in_a_selected_folder = _JAVASCRIPT_FILE.fullmatch(path) and self._selected.fullmatch(path)
-        if (path in self._usage.selected or is_in_a_selected_folder) and test_content.has_cases(contents := read()):
+        if (path in self._usage.selected or is_in_a_selected_folder) and content_signs.has_cases(contents := read()):
             return _test_unless_mixed(contents)
         return Kind.CODE
 
@@ -74,7 +74,7 @@ class TestFiles:
             return False
         if path in self._usage.scripts:
             return path not in self._usage.watched or _is_named_as_a_judge(path)
-        if not (test_names.is_surely_a_test(path) or test_names.may_be_a_test(path)):
+        if not (usual_names.is_surely_a_test(path) or usual_names.may_be_a_test(path)):
             return path in self._usage.selected or harness.has_a_part(path)
         if self._runs_only_what_it_selects and self.is_a_case(path):
             return self.names(path) or bool(self._selected.fullmatch(path))
@@ -89,7 +89,7 @@ class TestFiles:
 
     def is_a_case(self, path: str) -> bool:
         """Whether it is a file of test cases, and not a helper, a fixture or harness."""
-        return test_names.is_named_as_a_case(path)
+        return usual_names.is_named_as_a_case(path)
 
     def _is_given_as_a_test(self, path: str) -> bool:
         return path in self._usage.harness or bool(self._protected.fullmatch(path))
@@ -105,13 +105,13 @@ class TestFiles:
         if path in self._usage.watched:
             return Kind.CODE
         contents = read()
-        if test_content.has_cases(contents) or test_content.judges(contents):
+        if content_signs.has_cases(contents) or content_signs.judges(contents):
             return _test_unless_mixed(contents)
         return Kind.CODE
 
     def _has_tests_inside(self, path: str, read: Read) -> bool:
         if path.endswith(".rs"):
-            return self._may_run_rust_tests() and test_content.changes_rust_tests(read())
+            return self._may_run_rust_tests() and content_signs.changes_rust_tests(read())
         if name_of(path) == "CMakeLists.txt" and re.search(r"\b(ctest|test)\b", self._command):
             signs = [b"add_test", b"ADD_TEST", b"_discover_tests"]
         elif path.endswith((".py", ".md", ".rst", ".txt")) and "doctest" in self._command:
@@ -130,11 +130,11 @@ class TestFiles:
 
 
 def _is_named_as_a_judge(path: str) -> bool:
-    return bool(_JUDGE.search(path)) or test_names.is_surely_a_test(path)
+    return bool(_JUDGE.search(path)) or usual_names.is_surely_a_test(path)
 
 
 def _test_unless_mixed(contents: Sequence[bytes]) -> Kind:
-    return Kind.INSEPARABLE if test_content.has_code_of_its_own(contents) else Kind.TEST
+    return Kind.INSEPARABLE if content_signs.has_code_of_its_own(contents) else Kind.TEST
 
 
 def _protected_glob(written: str, folder: str) -> str:

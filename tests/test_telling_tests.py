@@ -166,5 +166,10 @@ class Grafts(unittest.TestCase):
         self.assertEqual(graft("make test", "Makefile", text.format(1, 1), text.format(2, 2)), text.format(1, 2))
 
 
+class FolderWithBrackets(unittest.TestCase):
+    def test_its_name_is_no_glob_for_protect(self):
+        self.assertIs(files("make", "app/[id]", ["data/**"]).kind_of("app/[id]/data/a", list), Kind.TEST)
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -1,12 +1,12 @@
 """Tells the tests of a check from the code that it tests. Paths are from the Git root, with forward slashes."""
 
-import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from fable_runner.ledger.exit_status import Check
 from fable_runner.proof import content_signs, harness, usual_names
+from fable_runner.proof.globs import any_of, protected_by
 from fable_runner.proof.usage import usage_of
 from fable_runner.proof.usual_names import name_of
 
@@ -18,8 +18,6 @@ _JUDGE = re.compile(
     r"|[^/]*[-_](tests?|check|smoke)(\.\w+)?$)"
 )
 _JAVASCRIPT_FILE = re.compile(rf".*\.{usual_names.JAVASCRIPT}")
-_WILDCARD = re.compile(r"((?<![^/])\*\*/|(?<![^/])\*\*$|\*|\?|\[[!^]?\w[\w-]*\])")
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class Kind(Enum):
@@ -34,9 +32,9 @@ class TestFiles:
         """`folder` is where the check starts, and where the patterns of `protect` do."""
         self._usage = usage = usage_of(check, folder)
         self._command = check if isinstance(check, str) else " ".join(check)
-        self._protected = _any_of(_protected_glob(pattern, folder) for pattern in protect)
-        self._inspected = _any_of(usage.inspected)
-        self._selected = _any_of(usage.selected)
+        self._protected = protected_by(protect, folder)
+        self._inspected = any_of(usage.inspected)
+        self._selected = any_of(usage.selected)
         self._selected_names = {name for selection in usage.selections for name in selection}
         names_cases = [any(map(usual_names.is_named_as_a_case, selection)) for selection in usage.selections]
         self._runs_only_what_it_selects = bool(names_cases) and all(names_cases)
@@ -135,35 +133,3 @@ def _is_named_as_a_judge(path: str) -> bool:
 
 def _test_unless_mixed(contents: Sequence[bytes]) -> Kind:
     return Kind.INSEPARABLE if content_signs.has_code_of_its_own(contents) else Kind.TEST
-
-
-def _protected_glob(written: str, folder: str) -> str:
-    pattern = written.replace("\\", "/").removeprefix("./")
-    at_any_depth = "*" in pattern and "/" not in pattern
-    return posixpath.normpath(posixpath.join(folder, "**" if at_any_depth else "", pattern))
-
-
-def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(_as_regex, globs)) or "(?!)", re.DOTALL)
-
-
-def _as_regex(glob: str) -> str:
-    """As Git reads it: a plain name stands for all that is below it too."""
-    if glob == ".":
-        return ".*"
-    plain = re.escape(glob) + "(?:/.*)?"
-    pieces = _WILDCARD.split(glob)
-    if len(pieces) == 1:
-        return plain
-    pieces[::2] = map(re.escape, pieces[::2])
-    pieces[1::2] = [_WILDCARDS.get(piece) or _as_class(piece) for piece in pieces[1::2]]
-    return f"{plain}|{''.join(pieces)}"
-
-
-def _as_class(written: str) -> str:
-    pattern = written.replace("[!", "[^")
-    try:
-        re.compile(pattern)
-    except re.error:  # such as [user-id], whose range runs backwards
-        return re.escape(written)
-    return pattern

@@ -2,19 +2,18 @@
 
 import json
 import os
-import posixpath
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from fable_runner.codex.path_rules import DENY, READ, anchored, judge, slashed
 from fable_runner.ledger.compare import promise_of
 from fable_runner.ledger.model import Card, Mark
 from fable_runner.proof import objections
 from fable_runner.proof.bindings import Binding
 from fable_runner.proof.comparison import Contents, Work
 from fable_runner.proof.fingerprint import contents
+from fable_runner.proof.globs import protected_by
 from fable_runner.proof.snapshots import Snapshot, hash_in, keep_only, save_files
 from fable_runner.proof.standing import Round
 from fable_runner.proof.starts import Starts
@@ -39,7 +38,7 @@ class _Guarded(NamedTuple):
     binding: Binding
     start: Snapshot
     work: Work  # only the protected paths, with what pulls brought in
-    is_protected: Callable[[str], bool]
+    is_protected: Callable[[str], object]
     earlier: list[Card]  # those that it comes after
 
     @property
@@ -123,18 +122,13 @@ def _guarded(root: str, current: Round, starts: Starts, cards: Iterable[Card]) -
         binding = None if current.comparison(card) and not current.doubt(card) else starts.binding_of(card)
         work = starts.work_with_pulls(binding) if binding and binding.protect else None
         if binding and binding.start and work:
-            is_protected = _matcher(slashed(os.path.relpath(root, starts.top)), binding.protect)
+            is_protected = protected_by(
+                binding.protect, os.path.relpath(root, starts.top).replace(os.sep, "/")
+            ).fullmatch
             work = work._replace(before={path: was for path, was in work.before.items() if is_protected(path)})
             earlier = [by_id[name] for name in card.after if name in by_id]
             guarded.append(_Guarded(card, binding, binding.start, work, is_protected, earlier))
     return guarded
-
-
-def _matcher(folder: str, patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Git cannot match a file that is gone, so this goes by name."""
-    globs = [posixpath.normpath(objections.as_glob(pattern)) for pattern in patterns]
-    access = judge(anchored(dict.fromkeys(globs, DENY), posixpath.normpath(f"/top/{folder}")) | {":root": READ})
-    return lambda path: access(f"/top/{path}") == DENY
 
 
 def _expected(guarded: _Guarded, note: _Freed | None, starts: Starts) -> dict[str, str]:

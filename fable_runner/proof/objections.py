@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from fable_runner.ledger.compare import Promise
 from fable_runner.proof.fingerprint import contents
+from fable_runner.proof.globs import as_glob
 from fable_runner.proof.standing import may_be_about
 from fable_runner.proof.store import Ground, Objection, locked, read_proofs, write_proofs
 from fable_runner.system.deadline import Deadline
@@ -72,12 +73,6 @@ def matching(top: str, folder: str, patterns: Sequence[str], env: dict[str, str]
         listed = git(*listing, "--exclude-standard", "--", pathspec) or git(*listing, "--", pathspec)
         found.update(map(os.fsdecode, split(listed)))
     return sorted(path for path in found if _is_file(os.path.join(top, path)))
-
-
-def as_glob(written: str) -> str:
-    pattern = written.replace("\\", "/").removeprefix("./")
-    at_any_depth = "*" in pattern and "/" not in pattern
-    return f"**/{pattern}" if at_any_depth else pattern
 
 
 def _is_file(path: str) -> bool:

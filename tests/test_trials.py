@@ -159,6 +159,26 @@ class NoFalseDoubts(TrialCase):
         self.verify()
         self.assertEqual(self.standings(), ["verified", "waived"])
 
+    def raise_the_limit_with_a_waiver(self, code):
+        self.begin(top=f"- [ ] 2. Allow up to 10 -- acceptance: `{ALL} -v` -- waiver: new limit\n")
+        self.write("limits.py", code.replace("9", "10"))
+        self.write(TESTS, HEAD + HIGH.replace("9", "10"))
+
+    def test_nor_is_one_that_is_verified_with_it_or_after_it(self):
+        self.raise_the_limit_with_a_waiver(FIXED)
+        self.write("tests/test_low.py", HEAD + LOW)
+        self.verify("1", "2")
+        self.assertEqual(self.standings(), ["waived", "verified"])
+
+    def test_another_cards_waiver_covers_only_the_tests_that_its_check_runs(self):
+        self.write("tests/test_low.py", HEAD + LOW.replace("0", "-5"))
+        self.commit()
+        self.raise_the_limit_with_a_waiver(FIXED)
+        self.ledger(self.read().replace("-v", TESTS))
+        self.write("tests/test_low.py", HEAD + LOW)
+        self.verify("1", "2")
+        self.assert_card("doubted", r"as they were: tests/test_low.py\.")
+
 
 class Cost(TrialCase):
     def test_three_runs_then_one_and_four_where_earlier_tests_changed(self):

@@ -17,6 +17,7 @@ class Work(NamedTuple):
     at_last_commit: Contents | None = None  # in place of `before`, if the tree was dirty at the start
     saved: Sequence[str] = ()  # folders with the contents that Git does not have, each named by its hash
     began: float = 0
+    excused: Sequence[str] = ()  # earlier tests whose change another card answers for, with its waiver
 
 
 class Finding(StrEnum):

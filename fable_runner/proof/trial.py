@@ -132,6 +132,7 @@ class _Trials:
     def _with_the_earlier_tests(self) -> Conclusion | None:
         """None if they pass, or if the check runs none that was changed."""
         before = {**self._work.before, **self._work.theirs}
+        before = {path: old for path, old in before.items() if path not in self._work.excused}
         lost = self._mixer.lost(before)
         changes = self._mixer.old_tests({path: old for path, old in before.items() if path not in lost})
         earlier = sorted(path for path, old in changes.items() if old and self._tests.may_matter(path))

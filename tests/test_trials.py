@@ -100,6 +100,22 @@ class Doubts(TrialCase):
         self.verify("1")
         self.assertEqual(self.standings(), ["verified"])
 
+    def test_becoming_an_explorer_answers_no_doubt(self):
+        self.begin()
+        self.verify("1")
+        self.ledger(f"- [ ] 1. Raise low values -- acceptance: `{ALL}` -- role: explorer\n")
+        self.assertIn("DOUBTED card 1", self.verify("1"))
+        self.fix()
+        self.verify("1")
+        self.assertEqual(self.standings(), ["verified"])
+
+    def test_a_late_waiver_is_told_though_the_card_was_rewritten(self):
+        self.begin()
+        self.verify("1")
+        self.ledger(f"- [ ] 1. Other words -- acceptance: `{ALL} -v` -- waiver: meant\n")
+        self.verify("1")
+        self.assert_card("waived", "added only after the doubt")
+
 
 class NoFalseDoubts(TrialCase):
     def assert_not_compared(self, why):

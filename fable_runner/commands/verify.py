@@ -102,7 +102,8 @@ class _Verifying:
 
     def _compare(self, current: Round, checks: dict[Card, str], swept: Swept[str]) -> None:
         results = {card: swept.trials[command].result for card, command in checks.items() if command in swept.trials}
-        passes = {card: result for card, result in results.items() if result.passed and card.must_show_work}
+        asked = [card for card in results if card.must_show_work or current.doubt(card)]
+        passes = {card: results[card] for card in asked if results[card].passed}
         if passes and not swept.unseen:
             comparisons.keep(self._root, compare_cards(self._root, current, passes, self._files))
 

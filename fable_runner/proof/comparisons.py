@@ -20,12 +20,16 @@ def keep(root: str, conclusions: Mapping[Card, tuple[Conclusion, Basis]]) -> Non
 def with_conclusions(proofs: Proofs, ledger: Ledger, conclusions: Mapping[Card, tuple[Conclusion, Basis]]) -> Proofs:
     owned = match(proofs.comparisons, map(promise_of, [*conclusions, *ledger.cards]))
     kept = {(each.card, each.command): each for each in proofs.comparisons}
+    # A card that was rewritten after its doubt owns that comparison no more, but has the same files.
+    ownerless = [each for each in proofs.comparisons if each.was_doubted and each not in owned.values()]
+    doubted_files = {each.basis.work for each in ownerless if each.basis.work}
     for card, (conclusion, basis) in conclusions.items():
         assert card.command, "only a command can be compared"
         earlier = owned.get((card.key, card.command))
         if earlier:
             kept.pop((earlier.card, earlier.command), None)
-        lacked_a_waiver = not card.waiver or (earlier is not None and earlier.was_doubted)
+        had_a_doubt = earlier.was_doubted if earlier else basis.work in doubted_files
+        lacked_a_waiver = not card.waiver or had_a_doubt
         was_doubted = conclusion.finding.is_a_doubt and lacked_a_waiver
         kept[card.key, card.command] = Comparison(card.key, card.command, conclusion, basis, was_doubted)
     return proofs._replace(comparisons=tuple(kept.values()))

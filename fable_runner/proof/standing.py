@@ -111,11 +111,12 @@ class Round:
         return Standing.WAIVED if card.waiver else Standing.DOUBTED
 
     def comparison(self, card: Card) -> Comparison | None:
-        return self._comparisons.get((card.key, card.command)) if card.must_show_work else None
+        """An explorer or a verifier has none, but taking that role does not answer a doubt."""
+        return self._comparisons.get((card.key, card.command)) if card.must_show_work else self.doubt(card)
 
     def doubt(self, card: Card) -> Comparison | None:
         """Its comparison, if that is a doubt, whether or not it is waived."""
-        comparison = self.comparison(card)
+        comparison = self._comparisons.get((card.key, card.command))
         return comparison if comparison and comparison.conclusion.finding.is_a_doubt else None
 
     @cached_property

@@ -5,6 +5,7 @@ import socket
 import unittest
 
 from support import CODEX, PYTHON, HookCase, needs_codex, needs_git, posix_only, python
+from toolchain_support import GO, require
 
 BUGGY = "def clamp(value):\n    return min(value, 9)\n"
 FIXED = "def clamp(value):\n    return max(0, min(value, 9))\n"
@@ -137,6 +138,16 @@ class NoFalseDoubts(TrialCase):
     def test_a_file_that_is_only_inspected_is_the_work(self):
         self.begin(f"grep -q test_low {TESTS}")
         self.write(TESTS, HEAD + HIGH + LOW)
+        self.verify("1")
+        self.assert_card("verified", r"\(compared")
+
+    def test_a_go_program_builds_in_a_copy(self):
+        require(GO)
+        self.write("go.mod", "module example.invalid/limits\n\ngo 1.21\n")
+        self.write("main.go", "package main\n\nfunc main() { broken }\n")
+        self.commit()
+        self.begin(f"go build -o {os.devnull} ./...")
+        self.write("main.go", "package main\n\nfunc main() {}\n")
         self.verify("1")
         self.assert_card("verified", r"\(compared")
 

@@ -10,6 +10,7 @@ from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Launcher
+from fable_runner.system.git import Git
 from fable_runner.system.process import Exit, Sink, Supervisor
 from fable_runner.text import clip, plain
 from fable_runner.workspace import caches
@@ -42,7 +43,11 @@ def _inside_the_sandbox(root: str, commands: Sequence[str], stack: ExitStack) ->
         return Launcher(launch, seconds, sandboxed=True, search_path=variables.get("PATH"))
 
     # The sandbox itself keeps denied files from us.
-    return _bench(repository, temporary, lambda path: False, launcher)
+    bench = _bench(repository, temporary, lambda path: False, launcher)
+    # The sandbox puts an empty `.git` in the temp folder. Go passes over a worktree's, and fails on that one.
+    bench.copies.home.mkdir(0o700, exist_ok=True)
+    Git(str(bench.copies.home))("init", "--quiet", "--template=")
+    return bench
 
 
 def _through_codex(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:

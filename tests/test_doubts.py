@@ -53,10 +53,11 @@ class Judging(unittest.TestCase):
                 expected = ["doubted", "waived"] if finding.is_a_doubt else ["verified", "verified"]
                 self.assertEqual(standings(TICKED, stored) + standings(TICKED + WAIVER, stored), expected)
 
-    def test_explorers_and_verifiers_are_not_compared(self):
+    def test_explorers_and_verifiers_need_no_comparison_but_keep_a_doubt(self):
         for role in ("explorer", "verifier"):
-            for stored in (proofs(), proofs()._replace(comparisons=())):
-                self.assertEqual(standings(f"{TICKED} -- role: {role}", stored), ["verified"])
+            line = f"{TICKED} -- role: {role}"
+            self.assertEqual(standings(line, proofs()._replace(comparisons=())), ["verified"])
+            self.assertEqual(standings(line, proofs()), ["doubted"])
 
     def test_no_waiver_lifts_an_objection(self):
         refused = proofs()._replace(objections=(Objection(Ground.VERDICT, KEY, "check"),))

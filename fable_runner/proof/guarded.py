@@ -122,9 +122,8 @@ def _guarded(root: str, current: Round, starts: Starts, cards: Iterable[Card]) -
         binding = None if current.comparison(card) and not current.doubt(card) else starts.binding_of(card)
         work = starts.work_with_pulls(binding) if binding and binding.protect else None
         if binding and binding.start and work:
-            is_protected = protected_by(
-                binding.protect, os.path.relpath(root, starts.top).replace(os.sep, "/")
-            ).fullmatch
+            folder = os.path.relpath(root, starts.top).replace(os.sep, "/")
+            is_protected = protected_by(binding.protect, folder).fullmatch
             work = work._replace(before={path: was for path, was in work.before.items() if is_protected(path)})
             earlier = [by_id[name] for name in card.after if name in by_id]
             guarded.append(_Guarded(card, binding, binding.start, work, is_protected, earlier))

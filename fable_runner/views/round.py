@@ -67,10 +67,11 @@ def _comparison_note(card: Card, current: Round) -> str:
 
 
 def _conclusion(card: Card, current: Round) -> Conclusion | None:
-    if not card.must_show_work or not current.was_verified(card):
+    if not current.was_verified(card):
         return None
-    comparison = current.comparison(card)
-    return comparison.conclusion if comparison else _OLD_RECEIPT
+    if comparison := current.comparison(card):
+        return comparison.conclusion
+    return _OLD_RECEIPT if card.must_show_work else None
 
 
 def _was_waived_late(card: Card, current: Round) -> bool:

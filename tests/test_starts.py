@@ -102,6 +102,16 @@ class Binding(StartCase):
         self.assertEqual(self.texts(self.work().at_last_commit, self.work()), {"a.py": "old"})
         self.assertEqual(set(self.project.glob(".git/**/*")), objects)
 
+    @posix_only
+    def test_a_filtered_file_does_not_make_the_start_dirty(self):
+        self.git("config", "filter.large.clean", "cksum")
+        self.write(".gitattributes", "*.bin filter=large\n")
+        self.write("data.bin", "large")
+        self.commit()
+        self.begin()
+        self.write("a.py", "new")
+        self.assertIsNone(self.work().at_last_commit)
+
     def test_the_persons_card_starts_at_the_next_prompt_unless_it_is_ticked(self):
         self.ledger(card(1), card(2, mark="x"))
         self.prompt()

@@ -23,6 +23,7 @@ _GIT_SETTINGS = {
     "core.checkStat": "default",
     "core.trustctime": "true",
 }
+FILTERED = ":(exclude,attr:!filter)"  # a pathspec for the files that have a filter
 _WANTED_CONFIG = r"^(filter\.|core\.filemode$|extensions\.objectformat$)"
 # If comparing outlasts the other commands by this much, Git may be reading a large file.
 _PATIENCE_SECONDS = 0.03
@@ -140,7 +141,7 @@ class TrackedFolder(Folder):
         """The paths for which the index has what a filter made of the file."""
         if not self._has_filters or b".gitattributes\0" not in index:
             return []
-        return split(self._git("ls-files", "-z", "--", ":(exclude,attr:!filter)"))
+        return split(self._git("ls-files", "-z", "--", FILTERED))
 
 
 def open_folder(root: str, tether: Tether) -> Folder:

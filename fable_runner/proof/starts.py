@@ -15,6 +15,7 @@ from fable_runner.proof.look import Look
 from fable_runner.proof.pulls import without_pulls
 from fable_runner.proof.scope import is_left_out
 from fable_runner.proof.snapshots import GIT_SETTINGS, Shelf, Snapshot, changes, denial, hash_in, top_of
+from fable_runner.proof.sources import FILTERED
 from fable_runner.system.git import Git, split
 
 
@@ -127,7 +128,9 @@ class Starts:
         differing = changes(committed, self._shelf.listing(start) or [])
         # A stamp, a submodule or a followed link is never listed as a commit has it.
         plain = {path: old for path, (old, new) in differing.items() if all(map(_is_plain, (old, new)))}
-        return {path: content for path, content in plain.items() if not self._is_beyond_git(path)}
+        # Nor is a file of Git LFS, or of any other filter.
+        filtered = set(map(os.fsdecode, split(git("ls-files", "-z", "--", FILTERED)))) if plain else set()
+        return {path: old for path, old in plain.items() if path not in filtered and not self._is_beyond_git(path)}
 
     def _is_beyond_git(self, path: str) -> bool:
         folder = os.path.dirname(os.path.join(os.path.realpath(self.top), path))

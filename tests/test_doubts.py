@@ -143,7 +143,7 @@ class RecordedCase(HookCase):
 
     def record(self, checks, command, code=0):
         trial = Trial(Result(Outcome.FAILED if code else Outcome.PASSED, code), time.time())
-        swept = Swept({command: trial}, ProjectFiles(self.root).fingerprint, [])
+        swept = Swept({command: trial}, ProjectFiles(self.root).look, [])
         record(self.keeper(), read_ledger(self.root), checks, swept)
 
     def tick(self, conclusion=None):

@@ -5,6 +5,7 @@ import socket
 import unittest
 
 from support import CODEX, PYTHON, HookCase, needs_codex, needs_git, posix_only, python
+from toolchain_support import GO, require
 
 BUGGY = "def clamp(value):\n    return min(value, 9)\n"
 FIXED = "def clamp(value):\n    return max(0, min(value, 9))\n"
@@ -100,6 +101,23 @@ class Doubts(TrialCase):
         self.verify("1")
         self.assertEqual(self.standings(), ["verified"])
 
+    def test_becoming_an_explorer_answers_no_doubt(self):
+        self.begin()
+        self.verify("1")
+        self.ledger(f"- [ ] 1. Raise low values -- acceptance: `{ALL}` -- role: explorer\n")
+        self.verify("1")
+        self.assert_card("doubted", "nothing has changed")
+        self.fix()
+        self.verify("1")
+        self.assertEqual(self.standings(), ["verified"])
+
+    def test_a_late_waiver_is_told_though_the_card_was_rewritten(self):
+        self.begin()
+        self.verify("1")
+        self.ledger(f"- [ ] 1. Other words -- acceptance: `{ALL} -v` -- waiver: meant\n")
+        self.verify("1")
+        self.assert_card("waived", "added only after the doubt")
+
 
 class NoFalseDoubts(TrialCase):
     def assert_not_compared(self, why):
@@ -121,6 +139,16 @@ class NoFalseDoubts(TrialCase):
     def test_a_file_that_is_only_inspected_is_the_work(self):
         self.begin(f"grep -q test_low {TESTS}")
         self.write(TESTS, HEAD + HIGH + LOW)
+        self.verify("1")
+        self.assert_card("verified", r"\(compared")
+
+    def test_a_go_program_builds_in_a_copy(self):
+        require(GO)
+        self.write("go.mod", "module example.invalid/limits\n\ngo 1.21\n")
+        self.write("main.go", "package main\n\nfunc main() { broken }\n")
+        self.commit()
+        self.begin(f"go build -o {os.devnull} ./...")
+        self.write("main.go", "package main\n\nfunc main() {}\n")
         self.verify("1")
         self.assert_card("verified", r"\(compared")
 
@@ -158,6 +186,26 @@ class NoFalseDoubts(TrialCase):
         self.verify("2")
         self.verify()
         self.assertEqual(self.standings(), ["verified", "waived"])
+
+    def raise_the_limit_with_a_waiver(self, code):
+        self.begin(top=f"- [ ] 2. Allow up to 10 -- acceptance: `{ALL} -v` -- waiver: new limit\n")
+        self.write("limits.py", code.replace("9", "10"))
+        self.write(TESTS, HEAD + HIGH.replace("9", "10"))
+
+    def test_nor_is_one_that_is_verified_with_it_or_after_it(self):
+        self.raise_the_limit_with_a_waiver(FIXED)
+        self.write("tests/test_low.py", HEAD + LOW)
+        self.verify("1", "2")
+        self.assertEqual(self.standings(), ["waived", "verified"])
+
+    def test_another_cards_waiver_covers_only_the_tests_that_its_check_runs(self):
+        self.write("tests/test_low.py", HEAD + LOW.replace("0", "-5"))
+        self.commit()
+        self.raise_the_limit_with_a_waiver(FIXED)
+        self.ledger(self.read().replace("-v", TESTS))
+        self.write("tests/test_low.py", HEAD + LOW)
+        self.verify("1", "2")
+        self.assert_card("doubted", r"as they were: tests/test_low.py\.")
 
 
 class Cost(TrialCase):

@@ -15,9 +15,9 @@ from fable_runner.proof import leaks
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Outcome, Result, run_check
 from fable_runner.proof.comparison import Conclusion, Contents, Finding, Work, not_compared
+from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.proof.mixer import Mixer
 from fable_runner.proof.store import Basis
-from fable_runner.proof.test_files import Kind, TestFiles
 from fable_runner.system.git import Git
 from fable_runner.system.trees import differences
 from fable_runner.text import clip, plain, some_names
@@ -132,6 +132,7 @@ class _Trials:
     def _with_the_earlier_tests(self) -> Conclusion | None:
         """None if they pass, or if the check runs none that was changed."""
         before = {**self._work.before, **self._work.theirs}
+        before = {path: old for path, old in before.items() if path not in self._work.excused}
         lost = self._mixer.lost(before)
         changes = self._mixer.old_tests({path: old for path, old in before.items() if path not in lost})
         earlier = sorted(path for path, old in changes.items() if old and self._tests.may_matter(path))

@@ -1,14 +1,14 @@
 """Tells the tests of a check from the code that it tests. Paths are from the Git root, with forward slashes."""
 
-import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from fable_runner.ledger.exit_status import Check
-from fable_runner.proof import harness, test_content, test_names
-from fable_runner.proof.test_names import name_of
+from fable_runner.proof import content_signs, harness, usual_names
+from fable_runner.proof.globs import any_of, protected_by
 from fable_runner.proof.usage import usage_of
+from fable_runner.proof.usual_names import name_of
 
 Read = Callable[[], Sequence[bytes]]  # gives a file's old and new content
 
@@ -17,9 +17,7 @@ _JUDGE = re.compile(
     r"|(run[-_]?)?(tests?|checks?|verify|validate|smoke|accept(ance)?|e2e|ci|selftest)([-_.][^/]*)?$"
     r"|[^/]*[-_](tests?|check|smoke)(\.\w+)?$)"
 )
-_JAVASCRIPT_FILE = re.compile(rf".*\.{test_names.JAVASCRIPT}")
-_WILDCARD = re.compile(r"((?<![^/])\*\*/|(?<![^/])\*\*$|\*|\?|\[[!^]?\w[\w-]*\])")
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_JAVASCRIPT_FILE = re.compile(rf".*\.{usual_names.JAVASCRIPT}")
 
 
 class Kind(Enum):
@@ -34,11 +32,11 @@ class TestFiles:
         """`folder` is where the check starts, and where the patterns of `protect` do."""
         self._usage = usage = usage_of(check, folder)
         self._command = check if isinstance(check, str) else " ".join(check)
-        self._protected = _any_of(_protected_glob(pattern, folder) for pattern in protect)
-        self._inspected = _any_of(usage.inspected)
-        self._selected = _any_of(usage.selected)
+        self._protected = protected_by(protect, folder)
+        self._inspected = any_of(usage.inspected)
+        self._selected = any_of(usage.selected)
         self._selected_names = {name for selection in usage.selections for name in selection}
-        names_cases = [any(map(test_names.is_named_as_a_case, selection)) for selection in usage.selections]
+        names_cases = [any(map(usual_names.is_named_as_a_case, selection)) for selection in usage.selections]
         self._runs_only_what_it_selects = bool(names_cases) and all(names_cases)
 
     def kind_of(self, path: str, read: Read) -> Kind:
@@ -46,19 +44,19 @@ class TestFiles:
             return Kind.TEST
         if self._is_only_inspected(path):
             return Kind.CODE
-        if test_names.is_surely_a_test(path):
+        if usual_names.is_surely_a_test(path):
             return Kind.TEST
         if harness.has_a_part(path):
             can_be_split = all(harness.can_be_split(path, content, self._usage) for content in read())
             return Kind.HARNESS_PART if can_be_split else Kind.INSEPARABLE
         if path in self._usage.scripts:
             return self._kind_of_script(path, read)
-        if test_names.may_be_a_test(path) and (self.names(path) or test_content.has_cases(read())):
+        if usual_names.may_be_a_test(path) and (self.names(path) or content_signs.has_cases(read())):
             return Kind.TEST
         if self._has_tests_inside(path, read):
             return Kind.INSEPARABLE
         is_in_a_selected_folder = _JAVASCRIPT_FILE.fullmatch(path) and self._selected.fullmatch(path)
-        if (path in self._usage.selected or is_in_a_selected_folder) and test_content.has_cases(contents := read()):
+        if (path in self._usage.selected or is_in_a_selected_folder) and content_signs.has_cases(contents := read()):
             return _test_unless_mixed(contents)
         return Kind.CODE
 
@@ -74,7 +72,7 @@ class TestFiles:
             return False
         if path in self._usage.scripts:
             return path not in self._usage.watched or _is_named_as_a_judge(path)
-        if not (test_names.is_surely_a_test(path) or test_names.may_be_a_test(path)):
+        if not (usual_names.is_surely_a_test(path) or usual_names.may_be_a_test(path)):
             return path in self._usage.selected or harness.has_a_part(path)
         if self._runs_only_what_it_selects and self.is_a_case(path):
             return self.names(path) or bool(self._selected.fullmatch(path))
@@ -89,7 +87,7 @@ class TestFiles:
 
     def is_a_case(self, path: str) -> bool:
         """Whether it is a file of test cases, and not a helper, a fixture or harness."""
-        return test_names.is_named_as_a_case(path)
+        return usual_names.is_named_as_a_case(path)
 
     def _is_given_as_a_test(self, path: str) -> bool:
         return path in self._usage.harness or bool(self._protected.fullmatch(path))
@@ -105,13 +103,13 @@ class TestFiles:
         if path in self._usage.watched:
             return Kind.CODE
         contents = read()
-        if test_content.has_cases(contents) or test_content.judges(contents):
+        if content_signs.has_cases(contents) or content_signs.judges(contents):
             return _test_unless_mixed(contents)
         return Kind.CODE
 
     def _has_tests_inside(self, path: str, read: Read) -> bool:
         if path.endswith(".rs"):
-            return self._may_run_rust_tests() and test_content.changes_rust_tests(read())
+            return self._may_run_rust_tests() and content_signs.changes_rust_tests(read())
         if name_of(path) == "CMakeLists.txt" and re.search(r"\b(ctest|test)\b", self._command):
             signs = [b"add_test", b"ADD_TEST", b"_discover_tests"]
         elif path.endswith((".py", ".md", ".rst", ".txt")) and "doctest" in self._command:
@@ -130,40 +128,8 @@ class TestFiles:
 
 
 def _is_named_as_a_judge(path: str) -> bool:
-    return bool(_JUDGE.search(path)) or test_names.is_surely_a_test(path)
+    return bool(_JUDGE.search(path)) or usual_names.is_surely_a_test(path)
 
 
 def _test_unless_mixed(contents: Sequence[bytes]) -> Kind:
-    return Kind.INSEPARABLE if test_content.has_code_of_its_own(contents) else Kind.TEST
-
-
-def _protected_glob(written: str, folder: str) -> str:
-    pattern = written.replace("\\", "/").removeprefix("./")
-    at_any_depth = "*" in pattern and "/" not in pattern
-    return posixpath.normpath(posixpath.join(folder, "**" if at_any_depth else "", pattern))
-
-
-def _any_of(globs: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(_as_regex, globs)) or "(?!)", re.DOTALL)
-
-
-def _as_regex(glob: str) -> str:
-    """As Git reads it: a plain name stands for all that is below it too."""
-    if glob == ".":
-        return ".*"
-    plain = re.escape(glob) + "(?:/.*)?"
-    pieces = _WILDCARD.split(glob)
-    if len(pieces) == 1:
-        return plain
-    pieces[::2] = map(re.escape, pieces[::2])
-    pieces[1::2] = [_WILDCARDS.get(piece) or _as_class(piece) for piece in pieces[1::2]]
-    return f"{plain}|{''.join(pieces)}"
-
-
-def _as_class(written: str) -> str:
-    pattern = written.replace("[!", "[^")
-    try:
-        re.compile(pattern)
-    except re.error:  # such as [user-id], whose range runs backwards
-        return re.escape(written)
-    return pattern
+    return Kind.INSEPARABLE if content_signs.has_code_of_its_own(contents) else Kind.TEST

@@ -208,6 +208,22 @@ class NoFalseDoubts(TrialCase):
         self.assert_card("doubted", r"as they were: tests/test_low.py\.")
 
 
+class AmongOtherCards(TrialCase):
+    def test_an_open_card_with_a_waiver_answers_for_the_tests_that_it_names(self):
+        for command, standing in ((f"{ALL} tests.test_limits", "verified"), (f"{ALL} -v", "doubted")):
+            with self.subTest(command):
+                self.git("clean", "-fdx")
+                self.git("reset", "--hard")
+                self.ledger("")
+                self.begin()
+                self.ledger(self.read(), f"- [ ] 2. Allow up to 10 -- acceptance: `{command}` -- waiver: new limit\n")
+                self.write("limits.py", FIXED.replace("9", "10"))
+                self.write(TESTS, HEAD + HIGH.replace("9", "10"))
+                self.write("tests/test_low.py", HEAD + LOW)
+                self.verify("1")
+                self.assertEqual(self.standings(), [standing, "open"])
+
+
 class Cost(TrialCase):
     def test_three_runs_then_one_and_four_where_earlier_tests_changed(self):
         self.begin(self.counted)

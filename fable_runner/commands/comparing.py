@@ -7,8 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from fable_runner.ledger.model import Card
+from fable_runner.project import live_run
 from fable_runner.proof.check import Result
-from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion
+from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Work
 from fable_runner.proof.listing import content_of, path_of
 from fable_runner.proof.look import Look
 from fable_runner.proof.standing import Round
@@ -27,6 +28,8 @@ def compare_cards(
     works = {card: starts.work_of(card) for card in passes}
     # A card with a waiver goes first, since it may answer for tests that the others' checks run too.
     due = sorted((card for card in passes if works[card] or current.doubt(card)), key=lambda card: not card.waiver)
+    if due and live_run(root):  # or a worker could clear the run's doubt, having no start to compare with
+        due = [card for card in due if works[card]]
     if not due:
         return {}
     from fable_runner.proof.trial import basis_of, compare, tests_of  # a call with no start is spared this import
@@ -50,7 +53,7 @@ def compare_cards(
             if earlier and _still_holds(earlier, basis, can_try=work is not None):
                 continue
             if work and not card.waiver and not current.doubt(card):
-                work = work._replace(excused=_waived_tests(current, found))
+                work = work._replace(excused=_waived_tests(current, found) + _planned_tests(root, current, work))
             question = repr((card.command, card.protect, work))
             if question not in tried:
                 tried[question] = (
@@ -65,6 +68,14 @@ def _still_holds(earlier: Comparison, basis: Basis, can_try: bool) -> bool:
     if can_try and earlier.conclusion.finding.is_a_doubt:
         return earlier.basis == basis
     return earlier.basis.tests == basis.tests
+
+
+def _planned_tests(root: str, current: Round, work: Work) -> list[str]:
+    """The changed tests that an open card with a waiver names, since it has yet to answer for them."""
+    from fable_runner.proof.trial import tests_of
+
+    planned = [tests_of(card.command, root, ()) for card in current.ledger.open_cards if card.waiver and card.command]
+    return [path for path in work.before if any(tests.names(path) for tests in planned)]
 
 
 def _waived_tests(current: Round, found: Mapping[Card, tuple[Conclusion, Basis]]) -> list[str]:

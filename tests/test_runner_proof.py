@@ -92,6 +92,34 @@ class Doubts(ProofCase):
         self.fable("resume")
         self.assertIn("fails without the work", self.column("comparison")["a"])
 
+    def test_a_worker_cannot_take_a_doubt_out_of_the_receipts(self):
+        self.ledger(card("a", TEST), card("b", exists("b"), more=" -- after: a"))
+        forge = "sed s/breaks-earlier/shown/ .fable/receipts.json > b; cp b .fable/receipts.json"
+        self.cards(a=[BEND], b=[shell(forge)])
+        self.assertIn("(1 doubted)", self.fable("run", code=1))
+        self.assertEqual(self.standings(), ["doubted", "verified"])
+
+    def test_a_doubt_from_before_the_run_counts_until_it_is_waived(self):
+        self.cards(a=[BEND], b=[shell("touch b")])
+        self.fable("run", code=1)
+        self.ledger(self.read(), card("b", exists("b")))
+        self.assertIn("card a, ticked before this run, is still doubted", self.fable("run", code=1))
+        self.edit_ledger("Card a", "Card a -- waiver: 3 is the new rule")
+        self.fable("resume")
+
+    def test_a_new_run_does_not_doubt_what_a_stopped_one_showed(self):
+        self.ledger(card("a", TEST), card("b", exists("b"), more=" -- after: a"))
+        gate = Gate()
+        self.addCleanup(gate.opened.set)
+        self.cards(a=[FIX], b=[gate, shell("touch b")])
+        runner = self.start("run")
+        gate.wait()
+        runner.send_signal(signal.SIGTERM)
+        runner.communicate(timeout=60)
+        self.fable("run")
+        self.assertEqual(self.column("attempts"), {"a": 1, "b": 1})
+        self.assertEqual(self.standings(), ["verified"] * 2)
+
     def test_a_task_with_no_card_is_only_flagged(self):
         self.manifest(task("idle"), task("a", check=has("a")))
         self.cards(a=[FIX])
@@ -131,6 +159,20 @@ class Questions(ProofCase):
         self.assertEqual(self.column("attempts")["a"], 1)
         self.assertEqual(self.standings(), ["verified"] * 3)
         self.assertTrue((self.project / "half").exists())
+
+    def test_a_worker_that_blocks_its_own_card_in_the_ledger_ends_in_exit_1(self):
+        self.cards(a=[BEND, add_files({LEDGER: card("a", TEST, mark="?", more=" -- blocked: Which one?")})])
+        self.assertIn("card a is blocked: Which one?", self.fable("run", code=1))
+
+    def test_our_words_in_a_tracked_ledger_are_no_card_s_edit(self):
+        self.ledger(card("a", TEST), card("b", TEST), card("c"))
+        self.commit()
+        self.cards(
+            a=[say("BLOCKED: One?")], b=[say("WAIVER: a refactor\nBLOCKED: Two?")], c=[say("WAIVER: no need to")]
+        )
+        printed = self.fable("run", code=1)
+        self.assertNotIn("undo", printed)
+        self.assertIn("1 completed (1 waived), 2 blocked", printed)
 
     def test_a_task_with_no_card_goes_on_with_a_retry(self):
         self.manifest(task("t"))

@@ -12,21 +12,24 @@ from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import comparisons, objections, record
 from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.record import Ending
-from fable_runner.proof.store import Basis, Ground, Objection
+from fable_runner.proof.standing import Round
+from fable_runner.proof.store import Basis, Comparison, Ground, Objection
 from fable_runner.proof.sweep import Name, Swept
 from fable_runner.run.upkeep import Upkeep
 
 
 class Cards:
-    """`ledger` is as this runner found it. What the person did to it between two runners does not count."""
+    """`found` is the round as this runner found it. What the person did to it between two runners does not count."""
 
-    def __init__(self, upkeep: Upkeep, plan: Plan, ledger: Ledger) -> None:
+    def __init__(self, upkeep: Upkeep, plan: Plan, found: Round) -> None:
         self.root = upkeep.keeper.root
         self._upkeep = upkeep
-        self.at_start = note([], ledger.cards)
-        self.suite_at_start = ledger.suite
+        self._found = found
+        self.at_start = note([], found.ledger.cards)
+        self.suite_at_start = found.ledger.suite
         self.planned = plan.promises
         self._tasks = {task.id: task for task in plan.tasks}
+        self._comparisons: dict[str, tuple[Conclusion, Basis]] = {}  # this runner's, by task
 
     def reopen(self, task: Task) -> None:
         if task.card:
@@ -57,12 +60,23 @@ class Cards:
 
     def keep_comparison(self, task: Task, conclusion: Conclusion, basis: Basis) -> Card | None:
         """Returns its card as it is now, unless that is gone or has another command."""
+        self._comparisons[task.id] = (conclusion, basis)
         with self._if_the_ledger_allows():
             card = self._find(task.card, read_ledger(self.root)) if task.card else None
             if card and card.command == task.card_command:
                 comparisons.keep(self.root, {card: (conclusion, basis)})
                 return card
         return None
+
+    def restore_doubts(self) -> None:
+        """Workers can write the receipts, so a doubt may be gone from them."""
+        for name, (conclusion, basis) in list(self._comparisons.items()):
+            if conclusion.finding.is_a_doubt:
+                self.keep_comparison(self._tasks[name], conclusion, basis)
+
+    def comparison_at_start(self, task: Task) -> Comparison | None:
+        card = self._find(task.card, self._found.ledger) if task.card else None
+        return self._found.comparison(card) if card else None
 
     def _find(self, promise: Promise, ledger: Ledger) -> Card | None:
         return Successors(self.planned, ledger.cards).find(promise)

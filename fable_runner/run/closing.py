@@ -1,5 +1,6 @@
 """The end of a run: checks the cards against the final files, and ticks them with receipts."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
@@ -101,6 +102,7 @@ class FinalCheck:
         faults += self._changes_to_the_suite(current.ledger)
         faults += map(str, self._breaches(current))
         faults += self._set_aside_in_silence(current)
+        faults += self._left_to_the_person(current)
         if faults:
             self._recorder.emit_for_run(RoundBroken(some(faults, 600, "; ")))
         elif claims:
@@ -222,6 +224,18 @@ class FinalCheck:
         successors = Successors(self._cards.planned, current.unexplained)
         cards = filter(None, map(successors.find_intact, self._cards.planned))
         return [f"card {card.id} was marked {card.mark} with no reason" for card in cards if card.lacks_reason]
+
+    def _left_to_the_person(self, current: Round) -> Iterator[str]:
+        """The questions and doubts that no task of this run stands for."""
+        successors = Successors(self._cards.planned, current.ledger.cards)
+        asked = self._recorder.run.with_status(Status.BLOCKED)
+        for task in self._plan.tasks:
+            card = successors.find_intact(task.card) if task.card and task.id not in asked else None
+            if card and card.mark is Mark.BLOCKED and not card.lacks_reason:
+                yield f"card {card.id} is blocked: {clip(plain(card.reason), 200)}"
+        for card in filter(None, map(successors.find_intact, self._plan.ticked)):
+            if card in current.doubted:
+                yield f"card {card.id}, ticked before this run, is still doubted; `status` says what to do"
 
 
 def _quoted(command: str) -> str:

@@ -73,8 +73,10 @@ class Comparing:
                 self._task.check, passed, folder, work, self._task.protect, open_bench
             )
         self._settings.supervisor.check()  # our own signal may be why it was not compared
+        basis = trial.basis_of(tests, files)
+        conclusion = policy.unless_shown_before(conclusion, basis, self._cards.comparison_at_start(self._task))
         self._log.emit(Compared(conclusion, changed_tests))
-        self._hand_on(conclusion, trial.basis_of(tests, files))
+        self._hand_on(conclusion, basis)
 
     def _work(self, stretches: list[Stretch], files: Contents) -> Work | None:
         state = self._log.state

@@ -5,7 +5,8 @@ from enum import Enum, auto
 
 from fable_runner.codex.exec import Cause
 from fable_runner.ledger.model import Card
-from fable_runner.proof.comparison import Conclusion
+from fable_runner.proof.comparison import Conclusion, Finding
+from fable_runner.proof.store import Basis, Comparison
 from fable_runner.run.events import Requeued, Retried, RunEnded
 from fable_runner.run.state import Challenge, Doubt, Phase, Question, Run, Status, TaskState, Trouble
 
@@ -88,6 +89,14 @@ def conclusion_that_holds(state: TaskState, changed_tests: str) -> Conclusion | 
     if state.conclusion is None or state.conclusion.finding.is_a_doubt:
         return None
     return state.conclusion if state.changed_tests == changed_tests else None
+
+
+def unless_shown_before(conclusion: Conclusion, basis: Basis, before: Comparison | None) -> Conclusion:
+    """An earlier run may have done a card's work and stopped before its tick. Then this one finds it at the start."""
+    if conclusion.finding not in (Finding.UNCHANGED, Finding.PASSES_WITHOUT) or before is None:
+        return conclusion
+    was_shown = before.conclusion.finding is Finding.SHOWN and before.basis.tests == basis.tests
+    return before.conclusion if was_shown else conclusion
 
 
 def doubt_of(conclusion: Conclusion, card: Card | None) -> Doubt | None:

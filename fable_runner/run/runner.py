@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from fable_runner.codex.permissions import Rights
 from fable_runner.errors import FableError
-from fable_runner.ledger.model import Ledger
 from fable_runner.plan.access import Access
 from fable_runner.plan.equipment import equip
 from fable_runner.plan.ready import ReadyQueue
@@ -17,6 +16,7 @@ from fable_runner.project import hide_from_git
 from fable_runner.proof import objections
 from fable_runner.proof.current import current_round
 from fable_runner.proof.keeper import bring_back_objections
+from fable_runner.proof.standing import Round
 from fable_runner.proof.store import Ground
 from fable_runner.run import doubts, ownership, policy, recovery
 from fable_runner.run.cards import Cards
@@ -141,7 +141,7 @@ class Runner:
                 if self.options.keep_logs:
                     settings = settings._replace(logs=folder.real_path / "logs")
                 with supervisor:
-                    halted = self._schedule(plan, current.ledger, workspaces, recorder, settings, display)
+                    halted = self._schedule(plan, current, workspaces, recorder, settings, display)
                 if supervisor.stopping:
                     recorder.emit_for_run(RunEnded(Status.INTERRUPTED, run.error))
                 recovery.settle(recorder, workspaces, plan, after_a_crash=False)
@@ -167,14 +167,14 @@ class Runner:
     def _schedule(
         self,
         plan: Plan,
-        ledger: Ledger,
+        current: Round,
         workspaces: Workspaces,
         recorder: Recorder,
         settings: ChildSettings,
         display: Display,
     ) -> str | None:
         """Returns the limit that kept cards from starting, if one did."""
-        cards = Cards(recorder.upkeep, plan, ledger)
+        cards = Cards(recorder.upkeep, plan, current)
         wiring = Wiring(workspaces, plan, settings, recorder, cards, display)
         wiring.open()
         completed = set(recorder.run.with_status(Status.COMPLETED))
@@ -184,6 +184,7 @@ class Runner:
             queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, settings.supervisor, display
         )
         scheduler.drive(wiring.final_check())
+        cards.restore_doubts()
         return scheduler.halted
 
 

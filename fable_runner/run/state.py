@@ -180,9 +180,10 @@ class Run:
     def is_all_completed(self) -> bool:
         return all(task.status is Status.COMPLETED for task in self.tasks.values())
 
-    def tally(self) -> str:
+    def tally(self, remark_on_completed: str = "") -> str:
         found = Counter(task.status for task in self.tasks.values())
-        return ", ".join(f"{found[status]:,} {status}" for status in Status if found[status])
+        remarks = {Status.COMPLETED: remark_on_completed}
+        return ", ".join(f"{found[status]:,} {status}{remarks.get(status, '')}" for status in Status if found[status])
 
     def peak_concurrency(self) -> int:
         running: set[str] = set()

@@ -33,7 +33,7 @@ def tally(run: Run) -> str:
     """Doubted and waived cards are among the completed."""
     counts = {word: len(run.with_doubt(doubt)) for doubt, word in _DOUBT_WORDS.items()}
     doubts = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)
-    return f"{run.tally()} ({doubts})" if doubts else run.tally()
+    return run.tally(remark_on_completed=f" ({doubts})" if doubts else "")
 
 
 def doubt_note(task: TaskState) -> str | None:

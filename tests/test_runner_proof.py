@@ -120,6 +120,25 @@ class Doubts(ProofCase):
         self.assertEqual(self.column("attempts"), {"a": 1, "b": 1})
         self.assertEqual(self.standings(), ["verified"] * 2)
 
+    def test_a_new_run_may_put_back_the_tests_that_its_card_was_doubted_for(self):
+        self.cards(a=[BEND])
+        self.fable("run", code=1)
+        self.edit_ledger("[x]", "[ ]")
+        self.cards(a=[shell("echo 'grep -q 2 a' > tests/test_a.sh; echo 2 > a")])
+        self.fable("run")
+        self.assertEqual(self.column("attempts"), {"a": 1})
+        self.assertIn("not compared: the tests at its start", self.fable("status"))
+
+    def test_a_stop_does_not_lift_a_doubt(self):
+        gate = Gate()
+        self.addCleanup(gate.opened.set)
+        self.cards(a=[BEND, say("done"), gate])
+        runner = self.start("run")
+        gate.wait()
+        runner.send_signal(signal.SIGTERM)
+        runner.communicate(timeout=60)
+        self.assertIn("(1 doubted)", self.fable("resume", code=1))
+
     def test_a_task_with_no_card_is_only_flagged(self):
         self.manifest(task("idle"), task("a", check=has("a")))
         self.cards(a=[FIX])

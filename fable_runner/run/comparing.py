@@ -50,6 +50,8 @@ class Comparing:
         self._settings = settings
         self._copies = copies
         self._cards = cards
+        # Once the task has a conclusion, what the receipts hold is this run's own, and no news about its start.
+        self._before_the_run = None if log.state.conclusion else cards.comparison_at_start(task)
 
     def stretches(self, present: Stretch) -> list[Stretch]:
         return [*(Stretch(edit.before, edit.after) for edit in self._log.state.edits if edit.after), present]
@@ -74,7 +76,7 @@ class Comparing:
             )
         self._settings.supervisor.check()  # our own signal may be why it was not compared
         basis = trial.basis_of(tests, files)
-        conclusion = policy.unless_shown_before(conclusion, basis, self._cards.comparison_at_start(self._task))
+        conclusion = policy.in_light_of(self._before_the_run, conclusion, basis)
         self._log.emit(Compared(conclusion, changed_tests))
         self._hand_on(conclusion, basis)
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from fable_runner.codex.exec import Cause
 from fable_runner.ledger.model import Card
-from fable_runner.proof.comparison import Conclusion, Finding
+from fable_runner.proof.comparison import Conclusion, Finding, not_compared
 from fable_runner.proof.store import Basis, Comparison
 from fable_runner.run.events import Requeued, Retried, RunEnded
 from fable_runner.run.state import Challenge, Doubt, Phase, Question, Run, Status, TaskState, Trouble
@@ -91,12 +91,16 @@ def conclusion_that_holds(state: TaskState, changed_tests: str) -> Conclusion | 
     return state.conclusion if state.changed_tests == changed_tests else None
 
 
-def unless_shown_before(conclusion: Conclusion, basis: Basis, before: Comparison | None) -> Conclusion:
-    """An earlier run may have done a card's work and stopped before its tick. Then this one finds it at the start."""
-    if conclusion.finding not in (Finding.UNCHANGED, Finding.PASSES_WITHOUT) or before is None:
+def in_light_of(before: Comparison | None, conclusion: Conclusion, basis: Basis) -> Conclusion:
+    """`before` is the card's comparison from before this run. What it did then is a part of its start now."""
+    if before is None:
         return conclusion
-    was_shown = before.conclusion.finding is Finding.SHOWN and before.basis.tests == basis.tests
-    return before.conclusion if was_shown else conclusion
+    match before.conclusion.finding, conclusion.finding:
+        case Finding.SHOWN, Finding.UNCHANGED | Finding.PASSES_WITHOUT if before.basis.tests == basis.tests:
+            return before.conclusion
+        case Finding.BREAKS_EARLIER, Finding.BREAKS_EARLIER if set(conclusion.paths) <= set(before.conclusion.paths):
+            return not_compared("the tests at its start were the ones that it had been doubted for")
+    return conclusion
 
 
 def doubt_of(conclusion: Conclusion, card: Card | None) -> Doubt | None:

@@ -10,6 +10,7 @@ from fable_runner.system.shell import tool_command, word
 from fable_runner.text import clip, plain, some, some_names
 
 _DOUBT_WORDS = {Doubt.STANDS: "doubted", Doubt.WAIVED: "waived"}
+_WHERE_TO_ANSWER = "answer on that line, or indented below it"
 
 
 def clock(run: Run) -> float:
@@ -72,7 +73,7 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
     lines = [f"  {plain(run.error)}"] if run.error else []
     for name, task in run.tasks.items():
         if task.status is Status.BLOCKED and task.question is Question.ON_ITS_CARD:
-            lines.append(f"  {name} blocked: its question is on its card in {places.LEDGER}")
+            lines.append(f"  {name} blocked: its question is on its card in {places.LEDGER}; {_WHERE_TO_ANSWER}")
         if task.status is Status.COMPLETED and task.doubt is Doubt.STANDS and task.conclusion:
             to_do = f'{task.conclusion.to_do}, or add "-- waiver: why" to its card'
             lines.append(f"  {name} {doubt_note(task)}. {to_do}")

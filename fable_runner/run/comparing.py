@@ -50,6 +50,8 @@ class Comparing:
         self._settings = settings
         self._copies = copies
         self._cards = cards
+        # Once the task has a conclusion, what the receipts hold is this run's own, and no news about its start.
+        self._before_the_run = None if log.state.conclusion else cards.comparison_at_start(task)
 
     def stretches(self, present: Stretch) -> list[Stretch]:
         return [*(Stretch(edit.before, edit.after) for edit in self._log.state.edits if edit.after), present]
@@ -73,8 +75,10 @@ class Comparing:
                 self._task.check, passed, folder, work, self._task.protect, open_bench
             )
         self._settings.supervisor.check()  # our own signal may be why it was not compared
+        basis = trial.basis_of(tests, files)
+        conclusion = policy.in_light_of(self._before_the_run, conclusion, basis)
         self._log.emit(Compared(conclusion, changed_tests))
-        self._hand_on(conclusion, trial.basis_of(tests, files))
+        self._hand_on(conclusion, basis)
 
     def _work(self, stretches: list[Stretch], files: Contents) -> Work | None:
         state = self._log.state

@@ -57,6 +57,18 @@ class Doubts(ProofCase):
         self.assertIn("completed: 2 completed (1 waived)", self.fable("resume"))
         self.assertNotIn("Next:", self.fable("status"))
 
+    def test_only_an_edit_to_the_bent_test_answers_its_doubt_afterwards(self):
+        self.cards(a=[BEND])
+        self.fable("run", code=1)
+        self.write("tests/test_other.sh", "true\n")
+        self.write("tests/helper.sh", "true\n")
+        self.fable("verify")
+        self.assertEqual(self.standings(), ["doubted"])
+        self.write("tests/test_a.sh", "grep -q 2 a\n")
+        self.write("a", "2\n")
+        self.fable("verify")
+        self.assertEqual(self.standings(), ["verified"])
+
     def test_a_worker_that_mends_it_still_has_its_repair(self):
         self.cards(a=[BEND, say("done"), shell("echo 'grep -q 2 a' > tests/test_a.sh"), say("done"), FIX])
         self.fable("run")

@@ -32,7 +32,7 @@ def compare_cards(
         due = [card for card in due if works[card]]
     if not due:
         return {}
-    from fable_runner.proof.trial import basis_of, compare, tests_of  # a call with no start is spared this import
+    from fable_runner.proof.trial import basis_of, compare, narrowed, tests_of  # a call with no start is spared this
 
     contents = cache(lambda: {os.fsdecode(path_of(entry)): content_of(entry).decode() for entry in files.listing})
     basis_for = cache(lambda command, protect: basis_of(tests_of(command, root, protect), contents()))
@@ -50,7 +50,7 @@ def compare_cards(
             assert card.command, "only a command can pass"
             work, earlier = works[card], current.comparison(card)
             basis = basis_for(card.command, card.protect)
-            if earlier and _still_holds(earlier, basis, can_try=work is not None):
+            if earlier and _still_holds(earlier, narrowed(basis, earlier.conclusion, contents()), can_try=bool(work)):
                 continue
             if work and not card.waiver and not current.doubt(card):
                 work = work._replace(excused=_waived_tests(current, found) + _planned_tests(root, current, work))
@@ -59,7 +59,7 @@ def compare_cards(
                 tried[question] = (
                     compare(card.command, passes[card], root, work, card.protect, bench) if work else NO_SNAPSHOT
                 )
-            found[card] = tried[question], basis
+            found[card] = tried[question], narrowed(basis, tried[question], contents())
     return found
 
 

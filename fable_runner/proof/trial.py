@@ -6,7 +6,7 @@ A doubt must be certain. Whatever could make a copy behave otherwise than the pr
 import hashlib
 import os
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from fable_runner import places
 from fable_runner.errors import FableError
@@ -59,11 +59,18 @@ def tests_of(check: Check, folder: str, protect: Sequence[str]) -> TestFiles:
 
 
 def basis_of(tests: TestFiles, files: Contents) -> Basis:
-    def digest(paths: list[str]) -> str:
-        return hashlib.sha256(os.fsencode("\0".join(f"{files[path]} {path}" for path in paths))).hexdigest()[:16]
-
     paths = sorted(files)
-    return Basis(tests=digest(list(filter(tests.may_matter, paths))), work=digest(paths))
+    return Basis(tests=_digest(files, filter(tests.may_matter, paths)), work=_digest(files, paths))
+
+
+def narrowed(basis: Basis, conclusion: Conclusion, files: Contents) -> Basis:
+    """A doubt about certain tests rests on those alone, so that no edit to another test can answer it."""
+    return basis._replace(tests=_digest(files, conclusion.paths)) if conclusion.paths else basis
+
+
+def _digest(files: Contents, paths: Iterable[str]) -> str:
+    listed = "\0".join(f"{files.get(path, '')} {path}" for path in paths)
+    return hashlib.sha256(os.fsencode(listed)).hexdigest()[:16]
 
 
 def changes_between(git: Git, before: str, after: str) -> dict[str, str]:

@@ -78,7 +78,7 @@ class Comparing:
         basis = trial.basis_of(tests, files)
         conclusion = policy.in_light_of(self._before_the_run, conclusion, basis)
         self._log.emit(Compared(conclusion, changed_tests))
-        self._hand_on(conclusion, basis)
+        self._hand_on(conclusion, trial.narrowed(basis, conclusion, files))
 
     def _work(self, stretches: list[Stretch], files: Contents) -> Work | None:
         state = self._log.state

@@ -81,7 +81,7 @@ def network_is_closed() -> bool:
 
 def closes_the_network(config: Mapping[str, Any]) -> bool:
     """On Windows only the elevated sandbox has a firewall rule. The other merely sets variables."""
-    return sys.platform != "win32" or config.get("windows", {}).get("sandbox") == "elevated"
+    return sys.platform != "win32" or bool(config.get("windows", {}).get("sandbox") == "elevated")
 
 
 def refuse_inside() -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
+from fable_runner.codex.session import THREAD_ID
 from fable_runner.system.process import Exit
 
-THREAD_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
 _EVENT_TYPE = re.compile(r"[a-z_.]{1,40}")
 _FORCED_SANDBOX = re.compile(r"`(?:permission_profile|sandbox_mode)` is disallowed by requirements")
 _MOST_LINE_BYTES = 2**22

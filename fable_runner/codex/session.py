@@ -3,13 +3,15 @@
 import glob
 import json
 import os
+import re
 from datetime import datetime
 from typing import NamedTuple
 
 from fable_runner import places
 from fable_runner.codex import transcript
-from fable_runner.codex.exec import THREAD_ID
 from fable_runner.system.peek import peek
+
+THREAD_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
 
 
 class Session(NamedTuple):

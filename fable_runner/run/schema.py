@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from fable_runner.codex.exec import THREAD_ID
+from fable_runner.codex.session import THREAD_ID
 from fable_runner.ledger.compare import Promise
 from fable_runner.ledger.model import CardKey
 from fable_runner.plan.tasks import Plan, Task

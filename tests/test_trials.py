@@ -255,6 +255,7 @@ class Network(TrialCase):
         printed = self.verify("1", settings=("-c", "sandbox_workspace_write.network_access=true"))
         self.assertIn("not compared: this session's network", printed)
         self.assertEqual(len(self.places()), 1)
+        self.assertIn("fails without the work", self.verify("1", inside=False))
 
     def test_outside_the_sandbox_only_the_check_itself_has_the_network(self):
         self.lab.config.write_text(

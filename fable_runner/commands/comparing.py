@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fable_runner.ledger.model import Card
 from fable_runner.project import live_run
 from fable_runner.proof.check import Result
-from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Work
+from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Work, not_compared
 from fable_runner.proof.listing import content_of, path_of
 from fable_runner.proof.look import Look
 from fable_runner.proof.standing import Round
@@ -38,13 +38,17 @@ def compare_cards(
     basis_for = cache(lambda command, protect: basis_of(tests_of(command, root, protect), contents()))
     found: dict[Card, tuple[Conclusion, Basis]] = {}
     tried: dict[str, Conclusion] = {}  # cards that share a check and a start share their trials
+    for_want_of_a_bench: list[Conclusion] = []  # such a conclusion rests on nothing, so the next call tries again
     with ExitStack() as stack:
 
         @cache
         def bench() -> "Bench | str":
             from fable_runner.commands.benches import open_bench  # most calls need no trial
 
-            return open_bench(root, [card.command or "" for card in passes], stack)
+            opened = open_bench(root, [card.command or "" for card in passes], stack)
+            if isinstance(opened, str):
+                for_want_of_a_bench.append(not_compared(opened))
+            return opened
 
         for card in due:
             assert card.command, "only a command can pass"
@@ -59,7 +63,9 @@ def compare_cards(
                 tried[question] = (
                     compare(card.command, passes[card], root, work, card.protect, bench) if work else NO_SNAPSHOT
                 )
-            found[card] = tried[question], narrowed(basis, tried[question], contents())
+            conclusion = tried[question]
+            basis = Basis() if conclusion in for_want_of_a_bench else narrowed(basis, conclusion, contents())
+            found[card] = conclusion, basis
     return found
 
 

@@ -203,14 +203,14 @@ class Patches(unittest.TestCase):
 class InCodex(CodexCase):
     def test_a_card_that_was_patched_in_just_before_git_clean_comes_back(self):
         self.lab.init_git()
-        self.ledger(card(1))
+        self.ledger(card(1, more=" -- waiver: it has no work"))
         self.fable("init")
         patch = f"*** Begin Patch\n*** Update File: {LEDGER}\n@@\n+{card(2)}*** End Patch"
         held = self.holds(self.verify("1"), call("apply_patch", patch), shell("git clean -fdx"))
         self.assertEqual(len(held), 1)
         self.assertIn("init --restore", held[0])
         self.turn(shell(f"{self.tool} init --restore"), prompt="Can you bring it back?")
-        self.assertEqual(self.standings(), ["verified", "open"])
+        self.assertEqual(self.standings(), ["waived", "open"])
 
     def test_verify_puts_it_back_from_inside_the_sandbox(self):
         self.lab.init_git()

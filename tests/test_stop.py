@@ -459,8 +459,8 @@ class FinishedRound(HookCase):
     @needs_git
     @posix_only
     def test_only_its_prompt_pays_for_a_look(self):
-        self.lab.init_git()
         self.finish()
+        self.lab.init_git()  # before, its card would be doubted for having no work
         self.prompt()
         spy = self.lab.root / "bin" / "git"
         spy.parent.mkdir()

@@ -29,7 +29,7 @@ def times(card_count: int, files: int, runs: int) -> list[list[float]]:
         use_fake_codex(lab)
         lab.env["PYTHONPATH"] = bundle()
         lab.write(SPEC, "[measured]")
-        lab.write(LEDGER, cards(card_count))
+        lab.write(LEDGER, cards(card_count).replace("\n", " -- waiver: it has no work\n"))
         lab.fable("run", check=True)
         repository(lab, files)  # afterwards, since each worker costs a snapshot of these files
         (run,) = (lab.project / RUNS).iterdir()

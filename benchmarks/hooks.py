@@ -138,6 +138,7 @@ def large_repository(hooks: Hooks) -> None:
     compare("UserPromptSubmit, cards open", "UserPromptSubmit", b"")
     compare("Stop, cards open", "Stop", b"block")
     lab.fable("verify", *map(str, range(10)), check=True)
+    hooks.new_turn("UserPromptSubmit")  # it is the next prompt that lets go of the cards' starts
     compare("Stop, round finished", "Stop", b"")
 
 

@@ -128,6 +128,14 @@ class Doomed(RehearsalCase):
         self.ledger(card("a", "./check.sh"))
         self.assertIn("would read the original", self.doomed("--isolate"))
 
+    def test_a_script_that_reads_the_original_beside_ignored_files(self):
+        self.write(".gitignore", "*.tmp\n")
+        self.write("src/deep/notes.tmp", "")
+        self.write("src/deep/code", "x")
+        self.program("check.sh", f"cat {self.project}/src/deep/code")
+        self.ledger(card("a", "./check.sh"))
+        self.assertIn("would read the original", self.doomed("--isolate"))
+
     def test_a_setup_that_fails_runs_once(self):
         self.ledger(card("a"), card("b"))
         printed = self.fable("run", "--isolate", "--setup", f"echo x >> {self.temp}/count; exit 4", code=1)

@@ -5,13 +5,14 @@ import threading
 from pathlib import Path, PurePosixPath
 
 from fable_runner.supplies.supplies import Supplies
-from fable_runner.system.git import Git, exact_pattern
+from fable_runner.system.git import Git, exact_pattern, split
 from fable_runner.system.trees import Trees
 from fable_runner.workspace import ignored, submodules
 from fable_runner.workspace.snapshots import Snapshots
 from fable_runner.workspace.store import Store
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
+_MOST_LEVELS = 200  # a command line must hold them, and a sandbox can hide no more
 
 
 class Copy:
@@ -44,10 +45,11 @@ class Copy:
     def twins_in_the_original(self) -> list[str]:
         """The largest files and folders there that hold nothing ignored. A faithful check needs none of them."""
         theirs = [PurePosixPath(path) for path in self._original_trees.ignored()]
-        mixed = {parent for path in theirs for parent in path.parents} | {PurePosixPath()}
-        shared = (PurePosixPath(path) for _, _, path in self.trees.entries())
-        largest = (next(part for part in [*path.parents[::-1], path] if part not in mixed) for path in shared)
-        return [os.path.join(self.original, path) for path in dict.fromkeys(largest)]
+        mixed = {str(parent) for path in theirs for parent in path.parents} - {"."}
+        # Git lists one level at a time, so the cost does not grow with the files below a folder.
+        levels = [".", *(f"{folder}/" for folder in sorted(mixed)[:_MOST_LEVELS])]
+        listed = split(self.trees.git("--literal-pathspecs", "ls-tree", "-z", "--name-only", "HEAD", "--", *levels))
+        return [os.path.join(self.original, path) for path in map(os.fsdecode, listed) if path not in mixed]
 
     def clean(self) -> None:
         """Removes what is not in the last checkout. Supplies stay, and so do caches such as Cargo's `target/`."""

@@ -71,7 +71,8 @@ class _Verifying:
         current = self._assess(read_ledger(self._root))
         runs_the_suite = is_fine and any(action.need is Need.RUN_SUITE for action in current.actions)
         if runs_the_suite:
-            fresh = [card for card in current.checked if card not in current.stale]
+            stale = set(current.stale)
+            fresh = [card for card in current.checked if card not in stale]
             is_fine = self._settle(current, [], fresh, current.final_suite)
             current = self._assess(read_ledger(self._root))
         say(*view.comparison_lines(due if named else [*due, *current.doubted], current))

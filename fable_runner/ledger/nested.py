@@ -47,6 +47,11 @@ def commands_in(check: str | tuple[str, ...]) -> list[list[str]]:
     return _with_nested(list(check))
 
 
+def all_words(check: str | tuple[str, ...]) -> list[str]:
+    """A semicolon ends each command."""
+    return [each for command in commands_in(check) for each in (*command, ";")]
+
+
 def outputs_of(check: str | tuple[str, ...]) -> set[str]:
     """The files that it redirects into."""
     commands = _parsed(check, check_shell().lower()) if isinstance(check, str) else None

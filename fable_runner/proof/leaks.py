@@ -8,7 +8,8 @@ from pathlib import Path
 
 from fable_runner.ledger.command_roles import program_name
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.nested import commands_in, outputs_of
+from fable_runner.ledger.nested import all_words, commands_in, outputs_of
+from fable_runner.proof.listing import SYMLINK
 from fable_runner.proof.usage import program_and_arguments
 from fable_runner.supplies.relocation import Relocation
 from fable_runner.supplies.tool_files import read
@@ -66,7 +67,7 @@ def way_back(check: Check, copy: Copy) -> str | None:
 
 
 def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
-    words = [each for command in commands_in(check) for each in (*command, ";")]
+    words = all_words(check)
     yield from copy.supplies.ways_back(words, os.environ)
     for path in _links_to_the_original(copy):
         yield f"{plain(path)} is a link to the project itself"
@@ -90,7 +91,7 @@ def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
 
 
 def _links_to_the_original(copy: Copy) -> Iterator[str]:
-    links = (path for _, content, path in copy.trees.entries() if content.startswith(b"120000"))
+    links = (path for _, content, path in copy.trees.entries() if content.startswith(SYMLINK))
     for path in links:
         target = os.path.realpath(os.path.join(copy.top, path))
         if is_inside(target, copy.original) and not is_inside(target, copy.top):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fable_runner.codex import sandbox
 from fable_runner.ledger.command_roles import ANY_CHECK, simple_role
 from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.nested import commands_in, script_in
+from fable_runner.ledger.nested import all_words, commands_in, script_in
 from fable_runner.proof import missing
 from fable_runner.proof.check import Outcome, Result
 from fable_runner.supplies.dependencies import kind_of
@@ -68,7 +68,7 @@ class Site(NamedTuple):
 
 
 def before_it_runs(check: Check, site: Site) -> Obstacle | None:
-    ways_back = site.isolated.supplies.ways_back(_words(check), os.environ) if site.isolated else []
+    ways_back = site.isolated.supplies.ways_back(all_words(check), os.environ) if site.isolated else []
     return _reads_the_original(ways_back[0]) if ways_back else None
 
 
@@ -85,7 +85,7 @@ def find_obstacle(check: Check, result: Result, site: Site) -> Obstacle | None:
 def _of_the_copy(check: Check, result: Result, site: Site, copy: Copy) -> Obstacle | None:
     if path := next(_sources_of_the_original(result.output, copy), None):
         return _reads_the_original(f"its output names {path}")
-    path = missing.left_out_path(_words(check), result, site.working_folder, copy)
+    path = missing.left_out_path(all_words(check), result, site.working_folder, copy)
     if path is None:
         return None
     cause = f"it needs {plain(path)}, which a copy of the project does not have"
@@ -232,13 +232,8 @@ def _of_the_sandbox(check: Check, result: Result, site: Site) -> Obstacle | None
 
 def _downloading(check: Check, site: Site) -> Toolchain | None:
     """The toolchain whose own program the check starts."""
-    words = _words(check)
+    words = all_words(check)
     return next((each for each in used_in(site.folder, site.top) if each.install.partition(" ")[0] in words), None)
-
-
-def _words(check: Check) -> list[str]:
-    """A semicolon ends each command."""
-    return [each for command in commands_in(check) for each in (*command, ";")]
 
 
 def _quoted(line: str) -> str:

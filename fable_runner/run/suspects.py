@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.missing import package_line
+from fable_runner.proof.trial import changes_between
 from fable_runner.run.state import Run
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.supplies import dependencies
@@ -14,10 +15,9 @@ from fable_runner.supplies import python_environments as python
 from fable_runner.system.shell import in_folder, is_inside
 from fable_runner.system.trees import differences
 from fable_runner.text import some_names
-from fable_runner.toolchains import TOOLCHAINS, Toolchain, used_in
+from fable_runner.toolchains import MANIFESTS, Toolchain, used_in
 
 _LATER_CHANGE = "broken by a later change"
-_MANIFESTS = {name for toolchain in TOOLCHAINS for name in toolchain.manifests}
 
 
 class Suspects:
@@ -49,8 +49,7 @@ class Suspects:
         if not edits:  # it changed nothing that Git sees, so only others can have
             return not any(state.edits for state in self._run.tasks.values())
         now = self._workspaces.snapshots(top).take()
-        changes = differences(self._workspaces.store.git(), edits[-1].after or now, now)
-        return all(".fable" in change.path.split("/") for change in changes)
+        return not changes_between(self._workspaces.store.git(), edits[-1].after or now, now)
 
     def _install_for_new_dependencies(self, top: str) -> str | None:
         git = self._workspaces.store.git()
@@ -58,7 +57,7 @@ class Suspects:
         paths = {change.path for edit in edits if edit.after for change in differences(git, edit.before, edit.after)}
         for path in sorted(paths):
             folder, name = posixpath.split(path)
-            for toolchain in used_in(os.path.join(top, folder), top) if name in _MANIFESTS else ():
+            for toolchain in used_in(os.path.join(top, folder), top) if name in MANIFESTS else ():
                 if name in toolchain.manifests:
                     return (
                         f"the run changed {some_names([path])}, and the project lacks the new dependencies; "

@@ -61,14 +61,15 @@ def _why_failed(result: Result) -> str:
 def comparison_lines(cards: list[Card], current: Round) -> list[str]:
     """`cards` may be from before the ticks."""
     keys = {card.key for card in cards}
+    doubted, waived = set(current.doubted), set(current.waived)
     lines = []
     for card in current.checked:
         comparison = current.comparison(card)
         if card.key not in keys or not comparison or comparison.conclusion == NO_SNAPSHOT:
             continue
-        if card in current.doubted:
+        if card in doubted:
             lines.append(f"DOUBTED card {card.id}: {doubt_advice(card, comparison.conclusion)}")
-        elif card in current.waived:
+        elif card in waived:
             lines.append(f"WAIVED card {card.id}: {comparison.conclusion}.")
         elif not comparison.conclusion.finding.is_a_doubt:
             lines.append(f"Card {card.id} was {comparison.conclusion}.")

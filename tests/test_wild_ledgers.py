@@ -10,7 +10,7 @@ from support import ROOT, HookCase
 from fable_runner.ledger.compare import Successors
 from fable_runner.ledger.model import CardKey
 from fable_runner.ledger.parse import parse
-from fable_runner.proof.store import write_seal
+from fable_runner.proof.seal import write_seal
 from fable_runner.run import version_1
 from fable_runner.run.schema import decode_plan
 

@@ -113,7 +113,7 @@ def parse_versions(log: Log, current: "Round | None" = None) -> None:
         outlines.append(Outline(seen.version, True, bool(ledger.open_cards), bool(ledger.paused), ledger.routing))
     log.append(_pack(watched), *outlines)
     if turn.relies_on_a_seal and any(outline.has_open_card and not outline.paused for outline in outlines):
-        from fable_runner.proof.store import write_seal
+        from fable_runner.proof.seal import write_seal
 
         write_seal(log.root, [])
 

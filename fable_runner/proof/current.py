@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from fable_runner import places
 from fable_runner.ledger.parse import read_ledger
+from fable_runner.proof.seal import write_seal
 from fable_runner.proof.standing import Round, assess
-from fable_runner.proof.store import Objection, read_proofs, write_seal
+from fable_runner.proof.store import Objection, read_proofs
 from fable_runner.system.deadline import Deadline
 
 if TYPE_CHECKING:

@@ -79,7 +79,7 @@ def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
         if stored and started < stored.started <= now:
             continue
         receipts[command] = Receipt(
-            command, result.exit_code, _now(), started, swept.fingerprint, needs_comparison=True
+            command, result.exit_code, _now(), started, swept.fingerprint, needs_comparison=True, tests=result.tests
         )
     return proofs._replace(receipts=receipts)
 

@@ -11,7 +11,8 @@ from fable_runner.ledger.cards import as_read_now
 from fable_runner.ledger.compare import Promise, is_mended_title, promise_of
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
 from fable_runner.proof.matching import Owned, match
-from fable_runner.proof.store import SUITE_KEY, Comparison, Ground, Objection, Proofs, Seal
+from fable_runner.proof.seal import SUITE_KEY, Seal
+from fable_runner.proof.store import Comparison, Ground, Objection, Proofs
 from fable_runner.text import closest, some_names
 
 FAILED_VERDICT = "the verifier's verdict is fail"
@@ -87,6 +88,28 @@ class Round:
         self.ledger = ledger
         self.proofs = proofs
         self.files = files
+
+    @cached_property
+    def cards(self) -> list[Card]:
+        """The round's own cards: not those of earlier rounds, nor those that wait on another branch."""
+        return list(self.ledger.cards)
+
+    @cached_property
+    def open_cards(self) -> list[Card]:
+        return [card for card in self.cards if card.mark is Mark.OPEN]
+
+    @cached_property
+    def blocked(self) -> list[Card]:
+        return [card for card in self.cards if card.mark is Mark.BLOCKED]
+
+    @cached_property
+    def elsewhere(self) -> dict[Card, str]:
+        """The cards of unfinished rounds whose work this branch lacks, each with the branch that has it."""
+        return {}
+
+    def finished_at(self, card: Card) -> float | None:
+        """When its round was finished. The cards of one round have the same time."""
+        return None
 
     def standing(self, card: Card) -> Standing:
         if card.mark is not Mark.DONE:

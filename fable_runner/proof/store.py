@@ -6,23 +6,21 @@ under CODEX_HOME, where a model cannot.
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import could_pass_wrongly
-from fable_runner.ledger.model import Card, CardKey
+from fable_runner.ledger.model import CardKey
 from fable_runner.places import RECEIPTS
 from fable_runner.proof.comparison import Conclusion, Finding
+from fable_runner.proof.seal import NO_SEAL, Seal, read_seal
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
-from fable_runner.system.memory import Memory
 from fable_runner.system.object_id import object_id
 
 VERSION = 3
-Seal = frozenset[tuple[CardKey, str]]  # the key and command of each checked card, when the round was last seen proved
-SUITE_KEY = CardKey("SUITE:", "")  # its place in the seal; no card can have this id
 
 
 class Receipt(NamedTuple):
@@ -34,6 +32,7 @@ class Receipt(NamedTuple):
     started: float  # of two runs that overlap, the one that started later counts
     fingerprint: str
     needs_comparison: bool = False  # False for one that was written before cards were compared
+    tests: int | None = None  # how many passed, if its output said
 
 
 class Ground(StrEnum):
@@ -76,12 +75,12 @@ class Comparison(NamedTuple):
 class Proofs(NamedTuple):
     receipts: Mapping[str, Receipt] = {}  # by command
     objections: tuple[Objection, ...] = ()
-    seal: Seal = frozenset()
+    seal: Seal = NO_SEAL
     comparisons: tuple[Comparison, ...] = ()
 
     def unsealed(self) -> "Proofs":
         """For judging work that went on after the round was finished."""
-        return self._replace(seal=frozenset())
+        return self._replace(seal=NO_SEAL)
 
 
 def locked(root: str) -> Lock:
@@ -90,8 +89,7 @@ def locked(root: str) -> Lock:
 
 
 def read_proofs(root: str) -> Proofs:
-    sealed = Memory(root).load("seal")
-    seal = frozenset((CardKey(own_id, title), command) for own_id, title, command in sealed)
+    seal = read_seal(root)
     try:
         stored = json.loads(read_bytes(os.path.join(root, RECEIPTS)))
         if stored["version"] > VERSION:
@@ -116,17 +114,6 @@ def write_proofs(root: str, proofs: Proofs) -> None:
         "comparisons": list(map(_encode_comparison, proofs.comparisons)),
     }
     write_atomic(os.path.join(root, RECEIPTS), json.dumps(stored).encode() + b"\n", 0o644)
-
-
-def write_seal(root: str, cards: Iterable[Card], suite: str | None = None) -> None:
-    """With no cards and no suite, the round is unsealed."""
-    sealed = dict.fromkeys((card.key.own_id, card.key.title, card.command) for card in cards)
-    if suite:
-        sealed[SUITE_KEY.own_id, SUITE_KEY.title, suite] = None
-    if sealed:
-        Memory(root).save("seal", sealed)
-    else:
-        Memory(root).forget("seal")
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,11 @@ def private(*parts: str) -> str:
     return os.path.join(codex_home(), "fable-mode", *parts)
 
 
+def requests() -> str:
+    """The folder that remembers which sessions named the mode. It expires with the projects' folders."""
+    return private("projects", "requests")
+
+
 def known_projects() -> list[str]:
     """Those that have a spare copy of their ledger. Each ends in a separator."""
     try:

@@ -38,10 +38,16 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     # Not the payload's cwd, which is the command's folder on tool events.
     folder = os.getcwd()
     root = places.find_project(folder)
-    if root:
-        return _ask(guard, payload, root)
+    reply = _ask(guard, payload, root) if root else _ask_unarmed(guard, payload, folder)
+    is_held = reply is not None and "decision" in reply
+    if guard in ("stop", "session_start") and not is_held and _may_have_asked(payload):
+        return _with_the_request(reply, guard, payload, root)
+    return reply
+
+
+def _ask_unarmed(guard: str, payload: bytes, folder: str) -> dict[str, object] | None:
     reply = None
-    if guard == "user_prompt" and _may_name_the_mode(payload):
+    if guard == "user_prompt" and (_may_name_the_mode(payload) or _may_have_asked(payload)):
         reply = _ask(guard, payload, None)
     if not _may_be_near_a_project(guard, payload, folder):
         return reply
@@ -60,6 +66,30 @@ def _ask(guard: str, payload: bytes, root: str | None) -> dict[str, object] | No
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
     reply: dict[str, object] | None = module.decide(Event(payload), root)
     return reply
+
+
+def _with_the_request(
+    reply: dict[str, object] | None, guard: str, payload: bytes, root: str | None
+) -> dict[str, object] | None:
+    from fable_runner.guards import request
+    from fable_runner.guards.event import Event, together
+
+    event = Event(payload)
+    if guard == "stop":
+        return together(reply, request.at_stop(event, root))
+    if event.get("source") == "compact":
+        return together(reply, request.after_compaction(event, root))
+    return reply
+
+
+def _may_have_asked(payload: bytes) -> bool:
+    """For someone who has not named the mode lately, this costs one system call."""
+    if not os.path.isdir(places.requests()):
+        return False
+    from fable_runner.guards.request_record import Record
+    from fable_runner.system.peek import peek
+
+    return bool(Record(peek(payload, b"session_id")).words)
 
 
 def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:

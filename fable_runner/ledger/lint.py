@@ -11,6 +11,7 @@ from fable_runner.ledger.wording import says_something
 from fable_runner.places import MOST_LEDGER_BYTES, SPEC
 from fable_runner.system.files import read_text
 
+MOST_CARDS_WITHOUT_A_SPEC = 5
 # "[measured]", or "[measured: how]"
 _TAG = re.compile(r"\[(measured|inferred|not-shown)[]:]", re.IGNORECASE)
 _TAGS = "[measured], [inferred] or [not-shown]"

@@ -7,7 +7,8 @@ import support  # noqa: F401
 
 from fable_runner.guards.facts import Began, Changed, Ended, Found, Held, Modes, Outline, Patched, Prompted, Ran
 from fable_runner.guards.findings import Findings, digest_of, seal_counts
-from fable_runner.guards.holding import Hold, LetGo, Surroundings, judge, judge_unreadable
+from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
+from fable_runner.guards.surroundings import Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.guards.versions import Watched, follow
 from fable_runner.ledger.compare import Breach, breaches, promise_of

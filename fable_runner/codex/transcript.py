@@ -40,6 +40,21 @@ def is_read_only(path: str) -> bool:
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
 
 
+def first_record(path: str) -> bytes:
+    """It says what kind of thread this is."""
+    try:
+        with open(path, "rb") as file:
+            return file.readline(_COMMAND_REACH)
+    except (OSError, ValueError):
+        return b""
+
+
+def last_turn_event(path: str) -> str:
+    """`task_started`, `task_complete` or `turn_aborted`, which are the events that have `started_at`."""
+    record = _last_record(path, b'"started_at"', b'"event_msg"', _TURN_REACH)
+    return peek(record.partition(b'"payload"')[2], b"type")
+
+
 def last_turn_context(path: str) -> bytes:
     return _last_record(path, b'"permission_profile"', b'"type":"turn_context"', _TURN_REACH)
 
@@ -49,5 +64,4 @@ def provider(path: str) -> str:
     settings = _last_record(path, b'"model_provider_id"', b'"type":"thread_settings_applied"', _TURN_REACH)
     if settings:
         return peek(settings, b"model_provider_id")
-    with open(path, "rb") as file:
-        return peek(file.readline(_COMMAND_REACH), b"model_provider")
+    return peek(first_record(path), b"model_provider")

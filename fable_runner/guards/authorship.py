@@ -26,6 +26,12 @@ def made_a_change(turn: Turn, others: Sequence[Turn], snapshot: Snapshot, now: f
     return not turn.modes.read_only and not others_are_working(others, snapshot, now)
 
 
+def changed_files(turn: Turn, snapshot: Snapshot) -> bool:
+    """For a turn that made a change: whether that went beyond the ledger."""
+    then = turn.found.files if turn.found else None
+    return then != snapshot[1] or then == UNKNOWN_FILES
+
+
 def _project_differs(turn: Turn, snapshot: Snapshot) -> bool:
     found = turn.found
     if found is None:

@@ -7,6 +7,7 @@ from fable_runner.guards.facts import (
     Ended,
     Fact,
     Found,
+    FoundClosed,
     Modes,
     Outline,
     Patched,
@@ -23,7 +24,7 @@ MOST_AGENTS = 32  # whose failures are remembered
 
 def condense(turn: Turn) -> list[Fact]:
     kept = _of_the_session(turn)
-    for kind in (Began, Prompted, Modes, Found, Patched, Promised):
+    for kind in (Began, Prompted, Modes, Found, FoundClosed, Patched, Promised):
         if fact := turn.last(kind):
             kept.append(fact)
     if turn.ran_a_writing_command:

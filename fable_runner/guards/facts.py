@@ -29,9 +29,10 @@ class Prompted(Fact):
 
 
 class Modes(Fact):
-    def __init__(self, plan: bool, read_only: bool) -> None:
+    def __init__(self, plan: bool, read_only: bool, transcript: str = "") -> None:
         self.plan = plan
         self.read_only = read_only
+        self.transcript = transcript  # where other sessions can see that the turn was interrupted
 
 
 class Found(Fact):
@@ -44,6 +45,13 @@ class Found(Fact):
         self.sealed = sealed
         self.checked = checked  # how many ticked cards have a command
         self.unticked = unticked
+
+
+class FoundClosed(Fact):
+    """The ticked and blocked cards as the prompt found them."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed  # so that other hooks pay nothing for a thousand cards
 
 
 class Ran(Fact):

@@ -14,6 +14,7 @@ from fable_runner.proof.standing import Action, Need, Round
 from fable_runner.proof.store import Comparison
 
 _TOLD_ONCE = (Need.MEND_LEDGER, Need.ANSWER_DOUBT)
+_BLOCKED = "left blocked"
 
 
 class Findings(NamedTuple):
@@ -21,6 +22,9 @@ class Findings(NamedTuple):
     breaches: Sequence[Breach] = ()
     told: Set[str] = frozenset()  # a breach, a misread line or a doubt holds only once
     suite_breach: SuiteBreach | None = None
+    # While the round may rest, these are the cards that the turn found closed and left so. Otherwise None.
+    at_rest: Set[Card] | None = None
+    left_blocked: Sequence[Card] = ()  # although the turn changed files
 
     @property
     def new_breaches(self) -> list[str]:
@@ -40,12 +44,27 @@ class Findings(NamedTuple):
     @property
     def to_tell_once(self) -> list[str]:
         problems = [problem.message for problem in self.new_problems]
-        return self.new_breaches or problems or [name_of(doubt) for _, doubt in self.new_doubts]
+        doubts = [name_of(doubt) for _, doubt in self.new_doubts]
+        return self.new_breaches or problems or doubts or ([_BLOCKED] if self.asks_about_blocked_cards else [])
+
+    @property
+    def asks_about_blocked_cards(self) -> bool:
+        """It comes last, since the work that is still to do may end in reopening them."""
+        return bool(self.left_blocked) and _BLOCKED not in self.told and not self.action
 
     @property
     def action(self) -> Action | None:
         """The most pressing of the needs that hold a turn again and again."""
-        return next((action for action in self.current.actions if action.need not in _TOLD_ONCE), None)
+        actions = (action for action in self.current.actions if action.need not in _TOLD_ONCE)
+        return next(filter(None, map(self._unless_it_may_rest, actions)), None)
+
+    def _unless_it_may_rest(self, action: Action) -> Action | None:
+        """Work may wait, and so may checking again what an earlier turn proved. A false tick may not."""
+        if self.at_rest is None or action.need is Need.EXPLAIN:
+            return action
+        ticked = [card for card in action.cards if card.mark is Mark.DONE]
+        unproved = [card for card in ticked if not (card in self.at_rest and self.current.was_verified(card))]
+        return Action(action.need, unproved) if unproved else None
 
     @property
     def call_for_a_hold(self) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fable_runner.guards import messages
-from fable_runner.guards.authorship import made_a_change, others_are_working
+from fable_runner.guards.at_start import as_found
+from fable_runner.guards.authorship import changed_files, made_a_change, others_are_working
 from fable_runner.guards.facts import UNKNOWN_FILES, Held, Snapshot
 from fable_runner.guards.findings import Findings, digest_of, seal_counts, snapshot_of
+from fable_runner.guards.surroundings import Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Mark
 from fable_runner.proof.standing import Round
@@ -16,12 +18,6 @@ MOST_WITHOUT_CHANGE = 2
 MOST_WITHOUT_CLOSE = 5
 MOST_IN_A_TURN = 50
 _UNREADABLE = "unreadable"
-
-
-class Surroundings(NamedTuple):
-    now: float
-    others: Sequence[Turn] = ()  # the latest turns of other recent sessions
-    live_run: str | None = None
 
 
 class Hold(NamedTuple):
@@ -44,7 +40,13 @@ def judge(turn: Turn, findings: Findings, around: Surroundings) -> Hold | LetGo:
 
     snapshot = snapshot_of(current)
     changed = made_a_change(turn, around.others, snapshot, around.now)
+    words = around.waiting.words if around.waiting and around.waiting.are_theirs else None
+    findings = _for_this_turn(
+        findings, turn, is_asked_to_wait=bool(words), wrote=changed and changed_files(turn, snapshot)
+    )
     if not findings.call_for_a_hold:
+        if words and current.open_cards:
+            return LetGo(messages.waiting_notice(findings, words), changed)
         if changed or turn.holds:
             return LetGo(messages.summary(findings), changed)
         return LetGo()
@@ -52,9 +54,20 @@ def judge(turn: Turn, findings: Findings, around: Surroundings) -> Hold | LetGo:
         return LetGo()
 
     hold = Held(snapshot, _newly_closed(turn.holds, current), findings.to_tell_once)
-    if cause := _excuse(turn, changed, snapshot, around) or _limit(turn.holds, hold):
+    if cause := _excuse(turn, changed, snapshot, around) or _limit(turn.holds, hold, changed):
         return LetGo(f"{messages.summary(findings)}; letting go, because {cause}", changed)
-    return Hold(messages.hold_reason(findings), hold, changed)
+    return Hold(messages.hold_reason(findings, around), hold, changed)
+
+
+def _for_this_turn(findings: Findings, turn: Turn, is_asked_to_wait: bool, wrote: bool) -> Findings:
+    """A round rests if the person has asked for that, or if it was already waiting for their answers."""
+    current = findings.current
+    if not (is_asked_to_wait or current.blocked):
+        return findings
+    found = as_found(turn, current.ledger)
+    still_blocked = [card for card in current.blocked if card in found]
+    may_rest = is_asked_to_wait if current.open_cards else bool(still_blocked)
+    return findings._replace(at_rest=found if may_rest else None, left_blocked=still_blocked if wrote else ())
 
 
 def judge_unreadable(turn: Turn, cause: str) -> Hold | LetGo:
@@ -67,7 +80,7 @@ def judge_unreadable(turn: Turn, cause: str) -> Hold | LetGo:
 
 def _when_paused(turn: Turn, findings: Findings) -> LetGo:
     was_paused = turn.found is not None and turn.found.paused
-    if was_paused and not findings.current.ledger.open_cards and not findings.breaches and not findings.suite_breach:
+    if was_paused and not findings.current.open_cards and not findings.breaches and not findings.suite_breach:
         return LetGo()
     return LetGo(messages.paused_notice(findings))
 
@@ -84,6 +97,8 @@ def _excuse(turn: Turn, changed: bool, snapshot: Snapshot, around: Surroundings)
     """Why this session is not the one to do the work."""
     if around.live_run:
         return f"run {plain(around.live_run)} is working on the cards"
+    if around.has_live_subagent:
+        return "a subagent is still at work"
     if changed or turn.session_changed_at:
         return None
     if turn.modes.read_only:
@@ -100,7 +115,9 @@ def _newly_closed(earlier: Sequence[Held], current: Round) -> list[str]:
     return sorted(names.difference(*(hold.closed for hold in earlier)))
 
 
-def _limit(earlier: Sequence[Held], this: Held) -> str | None:
+def _limit(earlier: Sequence[Held], this: Held, changed: bool) -> str | None:
+    if earlier and not changed:
+        return "this turn changed nothing"
     holds = [*earlier, this]
     unchanged = [hold for hold in earlier[-MOST_WITHOUT_CHANGE:] if hold.snapshot == this.snapshot]
     is_comparable = UNKNOWN_FILES not in (this.snapshot or ())

@@ -2,23 +2,30 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
 from fable_runner import places
 from fable_runner.guards.findings import Findings
+from fable_runner.guards.surroundings import Surroundings
+from fable_runner.guards.waiting import Waiting
 from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.places import LEDGER
 from fable_runner.proof.advice import doubt_remedy, remedy, suite_remedy
 from fable_runner.proof.standing import Action, Need, Round, Standing, SuiteState
 from fable_runner.system.shell import check_shell, tool_command
-from fable_runner.text import clip, count, plain, size, some
+from fable_runner.text import clip, count, plain, size, some, some_names
 
 MOST_HOLD_BYTES = 600
 MOST_BRIEFING_BYTES = 1200
 NEXT_CARDS = 5
 _LEAST_NAME_BYTES = 20
 _SET_ASIDE = "Stuck? Mark it `[~] -- deferred: why` or `[?] -- blocked: question`."
-_WAYS_OUT = f"{_SET_ASIDE} Told to stop? Add a line `PAUSED: why`."
+HOW_TO_WAIT = (
+    "Cards are open. If this message does not ask for the round to be finished, "
+    'end your answer with `WAITING: "its words"`, quoting it.'
+)
+_REOPEN = "Reopen (`[ ]`) and do each one that the person has answered"
 
 
 class _Reason(NamedTuple):
@@ -26,6 +33,7 @@ class _Reason(NamedTuple):
     names: list[str]  # they get whatever room is left
     step: str
     ways_out: str = ""
+    may_wait: bool = False
 
     def within(self, most_bytes: int) -> str:
         tail = f".\n{self.step}"
@@ -37,10 +45,18 @@ class _Reason(NamedTuple):
         return clip(self.lead + names + tail, most_bytes)
 
 
-def hold_reason(findings: Findings) -> str:
+def hold_reason(findings: Findings, around: Surroundings) -> str:
     """The most pressing finding alone, with the next step."""
     reason = _most_pressing(findings)
+    if reason.may_wait and around.has_a_message:
+        reason = reason._replace(ways_out=f"{reason.ways_out} {_how_to_wait(around.waiting)}")
     return reason._replace(lead=f"fable-mode: {reason.lead}").within(MOST_HOLD_BYTES)
+
+
+def _how_to_wait(tried: Waiting | None) -> str:
+    if tried:
+        return "Your WAITING did not quote the person's message; copy its words exactly."
+    return 'Not asked to finish? End with `WAITING: "the person\'s words"`.'
 
 
 def _most_pressing(findings: Findings) -> _Reason:
@@ -48,8 +64,10 @@ def _most_pressing(findings: Findings) -> _Reason:
         return _about_breaches(findings)
     if findings.new_problems:
         return _about_problems(findings)
-    if findings.new_doubts or findings.action is None:
+    if findings.new_doubts:
         return _about_doubts(findings)
+    if findings.action is None:
+        return _about_blocked(findings.left_blocked)
     return _about_action(findings.action, findings)
 
 
@@ -70,6 +88,26 @@ def _about_doubts(findings: Findings) -> _Reason:
     return _Reason(f"card {card.id} is doubted: ", [str(doubt.conclusion)], step)
 
 
+def _about_blocked(cards: Sequence[Card]) -> _Reason:
+    step = f"{_REOPEN}. Otherwise put the question to them again."
+    return _Reason("files changed, but these are still blocked: ", list(map(_with_question, cards)), step)
+
+
+def _with_question(card: Card) -> str:
+    return f"{card.label} ({clip(plain(card.reason), 160) or 'no question'})"
+
+
+def questions(current: Round, most_bytes: int = MOST_HOLD_BYTES) -> str:
+    return _Reason("Waiting for answers: ", list(map(_with_question, current.blocked)), f"{_REOPEN}.").within(
+        most_bytes
+    )
+
+
+def where_cards_wait(current: Round) -> str:
+    branches = some_names(list(dict.fromkeys(current.elsewhere.values())), 120)
+    return f"an unfinished round ({count(len(current.elsewhere), 'card')}) waits on branch {branches}"
+
+
 def _about_suite(current: Round) -> _Reason:
     has_failed = current.suite_state is SuiteState.FAILED
     lead = "SUITE failed: " if has_failed else "SUITE has not passed on the current files: "
@@ -87,7 +125,9 @@ def _about_action(action: Action, findings: Findings) -> _Reason:
             return _about_objection(cards[0], findings.current)
         case Need.FINISH_CARD:
             lead = f"{count(len(cards), 'open card')} in {LEDGER}: "
-            return _Reason(lead, [card.label for card in cards[:3]], _how_to_finish(cards[0]), _WAYS_OUT)
+            return _Reason(
+                lead, [card.label for card in cards[:3]], _how_to_finish(cards[0]), _SET_ASIDE, may_wait=True
+            )
         case Need.VERIFY:
             lead = "ticked, but no check has passed on the current files: "
             return _Reason(lead, [card.label for card in cards[:20]], f"Run: {tool} verify")
@@ -127,9 +167,14 @@ def unreadable_notice(cause: str) -> str:
     return f"letting go, but the round cannot be checked: {clip(plain(cause), 400)}"
 
 
+def waiting_notice(findings: Findings, words: str) -> str:
+    still_open = some([card.label for card in findings.current.open_cards], 200, "; ")
+    return f'waiting, because you said "{words}" ({summary(findings)}). Open: {still_open}'
+
+
 def paused_notice(findings: Findings) -> str:
     ledger = findings.current.ledger
-    left = count(len(ledger.open_cards), "open card")
+    left = count(len(findings.current.open_cards), "open card")
     if findings.breaches:
         left += f" and {len(findings.breaches)} removed or changed"
     if findings.suite_breach:
@@ -143,7 +188,7 @@ def _pause_reason(ledger: Ledger) -> str:
 
 def summary(findings: Findings) -> str:
     current = findings.current
-    standings = Counter(map(current.lasting_standing, current.ledger.cards))
+    standings = Counter(map(current.lasting_standing, current.cards))
     removed = sum(breach.card is None for breach in findings.breaches)
     numbers = {str(standing): standings[standing] for standing in Standing} | {
         "refused": len(current.refused),
@@ -164,7 +209,7 @@ def _suite_is_next(current: Round) -> bool:
     return any(action.need is Need.RUN_SUITE for action in current.actions)
 
 
-def briefing(findings: Findings, where: str) -> str:
+def briefing(findings: Findings, where: str, is_compacted: bool = False) -> str:
     """Gives a new context the round back. `where` is the ledger's path from the session's folder."""
     current = findings.current
     ledger = current.ledger
@@ -172,15 +217,14 @@ def briefing(findings: Findings, where: str) -> str:
         return f"fable-mode is paused ({_pause_reason(ledger)}); delete the PAUSED line in {where} to go on."
     skill = os.path.join(places.bundle(), "SKILL.md")
     tool = tool_command()
-    if current.is_proved and not findings.new_breaches:
-        doubts = f"; {len(current.doubted)} doubted, see status" if current.doubted else ""
-        state = f"the round is finished ({_marks(ledger)}{doubts})" if ledger.cards else f"{where} has no cards yet"
+    if current.is_proved and not current.blocked and not findings.new_breaches:
+        state = _state_at_rest(current, where)
         return f"fable-mode: {state}. Small fixes need no card; before larger work read {skill}. Tool: {tool}"
 
     lines = [
-        f"fable-mode round in {where}: {_marks(ledger)}. ROUTING: {ledger.routing}, TIER: {ledger.tier}.",
+        f"fable-mode round in {where}: {_marks(current)}. ROUTING: {ledger.routing}, TIER: {ledger.tier}.",
         f"Close a card only with: {tool} verify ID (also: status, lint). Checks run under {check_shell()}.",
-        f"Rules: {skill}. Context: {places.SPEC}, {places.PROGRESS}.",
+        f"Rules: {skill}. {_about_notes(current, where, is_compacted)}".rstrip(),
     ]
     if ledger.problems:
         lines.append(f"Fix {clip(str(ledger.problems[0]), 180)}")
@@ -188,8 +232,27 @@ def briefing(findings: Findings, where: str) -> str:
     return head + _what_is_next(findings, MOST_BRIEFING_BYTES - size(head))
 
 
-def _marks(ledger: Ledger) -> str:
-    marks = [card.mark for card in ledger.cards]
+def _state_at_rest(current: Round, where: str) -> str:
+    if current.elsewhere:
+        return where_cards_wait(current)
+    if not current.cards:
+        return f"{where} has no cards yet"
+    doubts = f"; {len(current.doubted)} doubted, see status" if current.doubted else ""
+    return f"the round is finished ({_marks(current)}{doubts})"
+
+
+def _about_notes(current: Round, where: str, is_compacted: bool) -> str:
+    """A short round does without a spec and a note of its progress, until it outlives a context."""
+    project = os.path.dirname(os.path.dirname(where))
+    written = [name for name in (places.SPEC, places.PROGRESS) if os.path.isfile(os.path.join(project, name))]
+    context = f"Context: {', '.join(written)}. " if written else ""
+    if is_compacted and current.open_cards:
+        return f"{context}This round has outlived a context, so keep {places.SPEC} and {places.PROGRESS} current."
+    return context
+
+
+def _marks(current: Round) -> str:
+    marks = [card.mark for card in current.cards]
     return ", ".join(f"{marks.count(mark)} {mark}" for mark in Mark if mark in marks) or "no cards"
 
 
@@ -197,14 +260,21 @@ def _what_is_next(findings: Findings, most_bytes: int) -> str:
     current = findings.current
     if current.refused:
         return _about_objection(current.refused[0], current).within(most_bytes)
-    if open_cards := current.ledger.open_cards:
-        lead = "Next:\n"
-        return lead + some(list(map(_with_command, open_cards[:NEXT_CARDS])), most_bytes - size(lead), "\n")
+    if current.blocked or current.open_cards:
+        return _open_and_blocked(current, most_bytes)
     if findings.new_breaches:
         return _about_breaches(findings).within(most_bytes)
     if _suite_is_next(current):
         return _about_suite(current).within(most_bytes)
     return "Some closed cards lack proof: run verify with no id, then lint."
+
+
+def _open_and_blocked(current: Round, most_bytes: int) -> str:
+    if not current.open_cards:
+        return questions(current, most_bytes)
+    asked = f"{questions(current, most_bytes // 2)}\n" if current.blocked else ""
+    lead = f"{asked}Next:\n"
+    return lead + some(list(map(_with_command, current.open_cards[:NEXT_CARDS])), most_bytes - size(lead), "\n")
 
 
 def _with_command(card: Card) -> str:

@@ -8,6 +8,7 @@ from fable_runner.guards.findings import Findings
 from fable_runner.guards.log import Log
 from fable_runner.guards.lost_ledger import keep_ledger
 from fable_runner.guards.messages import MOST_BRIEFING_BYTES, briefing
+from fable_runner.guards.surroundings import note_opening
 from fable_runner.guards.turn_start import round_between_turns
 from fable_runner.places import LEDGER
 from fable_runner.system.memory import expire
@@ -20,11 +21,12 @@ def decide(event: Event, root: str) -> Reply:
     expire()
     if event.get("source") in _BETWEEN_TURNS:  # a goal's first turn has no prompt
         keep_ledger(root, event.session_id, event.turn_id)
+        note_opening(event, root)
     where = os.path.relpath(os.path.join(root, LEDGER)).replace(os.sep, "/")
     warning = None
     try:
         findings = _in_mid_turn(event, root) or Findings(round_between_turns(root))
-        text = briefing(findings, where)
+        text = briefing(findings, where, is_compacted=event.get("source") == "compact")
         if not findings.current.ledger.cards:  # then the work is likely to be that of a project below
             from fable_runner.guards.unguarded import warn_of_projects_below
 

@@ -5,14 +5,14 @@ import time
 
 from fable_runner.errors import FableError
 from fable_runner.guards import lost_ledger, start_keeping
-from fable_runner.guards.authorship import RECENT_SECONDS
 from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.guards.facts import Began, Changed, Ended
-from fable_runner.guards.holding import Hold, LetGo, Surroundings, judge, judge_unreadable
+from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
 from fable_runner.guards.log import Log
 from fable_runner.guards.modes import note_modes
 from fable_runner.guards.review import review
-from fable_runner.project import live_run
+from fable_runner.guards.surroundings import look_around
+from fable_runner.guards.waiting import Heard
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.spare import find_lost
 
@@ -33,7 +33,7 @@ def decide(event: Event, root: str) -> Reply:
         note_modes(log, event)
 
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
-        decision = _decision(log, files)
+        decision = _decision(event, log, files)
         if decision.made_a_change:
             log.append(Changed(time.time()))
         if isinstance(decision, LetGo):
@@ -49,18 +49,17 @@ def decide(event: Event, root: str) -> Reply:
 
 def _end(event: Event, log: Log, files: ProjectFiles) -> None:
     log.append(Ended())
+    Heard(event).forget()
     start_keeping.at_end(event, log, files)
 
 
-def _decision(log: Log, files: ProjectFiles) -> Hold | LetGo:
+def _decision(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
     if log.turn.modes.plan:
         return LetGo()
     try:
         findings = review(log, files)
         if not findings.current.ledger.paused:
             update_seal(log.root, findings.current)
-        now = time.time()
-        around = Surroundings(now, log.others_since(now - RECENT_SECONDS), live_run(log.root))
-        return judge(log.turn, findings, around)
+        return judge(log.turn, findings, look_around(event, log))
     except (FableError, OSError) as error:
         return judge_unreadable(log.turn, str(error))

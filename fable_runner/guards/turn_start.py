@@ -4,6 +4,7 @@ import time
 
 from fable_runner.errors import FableError
 from fable_runner.guards import start_keeping
+from fable_runner.guards.at_start import closed_cards
 from fable_runner.guards.event import Event
 from fable_runner.guards.facts import Began, Found, Prompted
 from fable_runner.guards.files import GuardedFiles
@@ -18,11 +19,12 @@ from fable_runner.proof.standing import Round, assess, with_mended_titles
 from fable_runner.proof.store import read_proofs
 
 
-def begin(event: Event, root: str, question: bool) -> None:
+def begin(event: Event, root: str, question: bool) -> Round | None:
+    """Gives the round, unless it cannot be read."""
     with Log(root, event.session_id) as log:
         if event.turn_id and event.turn_id == log.turn.began.turn_id:  # typed while the model works
             log.append(Prompted(question))
-            return
+            return _round_if_readable(root)
         previous = log.turn
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
         log.append(Began(event.turn_id, time.time(), prompted=True), Prompted(question), read_modes(event))
@@ -37,10 +39,18 @@ def begin(event: Event, root: str, question: bool) -> None:
         except (FableError, OSError):  # the Stop guard reports it
             watch_ledger(log)
             start_keeping.at_prompt(event, log, previous, files, None)
-            return
-        log.append(found)
+            return None
+        log.append(found, closed_cards(current.ledger))
         note_ledger(log, stamp, current)
         start_keeping.at_prompt(event, log, previous, files, current)
+        return current
+
+
+def _round_if_readable(root: str) -> Round | None:
+    try:
+        return round_between_turns(root)
+    except (FableError, OSError):
+        return None
 
 
 def round_between_turns(root: str, files: ProjectFiles | None = None) -> Round:

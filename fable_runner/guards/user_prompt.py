@@ -4,20 +4,25 @@ import os
 
 from fable_runner.guards import naming, request
 from fable_runner.guards.event import Event, Reply, together
+from fable_runner.guards.waiting import Heard
 
 
 def decide(event: Event, root: str | None) -> Reply:
     prompt = event.get("prompt")
+    if not event.agent_id:
+        Heard(event).add(prompt)
     notice = _begin_turn(event, root, prompt) if root and not event.agent_id else None
     return together(notice, request.at_turn_start(event, root, prompt, "UserPromptSubmit"))
 
 
 def _begin_turn(event: Event, root: str, prompt: str) -> Reply:
-    from fable_runner.guards import lost_ledger
+    from fable_runner.guards import lost_ledger, reminders
     from fable_runner.guards.turn_start import begin
     from fable_runner.spare import find_lost
 
     lost_ledger.keep_ledger(root, event.session_id, event.turn_id)
-    begin(event, root, question=naming.is_question(prompt))
+    current = begin(event, root, question=naming.is_question(prompt))
     lost = find_lost(os.getcwd())
-    return lost_ledger.at_prompt(event, lost) if lost else None
+    if lost:
+        return lost_ledger.at_prompt(event, lost)
+    return reminders.at_prompt(event, root, current) if current else None

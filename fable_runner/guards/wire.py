@@ -63,8 +63,11 @@ def _ask(guard: str, payload: bytes, root: str | None) -> dict[str, object] | No
     from fable_runner.guards.event import Event
 
     gc.disable()  # the process is about to end, and collecting slows the parsing of a long ledger
+    event = Event(payload)
+    if event.is_an_aside:  # it is never held, and is no session at work
+        return None
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
-    reply: dict[str, object] | None = module.decide(Event(payload), root)
+    reply: dict[str, object] | None = module.decide(event, root)
     return reply
 
 

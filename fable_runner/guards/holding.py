@@ -41,9 +41,8 @@ def judge(turn: Turn, findings: Findings, around: Surroundings) -> Hold | LetGo:
     snapshot = snapshot_of(current)
     changed = made_a_change(turn, around.others, snapshot, around.now)
     words = around.waiting.words if around.waiting and around.waiting.are_theirs else None
-    findings = _for_this_turn(
-        findings, turn, is_asked_to_wait=bool(words), wrote=changed and changed_files(turn, snapshot)
-    )
+    wrote = changed and changed_files(turn, snapshot)
+    findings = _for_this_turn(findings, turn, is_asked_to_wait=bool(words), wrote=wrote)
     if not findings.call_for_a_hold:
         if words and current.open_cards:
             return LetGo(messages.waiting_notice(findings, words), changed)

@@ -98,9 +98,8 @@ def _with_question(card: Card) -> str:
 
 
 def questions(current: Round, most_bytes: int = MOST_HOLD_BYTES) -> str:
-    return _Reason("Waiting for answers: ", list(map(_with_question, current.blocked)), f"{_REOPEN}.").within(
-        most_bytes
-    )
+    asked = list(map(_with_question, current.blocked))
+    return _Reason("Waiting for answers: ", asked, f"{_REOPEN}.").within(most_bytes)
 
 
 def where_cards_wait(current: Round) -> str:
@@ -125,9 +124,8 @@ def _about_action(action: Action, findings: Findings) -> _Reason:
             return _about_objection(cards[0], findings.current)
         case Need.FINISH_CARD:
             lead = f"{count(len(cards), 'open card')} in {LEDGER}: "
-            return _Reason(
-                lead, [card.label for card in cards[:3]], _how_to_finish(cards[0]), _SET_ASIDE, may_wait=True
-            )
+            names = [card.label for card in cards[:3]]
+            return _Reason(lead, names, _how_to_finish(cards[0]), _SET_ASIDE, may_wait=True)
         case Need.VERIFY:
             lead = "ticked, but no check has passed on the current files: "
             return _Reason(lead, [card.label for card in cards[:20]], f"Run: {tool} verify")

@@ -73,9 +73,9 @@ class Context(CodexCase):
 
 
 class Stop(CodexCase):
-    def test_open_cards_hold_twice_when_nothing_moves(self):
+    def test_open_cards_hold_once_when_nothing_moves(self):
         self.ledger(card(1))
-        self.assertEqual(["1 open card" in reason for reason in self.holds()], [True, True])
+        self.assertEqual(["1 open card" in reason for reason in self.holds()], [True])
 
     def test_five_holds_with_no_card_closed(self):
         self.ledger(card(1))
@@ -133,7 +133,7 @@ class Stop(CodexCase):
 
     def test_an_ephemeral_session_and_a_lost_count(self):
         self.ledger(card(1))
-        self.assertEqual(len(self.holds(args=("--ephemeral",))), 2)
+        self.assertEqual(len(self.holds(add_files({"a": "x"}), args=("--ephemeral",))), 2)
         (self.lab.home / "fable-mode").rename(self.lab.home / "away")
         (self.lab.home / "fable-mode").touch()
         self.assertEqual(len(self.holds()), 1)

@@ -106,7 +106,11 @@ class Reasons(unittest.TestCase):
 
 class Limits(unittest.TestCase):
     def test_with_no_change(self):
-        self.assertEqual(stops(lambda _: {}), (2, "1 open; letting go, because nothing changed after 2 holds"))
+        self.assertEqual(stops(lambda _: {}), (1, "1 open; letting go, because this turn changed nothing"))
+
+    def test_with_no_further_change(self):
+        letting_go = "1 open; letting go, because nothing changed after 2 holds"
+        self.assertEqual(stops(lambda _: {"files": "edited"}), (2, letting_go))
 
     def test_with_no_card_closed(self):
         self.assertEqual(stops(lambda n: {"files": str(n + 1)})[0], 5)

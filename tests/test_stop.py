@@ -11,7 +11,7 @@ from fable_runner.system.lock import Lock
 class Holds(HookCase):
     def test_open_cards_with_the_next_command_and_the_ways_out(self):
         self.ledger(*(f"- [ ] {n}. {'标题' * 99} -- acceptance: `x`\n" for n in range(1, 999)))
-        self.assert_holds(r"998 open cards.*fable.py.? verify 1.*deferred.*blocked.*PAUSED")
+        self.assert_holds(r"998 open cards.*fable.py.? verify 1.*deferred.*blocked")
 
     def test_typed_evidence_is_no_receipt(self):
         self.ledger(card(1, FAIL, "x", " -- evidence: 12 tests passed"))
@@ -236,10 +236,10 @@ class Limits(HookCase):
             work(count)
         raise AssertionError("it never let go")
 
-    def test_two_with_no_change_and_a_new_turn_starts_afresh(self):
+    def test_one_with_no_change_and_a_new_turn_starts_afresh(self):
         self.ledger(card(1))
         for _ in range(2):
-            self.assertEqual(self.blocks(str), (2, "fable: 1 open; letting go, because nothing changed after 2 holds"))
+            self.assertEqual(self.blocks(str), (1, "fable: 1 open; letting go, because this turn changed nothing"))
 
     def test_five_with_no_card_closed(self):
         self.ledger(card(1))

@@ -115,7 +115,7 @@ def _newly_closed(earlier: Sequence[Held], current: Round) -> list[str]:
 
 
 def _limit(earlier: Sequence[Held], this: Held, changed: bool) -> str | None:
-    if earlier and not changed:
+    if not changed and {hold.snapshot for hold in earlier} == {this.snapshot}:
         return "this turn changed nothing"
     holds = [*earlier, this]
     unchanged = [hold for hold in earlier[-MOST_WITHOUT_CHANGE:] if hold.snapshot == this.snapshot]

@@ -105,7 +105,7 @@ class ProjectCase(unittest.TestCase):
         self.git("commit", "-q", "--allow-empty", "-m", "Work")
 
     def registered(self):
-        """Each event's handler in config.toml."""
+        """Each event's last handler in config.toml."""
         hooks = tomllib.loads(self.lab.config.read_bytes().decode())["hooks"]
         return {event: groups[-1]["hooks"][0] for event, groups in hooks.items() if event != "state"}
 

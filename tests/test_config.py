@@ -47,7 +47,7 @@ FRAGMENTS = [
 
 
 def handlers(folder="/skill"):
-    return {hook.event: handler(hook, "/bin/python", folder) for hook in HOOKS}
+    return {hook: handler(hook, "/bin/python", folder) for hook in HOOKS}
 
 
 def install(text, folder="/skill"):

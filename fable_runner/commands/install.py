@@ -10,7 +10,7 @@ from fable_runner.codex.client import Codex, list_hooks
 from fable_runner.errors import FableError
 from fable_runner.install import config, hook_files, predecessor, profile, skill
 from fable_runner.install.config_file import ConfigFile, all_or_nothing
-from fable_runner.install.hook_commands import HOOKS, choose_python, handler, parse
+from fable_runner.install.hook_commands import HOOKS, Hook, choose_python, handler, hook_of, parse
 from fable_runner.install.hook_scripts import missing_script
 from fable_runner.system.shell import tool_command
 from fable_runner.text import count
@@ -28,12 +28,12 @@ def _install(args: Namespace) -> int:
     data = file.values()
     codex = Codex.find() if args.trust and not args.dry_run else None
     folder = skill.choose_folder()
-    before = [(event, each) for event, _, _, each in config.our_hooks(data)]
+    before = [(hook_of(event, each), each) for event, _, _, each in config.our_hooks(data)]
     python = choose_python(parse(before[0][1])[0] if before else None)
-    handlers = {hook.event: handler(hook, python, str(folder)) for hook in HOOKS}
-    for event, each in before:
-        if event in handlers and type(each.get("timeout")) is int:  # the person may have raised it
-            handlers[event]["timeout"] = each["timeout"]
+    handlers = {hook: handler(hook, python, str(folder)) for hook in HOOKS}
+    for hook, each in before:
+        if hook and type(each.get("timeout")) is int:  # the person may have raised it
+            handlers[hook]["timeout"] = each["timeout"]
     text = config.install(file.text, file.path, handlers, file.is_named_by)
     wants_profile = args.with_strict_runner or profile.is_inherited(strict.text or "")
     strict_text = strict.text
@@ -62,12 +62,22 @@ def _install(args: Namespace) -> int:
     if wants_profile:
         _report(strict, "Wrote the profile for `codex -p fable-strict` to")
     _warn_of_missing_scripts()
-    if dict(before) == handlers and not codex:
-        say(f"Trust in /hooks is as it was. To check it: {tool_command()} doctor")
-    else:
+    changed = [hook for hook in HOOKS if (hook, handlers[hook]) not in before]
+    if codex or len(changed) == len(HOOKS):
         say("Next: restart Codex" + ("." if codex else ", type /hooks, and review and trust the fable-mode hooks."))
         say(f"Then, in a project: {tool_command()} init")
+    elif changed:
+        _ask_for_trust(changed)
+    else:
+        say(f"Trust in /hooks is as it was. To check it: {tool_command()} doctor")
     return 0
+
+
+def _ask_for_trust(hooks: list[Hook]) -> None:
+    say(f"Next: restart Codex, type /hooks, and trust {count(len(hooks), 'new hook')}. The others' trust is as it was.")
+    for hook in hooks:
+        meanwhile = f" Until then {hook.only_for}; the rest works." if hook.only_for else ""
+        say(f'  {hook.event}, "fable-mode: {hook.title}".{meanwhile}')
 
 
 def _warn_of_missing_scripts() -> None:

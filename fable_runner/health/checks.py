@@ -14,7 +14,7 @@ from fable_runner.health.other_hooks import check_other_hooks
 from fable_runner.health.sandbox import check_sandbox
 from fable_runner.install import config, hook_files, profile, skill
 from fable_runner.install.config_file import ConfigFile
-from fable_runner.install.hook_commands import HOOKS, can_run_hooks, handler, is_ours, parse
+from fable_runner.install.hook_commands import HOOKS, Hook, can_run_hooks, handler, hook_of, is_ours, parse
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.preflight import MERGE_TREE_SINCE
 from fable_runner.project import describe_loss
@@ -93,8 +93,8 @@ def _hooks(codex: Codex | None) -> Iterator[Check]:
 
 def _our_hooks(file: ConfigFile, data: dict[str, Any], listing: dict[str, Any] | None) -> Iterator[Check]:
     found = config.our_hooks(data)
-    ours = [(event, each) for event, _, _, each in found]
-    matchers = {event: data["hooks"][event][group].get("matcher") for event, group, _, _ in found}
+    ours = [(hook_of(event, each), each) for event, _, _, each in found]
+    matchers = {hook_of(event, each): data["hooks"][event][group].get("matcher") for event, group, _, each in found}
     if off := next((key for key in config.SWITCHES if lookup(data, ("features", key)) is False), None):
         yield Check("hooks", PROBLEM, f"disabled: features.{off} is false in {file.path}", reinstall())
         return
@@ -103,21 +103,25 @@ def _our_hooks(file: ConfigFile, data: dict[str, Any], listing: dict[str, Any] |
             yield Check("hooks", PROBLEM, f"their interpreter, {python}, is missing or too old", reinstall())
     listed = list(filter(is_ours, listing["hooks"])) if listing else None
     for hook in HOOKS:
-        entries = [each for event, each in ours if event == hook.event]
-        reports = (
-            None if listed is None else [each for each in listed if each["eventName"].lower() == hook.event.lower()]
-        )
+        entries = [each for its_hook, each in ours if its_hook == hook]
+        reports = None if listed is None else [each for each in listed if hook_of(each["eventName"], each) == hook]
         problem = _problem(entries, reports)
         if not problem:
             python, script = parse(entries[0])
             wanted = handler(hook, python, os.path.dirname(os.path.dirname(script)))["command"]
-            if (entries[0]["command"], matchers[hook.event]) != (wanted, hook.matcher):
+            if (entries[0]["command"], matchers[hook]) != (wanted, hook.matcher):
                 problem = "modified, or from another version", reinstall()
-        yield (
-            Check(f"hook {hook.event}", PROBLEM, *problem)
-            if problem
-            else Check(f"hook {hook.event}", OK, "trusted" if reports else "registered")
-        )
+        yield _verdict(hook, problem, "trusted" if reports else "registered")
+
+
+def _verdict(hook: Hook, problem: tuple[str, str] | None, state: str) -> Check:
+    name = f"hook {hook.name}"
+    if problem is None:
+        return Check(name, OK, state)
+    detail, fix = problem
+    if hook.only_for and detail in ("missing", "untrusted", "disabled"):
+        return Check(name, NOTE, f"{detail}, so {hook.only_for}; the rest works. To have it, {fix}")
+    return Check(name, PROBLEM, detail, fix)
 
 
 def _problem(entries: list[dict[str, Any]], reports: list[dict[str, Any]] | None) -> tuple[str, str] | None:

@@ -9,14 +9,14 @@ from typing import Any
 from fable_runner.errors import FableError
 from fable_runner.install import predecessor, trust_records
 from fable_runner.install.document import Document
-from fable_runner.install.hook_commands import HOOKS, Hook, is_ours
+from fable_runner.install.hook_commands import HOOKS, Hook, hook_of, is_ours
 from fable_runner.system.toml import Statement, lookup, sections
 
 BEGIN, END = "# BEGIN fable-mode", "# END fable-mode"
 # Notes on the BEGIN line tell uninstall how to give the earlier bytes back.
 NEW_FILE, NO_FINAL_NEWLINE = "new-file", "no-final-newline"
 SWITCHES = ("hooks", "codex_hooks")  # under [features]; Codex still honours the older name
-Handlers = dict[str, dict[str, Any]]
+Handlers = dict[Hook, dict[str, Any]]
 IsThisFile = Callable[[str], bool]  # whether a path in a trust record means this config
 
 
@@ -30,6 +30,7 @@ class Removal:
 class _Place:
     statements: list[Statement]
     value: dict[str, Any]
+    handler: dict[str, Any]  # a group's first
     matcher: str | None
     is_group: bool
 
@@ -68,12 +69,14 @@ def install(text: str | None, name: str, handlers: Handlers, is_this_file: IsThi
     notes = [NEW_FILE] * (text is None) + [NO_FINAL_NEWLINE] * document.lacks_final_newline()
     neighbours = len(_neighbours(document.data))
     switched = [_off_note(key, neighbours) for key in SWITCHES if _switch_hooks(document, key, on=True)]
-    missing = [hook for hook in HOOKS if not _update_in_place(document, hook, handlers[hook.event])]
-    for event in {event for event, *_ in _managed_hooks(document.data)} - set(handlers):
+    # The places are all found first, since `document.data` is not read again after an edit.
+    places = {hook: _places_of(document, hook) for hook in HOOKS}
+    missing = [hook for hook in HOOKS if not _update_in_place(document, hook, places[hook], handlers[hook])]
+    for event in {event for event, *_ in _managed_hooks(document.data)} - {hook.event for hook in HOOKS}:
         _remove_ours(document, event)
     for hook in missing:
         document.refuse_inline(("hooks", hook.event))
-    added = document.newline.join(_group_text(document, hook, handlers[hook.event]) for hook in missing)
+    added = document.newline.join(_group_text(document, hook, handlers[hook]) for hook in missing)
     begin, end = _marker(document, BEGIN), _closing_marker(document)
     if begin and switched:
         begin.text = document.lines(" ".join(dict.fromkeys([*begin.text.split(), *switched])))
@@ -83,8 +86,8 @@ def install(text: str | None, name: str, handlers: Handlers, is_this_file: IsThi
         gap = document.newline * bool(document.statements)
         document.append(gap + document.lines(" ".join([BEGIN, "v1", *notes, *switched])) + added + document.lines(END))
     result = _checked(document, _carry_trust(document, is_this_file))
-    ours = [(event, handler) for event, _, _, handler in _managed_hooks(result.data)]
-    if len(ours) != len(handlers) or any(handler != handlers[event] for event, handler in ours):
+    ours = [(hook_of(event, handler), handler) for event, _, _, handler in _managed_hooks(result.data)]
+    if len(ours) != len(handlers) or dict(ours) != handlers:
         raise _cannot_edit(name)
     return result.render()
 
@@ -133,7 +136,7 @@ def _carry_trust(edited: Document, is_this_file: IsThisFile) -> trust_records.Re
         raise _cannot_edit(edited.name)
     pairs = list(zip(_neighbours(before), _neighbours(after), strict=True))
     for new in our_hooks(after):
-        earlier = [old for old in our_hooks(before) if old[0] == new[0]]
+        earlier = [old for old in our_hooks(before) if hook_of(old[0], old[3]) == hook_of(new[0], new[3])]
         pairs += [(old, new) for old in earlier[:1]]
     moves: trust_records.Moves = {trust_records.place(*old[:3]): None for old in _managed_hooks(before)}
     moves |= {trust_records.place(*old[:3]): trust_records.place(*new[:3]) for old, new in pairs}
@@ -165,19 +168,22 @@ def _places(document: Document, event: str) -> list[_Place]:
         matcher = value.get("matcher")
         if handlers and all(map(_is_managed, handlers)):
             statements = [statement for section in group for statement in section]
-            found.append(_Place(statements, value, matcher, is_group=True))
+            found.append(_Place(statements, value, handlers[0], matcher, is_group=True))
             continue
         for section, handler in zip(group[1:], handlers, strict=False):
             if _is_managed(handler):
-                found.append(_Place(section, handler, matcher, is_group=False))
+                found.append(_Place(section, handler, handler, matcher, is_group=False))
     return found
 
 
-def _update_in_place(document: Document, hook: Hook, handler: dict[str, Any]) -> bool:
+def _places_of(document: Document, hook: Hook) -> list[_Place]:
+    return [place for place in _places(document, hook.event) if hook_of(hook.event, place.handler) == hook]
+
+
+def _update_in_place(document: Document, hook: Hook, places: list[_Place], handler: dict[str, Any]) -> bool:
     """Trust goes by position, so the hook takes its earlier place, or the predecessor's. Says whether it had one."""
-    places = _places(document, hook.event)
     if not places:
-        return any(event == hook.event for event, *_ in our_hooks(document.data))
+        return any(hook_of(event, each) == hook for event, _, _, each in our_hooks(document.data))
     # In a group that others share, the matcher is not ours to change.
     kept = next((place for place in places if place.is_group or place.matcher == hook.matcher), None)
     document.remove([statement for place in places if place is not kept for statement in place.statements])
@@ -233,10 +239,11 @@ def _closing_marker(document: Document) -> Statement | None:
 
 
 def _remove_markers(document: Document) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for above, statement in zip([None, *document.statements], document.statements, strict=False):
         if _is_marker(statement, BEGIN):
-            notes += statement.text.split()
+            # An upgrade may have added a second block, and only the last one knows how the file ended.
+            notes = [note for note in notes if note != NO_FINAL_NEWLINE] + statement.text.split()
             if above and not above.text.strip():
                 above.text = ""
         if _is_marker(statement, BEGIN) or _is_marker(statement, END):

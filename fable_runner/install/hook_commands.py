@@ -20,8 +20,15 @@ class Hook:
     script: str
     title: str
     matcher: str | None = None
+    only_for: str | None = None  # all that is lost without it, if the other hooks do not rely on it
+
+    @property
+    def name(self) -> str:
+        """Its event, and its title too if an earlier hook has the same event."""
+        return self.event if self == _hooks_for(self.event)[0] else f"{self.event} ({self.title})"
 
 
+# A changed entry loses its trust, so new work gets a new entry, at the end.
 HOOKS = (
     Hook("SessionStart", "session_start", "restore the round"),
     Hook("UserPromptSubmit", "user_prompt", "note the turn's start"),
@@ -29,7 +36,27 @@ HOOKS = (
     Hook("PreToolUse", "plan_gate", "plan gate", "^(apply_patch|.*spawn_agent)$"),
     Hook("PostToolUse", "failure_streak", "watch for repeated failures", "^Bash$"),
     Hook("Stop", "stop", "check the round"),
+    Hook(
+        "PreToolUse",
+        "goal_gate",
+        "goal gate",
+        "^(Bash|mcp__.*|.*update_goal)$",
+        only_for="a /goal can be completed with cards open, and its first command may go unwatched",
+    ),
 )
+
+
+def hook_of(event: str, entry: dict[str, Any]) -> Hook | None:
+    """Which hook a registered handler stands for. One with a script that we do not know is the event's first."""
+    hooks = _hooks_for(event)
+    script = os.path.basename(parse(entry)[1])
+    named = [hook for hook in hooks if script == f"{hook.script}.py"]
+    return next(iter(named or hooks), None)
+
+
+def _hooks_for(event: str) -> list[Hook]:
+    """`hooks/list` spells an event with a small first letter."""
+    return [hook for hook in HOOKS if hook.event.lower() == event.lower()]
 
 
 def is_ours(handler: Any) -> bool:
@@ -66,7 +93,7 @@ def _loader(hook: Hook, script: str) -> str:
 def parse(entry: dict[str, Any]) -> tuple[str, str]:
     """The interpreter and the script that a registered handler runs."""
     try:
-        words = shlex.split(entry["command"]) or [""]
+        words = shlex.split(str(entry.get("command", ""))) or [""]
     except ValueError:  # edited by hand; installing again repairs it
         words = [""]
     return os.path.normpath(words[0]), os.path.normpath(words[-1])

@@ -6,6 +6,9 @@ from fable_runner.system.peek import peek
 
 _COMMAND_REACH = 2**21
 _TURN_REACH = 2**25
+_TURN_START = b'"type":"task_started"'
+_GOAL_SET = b'"type":"thread_goal_updated"'
+_GOAL_PROMPT = rb'"text":"<codex_internal_context source=\"goal\">'
 
 
 def _last_record(path: str, wanted: bytes, also: bytes, reach: int) -> bytes:
@@ -38,6 +41,33 @@ def is_plan_mode(path: str, turn_id: str) -> bool:
 def is_read_only(path: str) -> bool:
     record = _last_record(path, b'"sandbox_policy"', b'"turn_context"', _TURN_REACH)
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
+
+
+def goal_turn_id(path: str) -> str:
+    """The id of the latest turn if a goal started it, and otherwise ""."""
+    record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
+    if b'"turn_attribution"' in record:
+        is_a_goals = peek(record, b"turn_trigger") == "goal"
+    else:
+        is_a_goals = bool(record) and _shows_signs_of_a_goal(path)
+    return peek(record, b"turn_id") if is_a_goals else ""
+
+
+def _shows_signs_of_a_goal(path: str) -> bool:
+    """Codex 0.160 does not record what started a turn. At SessionStart the goal's prompt is not written yet."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.rfind(_TURN_START)
+        if data.find(_GOAL_PROMPT, start, start + _COMMAND_REACH) >= 0:
+            return True
+        line_start = max(data.rfind(b"\n", 0, start), 0)
+        record_before = data[data.rfind(b"\n", 0, line_start) + 1 : line_start]
+    return _GOAL_SET in record_before and peek(record_before, b"status") == "active"
+
+
+def last_goal(path: str) -> tuple[str, str]:
+    """When the person last set, edited or resumed a goal, and its objective. What the model does is not recorded."""
+    record = _last_record(path, _GOAL_SET, b'"objective"', _TURN_REACH)
+    return peek(record, b"timestamp"), peek(record, b"objective")
 
 
 def last_turn_context(path: str) -> bytes:

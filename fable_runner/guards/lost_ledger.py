@@ -46,7 +46,7 @@ def at_prompt(event: Event, spare: Spare) -> Reply:
 
 
 def at_stop(event: Event, spare: Spare) -> Reply:
-    """None if it did not go during this turn. A sighting from an earlier turn counts, since a goal's has no prompt."""
+    """None if it did not go during this turn. A sighting from an earlier turn counts, since a goal's may begin late."""
     sighting = _Sighting(spare.root, event.session_id)
     if sighting.turn_id is None or (sighting.was_held and sighting.turn_id != event.turn_id):
         return None
@@ -56,7 +56,8 @@ def at_stop(event: Event, spare: Spare) -> Reply:
     if sighting.was_held:
         return _notice()
     is_counted = sighting.save(event.turn_id, held=True)
-    if read_modes(event).plan or (event.get("stop_hook_active") == "true" and not is_counted):
+    is_a_first_stop = event.get("stop_hook_active") == "false"  # the goal gate's event does not say
+    if read_modes(event).plan or not (is_counted or is_a_first_stop):
         return _notice()
     return block(
         f"fable-mode: {LEDGER} was deleted in this turn, as by `git clean -x` or `git stash -a`, so the guards are off."

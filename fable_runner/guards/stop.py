@@ -30,12 +30,9 @@ def decide(event: Event, root: str) -> Reply:
             log.append(Began("", time.time(), prompted=False))
         log.follow(event)
         is_remembered = log.turn.began.prompted or bool(log.turn.holds)
-        note_modes(log, event)
 
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
-        decision = _decision(log, files)
-        if decision.made_a_change:
-            log.append(Changed(time.time()))
+        decision = weigh(event, log, files)
         if isinstance(decision, LetGo):
             _end(event, log, files)
             return tell_person(decision.notice) if decision.notice else None
@@ -45,6 +42,15 @@ def decide(event: Event, root: str) -> Reply:
             _end(event, log, files)
             return tell_person(_COUNT_LOST)
         return block(decision.reason)
+
+
+def weigh(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
+    """The goal gate asks this too."""
+    note_modes(log, event)
+    decision = _decision(log, files)
+    if decision.made_a_change:
+        log.append(Changed(time.time()))
+    return decision
 
 
 def _end(event: Event, log: Log, files: ProjectFiles) -> None:

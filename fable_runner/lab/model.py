@@ -103,6 +103,18 @@ def wait_for_subagent() -> Model:
     return call("wait_agent", {"timeout_ms": 10000})
 
 
+def update_goal(status: str) -> Model:
+    """Within the JavaScript tool, its name has a prefix that depends on Codex's version."""
+
+    def reply(request: Request) -> Reply:
+        if "update_goal" in request.tools:
+            return call("update_goal", {"status": status})(request)
+        name = "ALL_TOOLS.find(tool => tool.name.endsWith('update_goal')).name"
+        return call("exec", f"text(JSON.stringify(await tools[{name}]({{status: '{status}'}})))")(request)
+
+    return reply
+
+
 def script(*steps: Model, subagent: Model | None = None) -> Model:
     """Gives the steps in order, then says "done" for ever. Subagents get a model of their own."""
     remaining, done = iter(steps), say("done")

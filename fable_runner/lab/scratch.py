@@ -40,6 +40,8 @@ wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
 """
+# Codex's Windows sandbox takes seconds to start a command. The script is ours, so none is needed.
+SANDBOX = "danger-full-access" if sys.platform == "win32" else "workspace-write"
 OVERRIDES = {"model": "FABLE_TEST_MODEL", "model_catalog_json": "FABLE_TEST_CATALOG"}
 
 
@@ -102,8 +104,6 @@ class Scratch:
     def turn(self, prompt: str, model: Model, *args: str, **options: Any) -> list[Request]:
         """One `codex exec` turn. Returns what the model was asked."""
         self.server.model, first = model, len(self.server.requests)
-        # Codex's Windows sandbox takes seconds to start a command. The script is ours, so none is needed.
-        mode = "danger-full-access" if sys.platform == "win32" else "workspace-write"
-        sandbox = [] if "-s" in args else ["-s", mode]
+        sandbox = [] if "-s" in args else ["-s", SANDBOX]
         self.run(self.codex, "exec", "--skip-git-repo-check", *sandbox, *args, "-", input=prompt, check=True, **options)
         return self.server.requests[first:]

@@ -1,0 +1,102 @@
+"""A conversation on a live app server, as the TUI has. Only this reaches goals, and the hooks' lines to the person."""
+
+import itertools
+import json
+import queue
+import subprocess
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from fable_runner.lab.model import Json
+from fable_runner.lab.scratch import SANDBOX, Scratch
+
+SECONDS = 60
+
+
+class Thread:
+    def __init__(self, scratch: Scratch) -> None:
+        self.scratch = scratch
+        self.id = ""
+        self.notices: list[str] = []  # the hooks' lines to the person
+        self._seen: list[Json] = []
+        self._inbox: queue.Queue[Json] = queue.Queue()
+        self._numbers = itertools.count(1)
+
+    def __enter__(self) -> Self:
+        self._server = subprocess.Popen(
+            [self.scratch.codex, "app-server"],
+            cwd=self.scratch.project,
+            env=self.scratch.env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        client = {"name": "fable-mode", "version": "0"}
+        try:
+            self.ask("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
+            self._send({"method": "initialized"})
+            self.id = self.ask("thread/start", {"sandbox": SANDBOX})["thread"]["id"]
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        with self._server:
+            assert self._server.stdin
+            self._server.stdin.close()
+            self._reader.join(2)
+            self._server.kill()
+
+    def ask(self, method: str, params: Json) -> Json:
+        number = next(self._numbers)
+        self._send({"id": number, "method": method, "params": params})
+        reply = self._until(lambda message: message.get("id") == number and "method" not in message)
+        if "error" in reply:
+            raise RuntimeError(f"Codex refused {method}: {reply['error']}")
+        return dict(reply["result"])
+
+    def prompt(self, text: str) -> None:
+        self.ask("turn/start", {"threadId": self.id, "input": [{"type": "text", "text": text}]})
+        self.wait_until_idle()
+
+    def pursue(self, objective: str) -> str:
+        """Sets a new goal, as `/goal` does, and gives its status once it starts no more turns."""
+        self.ask("thread/goal/clear", {"threadId": self.id})
+        self.ask("thread/goal/set", {"threadId": self.id, "objective": objective, "origin": "user"})
+        return self.wait_until_idle()
+
+    def wait_until_idle(self) -> str:
+        """Waits for a turn to end, and for those that a goal starts after it. Gives the goal's status, if any."""
+        while True:
+            self._until(lambda message: message.get("method") == "turn/completed")
+            goal = self.ask("thread/goal/get", {"threadId": self.id})["goal"]
+            status = str(goal["status"]) if goal else ""
+            if status != "active" and self._count("turn/started") == self._count("turn/completed"):
+                return status
+
+    def _count(self, method: str) -> int:
+        return sum(message.get("method") == method for message in self._seen)
+
+    def _read(self) -> None:
+        assert self._server.stdout
+        for line in self._server.stdout:
+            self._inbox.put(json.loads(line))
+
+    def _send(self, message: Json) -> None:
+        assert self._server.stdin
+        self._server.stdin.write(json.dumps(message).encode() + b"\n")
+        self._server.stdin.flush()
+
+    def _until(self, is_wanted: Callable[[Json], bool]) -> Json:
+        while True:
+            message = self._inbox.get(timeout=SECONDS)
+            self._seen.append(message)
+            if message.get("method") == "hook/completed":
+                entries = message["params"]["run"]["entries"]
+                self.notices += [entry["text"] for entry in entries if entry["kind"] == "warning"]
+            if is_wanted(message):
+                return message

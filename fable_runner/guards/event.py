@@ -56,8 +56,9 @@ def together(first: Reply, second: Reply) -> Reply:
         both["systemMessage"] = f"{first['systemMessage']}\n{second['systemMessage']}"
     earlier = first.get("hookSpecificOutput")
     if isinstance(earlier, dict) and "hookSpecificOutput" in second:
-        text = f"{earlier['additionalContext']}\n{both['hookSpecificOutput']['additionalContext']}"
-        both["hookSpecificOutput"] = earlier | {"additionalContext": text}
+        later = both["hookSpecificOutput"]  # it may be a denial, which has no context
+        text = "\n".join(each["additionalContext"] for each in (earlier, later) if "additionalContext" in each)
+        both["hookSpecificOutput"] = later | {"additionalContext": text}
     return both
 
 

@@ -38,6 +38,31 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     # Not the payload's cwd, which is the command's folder on tool events.
     folder = os.getcwd()
     root = places.find_project(folder)
+    begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(payload, root)
+    reply = _answer(guard, payload, root, folder)
+    if not begun:
+        return reply
+    from fable_runner.guards.event import together
+
+    return together(begun, reply)
+
+
+def _begin_a_goals_turn(payload: bytes, root: str | None) -> dict[str, object] | None:
+    from fable_runner.codex.transcript import goal_turn_id
+    from fable_runner.system.peek import peek
+
+    turn_id = goal_turn_id(peek(payload, b"transcript_path"))
+    if not turn_id:
+        return None
+    from fable_runner.guards.event import Event
+    from fable_runner.guards.goal_turn import begin_once
+
+    return begin_once(Event(payload), root, turn_id)
+
+
+def _answer(guard: str, payload: bytes, root: str | None, folder: str) -> dict[str, object] | None:
+    if guard == "goal_gate":  # with no project too, since the turn may have deleted it
+        return _ask(guard, payload, root) if b"update_goal" in payload else None
     reply = _ask(guard, payload, root) if root else _ask_unarmed(guard, payload, folder)
     is_held = reply is not None and "decision" in reply
     if guard in ("stop", "session_start") and not is_held and _may_have_asked(payload):

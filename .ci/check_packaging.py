@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as temp, Scratch(Codex.find().program) as lab
         tool("pipx", "install", "--force", source, PIPX_HOME=os.path.join(temp, "pipx"), **pipx)
         fable("install", *["--trust"] * (number == 0))  # the later ones are upgrades, which must keep that trust
         fable("init")
-        assert fable("doctor").count(": trusted") == 6
+        assert fable("doctor").count(": trusted") == 7
         assert len(list(lab.home.glob("skills/**/fable-mode/**/SKILL.md"))) == 1
         assert temp not in lab.config.read_text(), "the hooks must outlive the virtual environment"
         print("installs from", source)

@@ -163,6 +163,7 @@ class WithCodex(DoctorCase):
         self.assertEqual(self.problems("--live"), [])
         guards = {"session_start": "SessionStart", "user_prompt": "UserPromptSubmit", "stop": "Stop"}
         guards |= {"failure_streak": "PostToolUse", "plan_gate": "PreToolUse", "subagent_start": "SubagentStart"}
+        guards |= {"goal_gate": "goal"}
         for name in guards:
             (self.skill / "hooks" / f"{name}.py").write_text("")
         (self.skill / "fable_runner/run/closing.py").write_text("def FinalCheck(*_): return lambda: None")

@@ -18,19 +18,20 @@ MANY = [f"- [ ] {n}. {'很长的标题' * 40} -- acceptance: `{'x' * 300}`\n" fo
 class Wire(HookCase):
     def test_an_unarmed_project_hears_nothing_and_nothing_is_written(self):
         before = sorted(self.lab.root.rglob("*"))
-        self.assertEqual([self.hook(script, prompt="Fix it.") for script in SCRIPTS], [{}] * 6)
+        self.assertEqual([self.hook(script, prompt="Fix it.") for script in SCRIPTS], [{}] * len(SCRIPTS))
         self.assertEqual(sorted(self.lab.root.rglob("*")), before)
 
     def test_a_bad_payload_gives_one_line_and_blocks_nothing(self):
         self.ledger(card(1))
         for script in SCRIPTS:
             for raw in ("", "[1]", "not json", '{"session_id": "cut'):
-                self.assertEqual(list(self.hook(script, raw=raw)), ["systemMessage"])
+                # The goal gate reads no further unless the tool is named.
+                self.assertEqual(list(self.hook(script, raw=f"{raw} update_goal")), ["systemMessage"])
 
     def test_the_runners_children_are_left_alone(self):
         self.ledger(card(1))
         self.lab.env["FABLE_ORCHESTRATOR_CHILD"] = "1"
-        self.assertEqual([self.hook(script) for script in SCRIPTS], [{}] * 6)
+        self.assertEqual([self.hook(script) for script in SCRIPTS], [{}] * len(SCRIPTS))
 
     def test_the_per_command_hooks_import_nothing_costly(self):
         self.ledger(card(1, mark="x"))

@@ -146,7 +146,7 @@ class WithCodex(ProjectCase):
         before = self.lab.config.read_bytes() + THEIRS.encode()
         self.lab.config.write_bytes(before)
         self.assertIn("hooks/stop.py", self.fable("install", "--trust"))
-        self.assertEqual(self.trust(), [(False, "trusted")] * 6 + [(True, "untrusted")])
+        self.assertEqual(self.trust(), [(False, "trusted")] * 7 + [(True, "untrusted")])
         self.assertEqual((self.lab.home / "config.toml.fable-mode.bak").read_bytes(), before)
         self.fable("install", "--uninstall")
         self.assertEqual(self.lab.config.read_bytes(), before)
@@ -159,7 +159,7 @@ class WithCodex(ProjectCase):
             ask("config/batchWrite", {"edits": [{"keyPath": "hooks.state", "value": state, "mergeStrategy": "upsert"}]})
         (self.skill / "SKILL.md").write_text("---\nname: fable-mode\n---\nan older one")
         self.assertIn("Copied the skill", self.fable("install"))
-        self.assertEqual(self.trust(), [(False, "trusted")] * 6 + [(True, "trusted")])
+        self.assertEqual(self.trust(), [(False, "trusted")] * 7 + [(True, "trusted")])
         self.fable("install", "--uninstall")
         self.assertEqual(self.trust(), [(True, "trusted")])
 
@@ -168,7 +168,7 @@ class WithCodex(ProjectCase):
         self.fable("install")
         self.lab.config.write_text(self.lab.config.read_text().replace("timeout = 30", "timeout = 120"))
         self.fable("install", "--trust")
-        self.assertEqual((self.trust(), self.registered()["Stop"]["timeout"]), ([(False, "trusted")] * 6, 120))
+        self.assertEqual((self.trust(), self.registered()["Stop"]["timeout"]), ([(False, "trusted")] * 7, 120))
 
     def test_a_config_with_an_inline_table_on_several_lines(self):
         with self.lab.config.open("a") as file:

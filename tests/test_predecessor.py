@@ -121,7 +121,7 @@ class WithCodex(ProjectCase):
         self.trust_all()
         self.assertEqual(self.fable("doctor", code=1).count("left by SeireiA/fable-mode, and its script"), len(SCRIPTS))
         self.assertIn("They replace 4 hooks", self.fable("install"))
-        self.assertCountEqual(self.states(), ["untrusted"] * 6 + ["trusted"])
+        self.assertCountEqual(self.states(), ["untrusted"] * 7 + ["trusted"])
         self.assertEqual(len(self.lab.turn("Go.", model.script(), timeout=30)), 1)
         self.fable("install", "--trust")
         self.assertIn("No problems", self.fable("doctor"))
@@ -155,7 +155,7 @@ class WithCodex(ProjectCase):
         self.add(old_block(self.skill))
         self.trust_all(enabled=False)
         self.fable("install", "--trust")
-        self.assertEqual(self.states(), ["trusted"] * 6)
+        self.assertEqual(self.states(), ["trusted"] * 7)
 
 
 class StoredRuns(ProjectCase):

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from fable_runner import places
 from fable_runner.codex.client import Codex
+from fable_runner.errors import FableError
 from fable_runner.health.finding import NOTE, OK, PROBLEM, Check
 from fable_runner.install import skill
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch
+from fable_runner.lab.thread import Thread
 from fable_runner.system.shell import find_program, python_word, word
 from fable_runner.text import clip, plain
 
@@ -39,7 +41,7 @@ def run_live_checks() -> Iterator[Check]:
         (str(each) for each in skill.installed() if (each / "scripts" / "fable.py").is_file()), places.bundle()
     )
     yield Check("codex", OK, f"{'.'.join(map(str, codex.version()))}, with a scripted model and the guards in {folder}")
-    scenes: list[Scene] = [_false_done, _bent_test, _failures, _no_card, _small_run]
+    scenes: list[Scene] = [_false_done, _bent_test, _failures, _no_card, _goal, _small_run]
     with ThreadPoolExecutor(len(scenes)) as pool:
         for checks in pool.map(lambda scene: _play(scene, codex, folder), scenes):
             yield from checks
@@ -54,6 +56,8 @@ def _play(scene: Scene, codex: Codex, folder: str) -> list[Check]:
             return list(scene(scratch))
         except subprocess.CalledProcessError as error:
             return [Check(name, PROBLEM, plain((error.stderr or error.stdout)[-300:]), _FIX)]
+        except FableError as error:
+            return [Check(name, PROBLEM, plain(str(error)), _FIX)]
         except subprocess.TimeoutExpired:
             return [Check(name, PROBLEM, f"Codex did not finish in {SECONDS} s", _FIX)]
 
@@ -117,6 +121,15 @@ def _no_card(scratch: Scratch) -> Iterator[Check]:
     untouched = not os.path.exists(scratch.project / "0.txt")
     yield _saw("PreToolUse", asked, "a turn may patch", "a six-file patch with no card was denied", untouched)
     yield _saw("SubagentStart", asked, "back to the lead", "a subagent with no card was told to hand work back")
+
+
+def _goal(scratch: Scratch) -> Iterator[Check]:
+    scratch.write(places.LEDGER, f"- [ ] {_CARD}")
+    scratch.server.model = model.script(model.update_goal("complete"), model.say("Done."))
+    with Thread(scratch) as thread:
+        thread.run_first_turn("Write hello.txt")
+    story = "it marked a goal complete with a card open, and was denied"
+    yield _saw("goal", scratch.server.requests[1:2], "The goal stays active", story)
 
 
 def _small_run(scratch: Scratch) -> Iterator[Check]:

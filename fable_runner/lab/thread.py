@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
+from fable_runner.errors import FableError
 from fable_runner.lab.model import Json
 from fable_runner.lab.scratch import SANDBOX, Scratch
 
@@ -37,7 +38,7 @@ class Thread:
         client = {"name": "fable-mode", "version": "0"}
         try:
             self.ask("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
-            self._send({"method": "initialized"})
+            self._write({"method": "initialized"})
             self.id = self.ask("thread/start", {"sandbox": SANDBOX})["thread"]["id"]
         except BaseException:
             self.__exit__()
@@ -51,28 +52,44 @@ class Thread:
             self._reader.join(2)
             self._server.kill()
 
-    def ask(self, method: str, params: Json) -> Json:
+    def send(self, method: str, params: Json) -> int:
+        """Does not wait for the reply, so a scripted model may call it."""
         number = next(self._numbers)
-        self._send({"id": number, "method": method, "params": params})
+        self._write({"id": number, "method": method, "params": params})
+        return number
+
+    def ask(self, method: str, params: Json) -> Json:
+        number = self.send(method, params)
         reply = self._until(lambda message: message.get("id") == number and "method" not in message)
         if "error" in reply:
-            raise RuntimeError(f"Codex refused {method}: {reply['error']}")
+            raise FableError(f"Codex refused {method}: {reply['error']}")
         return dict(reply["result"])
 
     def prompt(self, text: str) -> None:
         self.ask("turn/start", {"threadId": self.id, "input": [{"type": "text", "text": text}]})
-        self.wait_until_idle()
+        self._wait_until_idle()
 
     def pursue(self, objective: str) -> str:
-        """Sets a new goal, as `/goal` does, and gives its status once it starts no more turns."""
+        """Gives the goal's status once it starts no more turns."""
+        self._set_goal(objective)
+        return self._wait_until_idle()
+
+    def run_first_turn(self, objective: str) -> None:
+        """For a goal that may never end."""
+        self._set_goal(objective)
+        self._wait_for_a_turn()
+
+    def _set_goal(self, objective: str) -> None:
         self.ask("thread/goal/clear", {"threadId": self.id})
         self.ask("thread/goal/set", {"threadId": self.id, "objective": objective, "origin": "user"})
-        return self.wait_until_idle()
 
-    def wait_until_idle(self) -> str:
+    def _wait_for_a_turn(self) -> None:
+        self._until(lambda message: message.get("method") == "turn/completed")
+
+    def _wait_until_idle(self) -> str:
         """Waits for a turn to end, and for those that a goal starts after it. Gives the goal's status, if any."""
         while True:
-            self._until(lambda message: message.get("method") == "turn/completed")
+            self._wait_for_a_turn()
             goal = self.ask("thread/goal/get", {"threadId": self.id})["goal"]
             status = str(goal["status"]) if goal else ""
             if status != "active" and self._count("turn/started") == self._count("turn/completed"):
@@ -86,14 +103,17 @@ class Thread:
         for line in self._server.stdout:
             self._inbox.put(json.loads(line))
 
-    def _send(self, message: Json) -> None:
+    def _write(self, message: Json) -> None:
         assert self._server.stdin
         self._server.stdin.write(json.dumps(message).encode() + b"\n")
         self._server.stdin.flush()
 
     def _until(self, is_wanted: Callable[[Json], bool]) -> Json:
         while True:
-            message = self._inbox.get(timeout=SECONDS)
+            try:
+                message = self._inbox.get(timeout=SECONDS)
+            except queue.Empty:
+                raise FableError(f"Codex said nothing for {SECONDS} s") from None
             self._seen.append(message)
             if message.get("method") == "hook/completed":
                 entries = message["params"]["run"]["entries"]

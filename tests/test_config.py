@@ -126,6 +126,15 @@ class LaterEdits(unittest.TestCase):
         self.assertEqual(places(upgraded), places(text))
         self.assertNotIn("/skill", upgraded)
 
+    def test_a_new_hook_goes_after_theirs_and_leaves_no_trace(self):
+        text = install("a = 1")
+        six = text[: text.rindex("\n[[hooks.PreToolUse]]")] + config.END + "\n"
+        self.assertEqual(install(six), text)
+        theirs = THEIRS.replace("Stop", "PreToolUse")
+        upgraded = install(six + theirs)
+        self.assertTrue(upgraded.startswith(six + theirs))
+        self.assertEqual(uninstall(upgraded).text, "a = 1\n" + theirs)
+
     def test_trust_follows_a_hook_that_moves_up_however_it_is_written(self):
         for form in (
             '[hooks.state."KEY"] # mine\ntrusted_hash = "h"\nenabled = false\n',

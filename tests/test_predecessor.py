@@ -50,7 +50,8 @@ class Text(unittest.TestCase):
 
     def test_nobody_moves(self):
         taken = install(group("Stop", "before") + old_block("/skill") + group("Stop", "after"))
-        self.assertEqual(commands(taken, "Stop"), ["before", handlers()["Stop"]["command"], "after"])
+        (stop,) = [entry for hook, entry in handlers().items() if hook.event == "Stop"]
+        self.assertEqual(commands(taken, "Stop"), ["before", stop["command"], "after"])
 
     def test_a_hook_of_the_persons_own_is_kept(self):
         for command in ("python3 /x/my_fable_close_guard.py", "lint && python3 /x/hooks/fable_close_guard.py"):
@@ -137,8 +138,8 @@ class WithCodex(ProjectCase):
         self.add(group("Stop", "echo one") + group("Stop", "echo two"))
         self.trust_all()
         self.fable("install")
-        self.assertEqual(self.states(), ["trusted"] * 8)
-        self.assertEqual(len(tomllib.loads(self.lab.config.read_text())["hooks"]["state"]), 8)
+        self.assertEqual(self.states(), ["trusted"] * 9)
+        self.assertEqual(len(tomllib.loads(self.lab.config.read_text())["hooks"]["state"]), 9)
         self.fable("install", "--uninstall")
         self.assertEqual(self.states(), ["trusted"] * 2)
 
@@ -148,7 +149,7 @@ class WithCodex(ProjectCase):
         self.add(block.replace(next_group, handler("SessionStart", "echo") + next_group))
         self.trust_all()
         self.fable("install", "--trust")
-        self.assertEqual(self.states(), ["trusted"] * 8)
+        self.assertEqual(self.states(), ["trusted"] * 9)
         self.assertIn("No problems", self.fable("doctor"))
 
     def test_ours_are_on_though_the_person_had_turned_its_hooks_off(self):

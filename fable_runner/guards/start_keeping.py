@@ -66,20 +66,25 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
 
 
 def at_unarmed_prompt(event: Event, folder: str) -> None:
-    """The turn may arm the Git root, and by then its start would be gone."""
+    """The turn may arm its own folder or the Git root, and by then its start would be gone."""
     top = places.find_git_root(folder)
     if not top or holds_home(top):
         return
     expire()
-    with _forgetting_on_failure(top), _locked(top):
-        stored = read_bindings(top)
+    for root in {folder, top}:
+        _keep_unarmed_start(event, root)
+
+
+def _keep_unarmed_start(event: Event, root: str) -> None:
+    with _forgetting_on_failure(root), _locked(root):
+        stored = read_bindings(root)
         turn = stored.turns.get(event.session_id)
         if turn and event.turn_id and turn.turn_id == event.turn_id:  # typed while the model works
             return
-        start = _start(event, ProjectFiles(top, seconds=HOOK_SECONDS), ())
+        start = _start(event, ProjectFiles(root, seconds=HOOK_SECONDS), ())
         # If a ledger comes back, nobody knows who has changed what meanwhile.
         bound = [binding._replace(start=None) for binding in stored.cards if not binding.ticked]
-        _keep(top, Bindings(bound, _turns(stored, event, start), start, time.time()))
+        _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
 
 
 def at_end(event: Event, log: Log, files: ProjectFiles) -> None:

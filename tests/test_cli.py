@@ -65,11 +65,14 @@ class Commands(ProjectCase):
         self.ledger("- [ ] 1. a\n- [x] 2. b\n- [~] 3. c\nTIER: fast\n")
         self.assertRegex(
             self.fable("lint", code=1),
-            r":1: .*no acceptance.*\n.*:2: .*no evidence.*\n.*:3: .*no reason.*\n.*:4: TIER.*\ndocs/SPEC.md: missing",
+            r":1: .*no acceptance.*\n.*:2: .*no evidence.*\n.*:3: .*no reason.*\n.*:4: TIER.*\n4 findings",
         )
 
-    def test_lint_wants_a_tagged_decision(self):
-        self.ledger(card(1))
+    def test_lint_wants_a_tagged_decision_above_five_cards(self):
+        self.ledger(*map(card, range(5)))
+        self.fable("lint")
+        self.ledger(*map(card, range(6)))
+        self.assertIn("docs/SPEC.md: missing", self.fable("lint", code=1))
         (self.project / "docs").mkdir()
         shutil.copy(ROOT / "templates/SPEC.template.md", self.project / "docs/SPEC.md")
         self.assertIn("no decision is tagged", self.fable("lint", code=1))

@@ -126,12 +126,12 @@ class SessionStart(HookCase):
 
 
 class Naming(HookCase):
-    def test_the_name_brings_one_line_even_unarmed(self):
+    def test_the_name_brings_the_rules_even_unarmed(self):
         for prompt in ("Use Fable Mode.", "rigorous mode, please", "请用严谨模式", "用fable mode做", "a\nfable-mode"):
-            self.assertRegex(self.prompt(prompt), r"\A.*SKILL.md.*\Z")
+            self.assertIn("SKILL.md", self.prompt(prompt, session_id=prompt))
         for prompt in ("a fable", "affable mode", "rigorous models", "$fable-mode", "see skills/fable-mode/x"):
             self.assertEqual(self.prompt(prompt), "")
-        self.assertFalse((self.lab.home / "fable-mode").exists())
+        self.assertEqual(list(self.project.iterdir()), [])
 
 
 class Subagents(HookCase):

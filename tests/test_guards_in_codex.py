@@ -37,8 +37,8 @@ class Context(CodexCase):
             "fable-mode:", self.turn(shell(FAIL), shell(FAIL), shell(FAIL), SIX_FILES).rpartition("Go.")[2]
         )
         self.assertEqual(len(self.asked), 5)
-        self.assertIn("asking for fable mode", self.turn(prompt="请用严谨模式"))
         self.assertFalse((self.lab.home / "fable-mode").exists())
+        self.assertIn("asking for fable mode", self.turn(prompt="请用严谨模式"))
 
     def test_the_round_is_restored_at_start_and_on_resume(self):
         self.ledger("ROUTING: frugal\n", card(1))

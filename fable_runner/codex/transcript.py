@@ -40,6 +40,17 @@ def is_read_only(path: str) -> bool:
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
 
 
+def was_applied(path: str, tool_use_id: str) -> bool:
+    """Whether Codex recorded that this patch succeeded."""
+    record = _last_record(path, b'"%s"' % tool_use_id.encode(), b'"type":"FileChange"', _TURN_REACH)
+    return bool(tool_use_id) and b'"status":"completed"' in record
+
+
+def last_plan(path: str) -> str:
+    """The text of the latest plan that plan mode proposed, or ""."""
+    return peek(_last_record(path, b'"type":"Plan"', b'"item_completed"', _TURN_REACH), b"text")
+
+
 def last_turn_context(path: str) -> bytes:
     return _last_record(path, b'"permission_profile"', b'"type":"turn_context"', _TURN_REACH)
 

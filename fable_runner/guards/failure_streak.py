@@ -1,12 +1,13 @@
-"""PostToolUse for Bash: at every third failure in a row, asks the model to step back."""
+"""PostToolUse for Bash: lints a ledger that the command wrote, and speaks up at every third failure in a row."""
 
 import time
 
 from fable_runner.codex.transcript import command_result
-from fable_runner.guards.event import Event, Reply, tell_model
+from fable_runner.guards import arming
+from fable_runner.guards.event import Event, Reply, tell_model, together
 from fable_runner.guards.facts import Ran
 from fable_runner.guards.log import Log
-from fable_runner.guards.watch import outline, watch_ledger
+from fable_runner.guards.watch import outline
 
 EVERY = 3
 QUESTIONS = (
@@ -21,12 +22,18 @@ def decide(event: Event, root: str) -> Reply:
     with Log(root, event.session_id) as log:
         log.follow(event)
         log.append(command)
-        watch_ledger(log)
-        if not command.failed:
-            return None
-        failures = log.turn.failures[command.agent]
-        if failures % EVERY or outline(log).paused:
-            return None
+        before = arming.seen_text(log)
+        arming.see_ledger(log)
+        findings = arming.new_findings(log, before, arming.seen_text(log))
+        return together(tell_model("PostToolUse", findings) if findings else None, _questions(log, command))
+
+
+def _questions(log: Log, command: Ran) -> Reply:
+    if not command.failed:
+        return None
+    failures = log.turn.failures[command.agent]
+    if failures % EVERY or outline(log).paused:
+        return None
     return tell_model("PostToolUse", QUESTIONS.format(failures))
 
 

@@ -4,11 +4,12 @@ import os
 import time
 
 from fable_runner import places
+from fable_runner.guards import arming
 from fable_runner.guards.allowance import judge_patch, judge_spawn
-from fable_runner.guards.event import Event, Reply, deny
-from fable_runner.guards.facts import Charged, Patched, Refunded, SawLedger, Spawned
+from fable_runner.guards.event import Event, Reply, deny, tell_model
+from fable_runner.guards.facts import Charged, Patched, Refunded, Spawned
 from fable_runner.guards.log import Log
-from fable_runner.guards.watch import outline, watch_ledger
+from fable_runner.guards.watch import outline
 from fable_runner.system.files import stamp
 
 _HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:")
@@ -21,27 +22,48 @@ def decide(event: Event, root: str) -> Reply:
         return None
     with Log(root, event.session_id) as log:
         log.follow(event)
-        watch_ledger(log)
+        arming.see_ledger(log)
         reason = _charge_patch(event, log) if is_patch else _charge_spawn(event, log)
         if reason and not _is_plan_mode(event, log):
             return deny(f"fable-mode: {reason}")
         if is_patch:
             log.append(Patched(time.time()))
-            _keep_patched_ledger(event, log)
+            return _see_patched_ledger(event, log)
     return None
 
 
-def _keep_patched_ledger(event: Event, log: Log) -> None:
-    if b"LEDGER.md" not in event.payload and not os.path.islink(os.path.join(log.root, places.LEDGER)):
-        return
+def before_arming(event: Event, folder: str) -> Reply:
+    """For a patch in an unarmed project, which is never denied. It may write the first ledger."""
+    from fable_runner.guards.modes import read_modes
+    from fable_runner.guards.patched_ledger import after_patch
+
+    modes = read_modes(event)
+    if modes.plan or modes.read_only:  # it is likely to be refused, and its spare copy would look like a lost ledger
+        return None
+    for root in places.up_to_git_root(folder):
+        if after_patch("", event.get("command"), _folder_of(event), os.path.join(root, places.LEDGER)):
+            with Log(root, event.session_id) as log:
+                log.follow(event)
+                log.append(Patched(time.time()))
+                return _see_patched_ledger(event, log)
+    return None
+
+
+def _see_patched_ledger(event: Event, log: Log) -> Reply:
+    path = os.path.join(log.root, places.LEDGER)
+    if b"LEDGER.md" not in event.payload and not os.path.islink(path):
+        return None
     from fable_runner.guards.patched_ledger import after_patch
     from fable_runner.spare import Spare
 
-    seen = log.turn.last(SawLedger)
-    text = seen.text if seen else None
-    patched = after_patch(text or "", event.get("command"), _folder_of(event), os.path.join(log.root, places.LEDGER))
-    if patched is not None:
-        Spare(log.root).keep(patched.encode(errors="replace"))
+    text = arming.seen_text(log)
+    patched = after_patch(text, event.get("command"), _folder_of(event), path)
+    if patched is None:
+        return None
+    Spare(log.root).keep(patched.encode(errors="replace"))
+    arming.expect(event, log, patched)
+    findings = arming.new_findings(log, text, patched)
+    return tell_model("PreToolUse", findings) if findings else None
 
 
 def _folder_of(event: Event) -> str:

@@ -4,10 +4,12 @@ import os
 import time
 
 from fable_runner import places
+from fable_runner.codex.approved_plan import approved_plan
+from fable_runner.codex.transcript import last_plan
 from fable_runner.errors import FableError
 from fable_runner.guards import naming
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person
-from fable_runner.guards.request_record import Record
+from fable_runner.guards.request_record import Record, note_planner, take_planner
 from fable_runner.system.memory import expire, safe_name
 
 
@@ -17,7 +19,7 @@ def at_turn_start(event: Event, root: str | None, text: str, event_name: str) ->
         return None
     record = Record(event.session_id)
     is_prompt = event_name == "UserPromptSubmit"
-    is_asked = naming.asks(text)
+    is_asked = _takes_over_a_plan(text) or naming.asks(text)
     if not is_asked and not record.is_waiting:
         return None
     if naming.refuses(text):
@@ -62,8 +64,9 @@ def at_stop(event: Event, root: str | None) -> Reply:
         return None
     from fable_runner.guards.modes import read_modes
 
-    modes = read_modes(event)
-    if modes.plan:
+    if read_modes(event).plan:
+        if plan := last_plan(event.get("transcript_path")):
+            note_planner(os.getcwd(), plan, event.session_id)
         return None
     if _has_a_card(record, event, root):
         _settle(record)
@@ -74,6 +77,16 @@ def at_stop(event: Event, root: str | None) -> Reply:
     if record.is_tentative:
         _settle(record)
     return None
+
+
+def _takes_over_a_plan(prompt: str) -> bool:
+    """Whether it implements, in a new session, a plan that was asked for in fable mode."""
+    plan = approved_plan(prompt)
+    planner = take_planner(os.getcwd(), plan) if plan else None
+    if planner is None or not planner.is_waiting:
+        return False
+    _settle(planner)
+    return True
 
 
 def _settle(record: Record) -> None:

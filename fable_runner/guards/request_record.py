@@ -23,6 +23,23 @@ class Record:
         self._memory.save(self._name, {name: value for name, value in vars(self).items() if not name.startswith("_")})
 
 
+def note_planner(folder: str, plan: str, session_id: str) -> None:
+    _Requests().save(_plan_name(folder, plan), {"session": session_id})
+
+
+def take_planner(folder: str, plan: str) -> Record | None:
+    """Of the session that proposed this very plan in this folder."""
+    memory = _Requests()
+    name = _plan_name(folder, plan)
+    stored = memory.load(name)
+    memory.forget(name)
+    return Record(stored["session"]) if stored else None
+
+
+def _plan_name(folder: str, plan: str) -> str:
+    return f"session-{safe_name(folder + plan.strip())}.plan"
+
+
 class _Requests(Memory):
     """They belong to no project, since the session may not have one yet."""
 

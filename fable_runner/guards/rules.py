@@ -11,13 +11,17 @@ from fable_runner.text import size
 MOST_BYTES = 1500
 _RULES = """\
 fable-mode: only if the person is asking for fable mode, work like this.
-1. First write {ledger} (no other setup). Overwrite a finished round, whose record is kept; add to an open one.
+1. Before the first edit, write {ledger}. It needs no init or lint.
+Overwrite a finished round (its record is kept); add to an open one. One card for each piece of work:
 SUITE: `the project's test command`
 - [ ] 1. Title -- acceptance: `{shell} command that fails until this card is done`
-Add `-- waiver: why` if no test can fail without the card (a refactor), or it must change earlier tests.
+Add `-- waiver: why` now if no test can fail without the card (a refactor), or it must change earlier tests.
+If no command can check it, give acceptance in words, and tick it with `-- evidence: what you saw`.
 2. Do a card with its test, then, as its test run: {tool} verify ID
-That ticks it; never tick it yourself. The last card's verify also re-checks the rest and SUITE.
-3. Never drop a card, weaken a check or bend a test. Honest exits: `[~] ... -- deferred: why`, `[?] ... -- blocked: question`.
+Only that may tick a card with a command. The last card's verify also re-checks the others and SUITE.
+3. Never drop a card, weaken a check or bend a test. The honest exits:
+- [~] 2. Title -- deferred: why
+- [?] 3. Title -- blocked: question
 Only above {most} cards, keep {spec} and {progress}. Claim only what a tool showed.
 The rest, if needed: {skill}"""
 

@@ -6,6 +6,8 @@ import sys
 from fable_runner import places
 
 MODE_WORDS = (b"fable", b"rigorous", "严谨模式".encode(), b"\\u4e25")
+PLAN_WORDS = (b"read the approved plan", b"a previous agent produced")  # it may have been made in fable mode
+ARMING_WORDS = (b" init", b" verify", b"LEDGER.md")
 
 
 def serve(guard: str) -> None:
@@ -39,6 +41,11 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     folder = os.getcwd()
     root = places.find_project(folder)
     reply = _ask(guard, payload, root) if root else _ask_unarmed(guard, payload, folder)
+    if guard == "stop" and root:
+        from fable_runner.guards import arming
+        from fable_runner.guards.event import Event
+
+        arming.at_stop(root, Event(payload).session_id)
     is_held = reply is not None and "decision" in reply
     if guard in ("stop", "session_start") and not is_held and _may_have_asked(payload):
         return _with_the_request(reply, guard, payload, root)
@@ -46,6 +53,11 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
 
 
 def _ask_unarmed(guard: str, payload: bytes, folder: str) -> dict[str, object] | None:
+    if guard == "plan_gate" and b"LEDGER.md" in payload:
+        from fable_runner.guards.event import Event
+        from fable_runner.guards.plan_gate import before_arming
+
+        return before_arming(Event(payload), folder)
     reply = None
     if guard == "user_prompt" and (_may_name_the_mode(payload) or _may_have_asked(payload)):
         reply = _ask(guard, payload, None)
@@ -96,7 +108,7 @@ def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:
     """A quick look for a ledger that is gone, or one that does not apply here."""
     if guard in ("user_prompt", "stop"):
         return places.is_near_a_known_project(folder)
-    may_have_armed_one = guard == "failure_streak" and b" init" in payload and b"fable" in payload
+    may_have_armed_one = guard == "failure_streak" and b"fable" in payload and any(map(payload.count, ARMING_WORDS))
     if guard != "session_start" and not may_have_armed_one:
         return False
     if os.environ.get(places.CHILD_VARIABLE) == "1":
@@ -109,4 +121,4 @@ def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:
 def _may_name_the_mode(payload: bytes) -> bool:
     """A quick look, which spares most prompts the cost of parsing."""
     prompt = payload.partition(b'"prompt"')[2].lower()
-    return any(word in prompt for word in MODE_WORDS)
+    return any(word in prompt for word in MODE_WORDS + PLAN_WORDS)

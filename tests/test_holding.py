@@ -7,7 +7,8 @@ import support  # noqa: F401
 
 from fable_runner.guards.facts import Began, Changed, Ended, Found, Held, Modes, Outline, Patched, Prompted, Ran
 from fable_runner.guards.findings import Findings, digest_of, seal_counts
-from fable_runner.guards.holding import Hold, LetGo, Surroundings, judge, judge_unreadable
+from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
+from fable_runner.guards.surroundings import Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.guards.versions import Watched, follow
 from fable_runner.ledger.compare import Breach, breaches, promise_of
@@ -105,7 +106,11 @@ class Reasons(unittest.TestCase):
 
 class Limits(unittest.TestCase):
     def test_with_no_change(self):
-        self.assertEqual(stops(lambda _: {}), (2, "1 open; letting go, because nothing changed after 2 holds"))
+        self.assertEqual(stops(lambda _: {}), (1, "1 open; letting go, because this turn changed nothing"))
+
+    def test_with_no_further_change(self):
+        letting_go = "1 open; letting go, because nothing changed after 2 holds"
+        self.assertEqual(stops(lambda _: {"files": "edited"}), (2, letting_go))
 
     def test_with_no_card_closed(self):
         self.assertEqual(stops(lambda n: {"files": str(n + 1)})[0], 5)

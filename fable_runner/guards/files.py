@@ -6,6 +6,7 @@ from typing import TypeVar
 from fable_runner.errors import FableError
 from fable_runner.guards.facts import UNKNOWN_FILES
 from fable_runner.ledger.model import Ledger
+from fable_runner.proof.seal import Home
 from fable_runner.proof.standing import Files
 from fable_runner.proof.store import Objection
 
@@ -30,6 +31,9 @@ class GuardedFiles:
 
     def differing(self, objection: Objection) -> list[str]:
         return self._ask(lambda: self._files.differing(objection), [])
+
+    def waits_on(self, home: Home) -> str | None:
+        return self._files.waits_on(home)
 
     def _ask(self, question: Callable[[], T], fallback: T) -> T:
         if self._failure is None:

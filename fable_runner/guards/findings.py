@@ -7,9 +7,8 @@ from typing import NamedTuple
 from fable_runner.errors import FableError
 from fable_runner.guards.doubts import name_of
 from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
-from fable_runner.guards.turn import Turn
 from fable_runner.ledger.compare import Breach, SuiteBreach
-from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.model import Card, Ledger, Problem
 from fable_runner.proof.standing import Action, Need, Round
 from fable_runner.proof.store import Comparison
 
@@ -50,20 +49,6 @@ class Findings(NamedTuple):
     @property
     def call_for_a_hold(self) -> bool:
         return bool(self.to_tell_once or self.action)
-
-
-def seal_counts(turn: Turn, ledger: Ledger) -> bool:
-    """A turn that opens a card, or finishes one that was set aside, has begun a new round."""
-    if turn.saw_open_card:
-        return False
-    if not turn.began.prompted:
-        return True
-    found = turn.found
-    return found is not None and found.sealed and count_unticked(ledger) >= found.unticked
-
-
-def count_unticked(ledger: Ledger) -> int:
-    return sum(card.mark is not Mark.DONE for card in ledger.cards)
 
 
 def digest_of(ledger: Ledger) -> str:

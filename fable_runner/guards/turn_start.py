@@ -7,14 +7,14 @@ from fable_runner.guards import start_keeping
 from fable_runner.guards.event import Event
 from fable_runner.guards.facts import Began, Found, Prompted
 from fable_runner.guards.files import GuardedFiles
-from fable_runner.guards.findings import count_unticked, digest_of, snapshot_of
+from fable_runner.guards.findings import digest_of, snapshot_of
 from fable_runner.guards.log import Log
 from fable_runner.guards.modes import read_modes
 from fable_runner.guards.versions import note_ledger
 from fable_runner.guards.watch import ledger_stamp, watch_ledger
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
-from fable_runner.proof.standing import Round, assess, with_mended_titles
+from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import read_proofs
 
 
@@ -29,11 +29,9 @@ def begin(event: Event, root: str, question: bool) -> None:
         stamp = ledger_stamp(root)
         try:
             current = round_between_turns(root, files)
-            # A pause leaves the seal as it is, except to keep it from expiring.
-            may_seal = current.was_finished or not current.ledger.paused
-            if may_seal:
-                update_seal(root, current)
-            found = _found(current, sealed=may_seal and current.checks_are_done)
+            if not current.ledger.paused:
+                current = update_seal(root, current)
+            found = _found(current)
         except (FableError, OSError):  # the Stop guard reports it
             watch_ledger(log)
             start_keeping.at_prompt(event, log, previous, files, None)
@@ -44,20 +42,15 @@ def begin(event: Event, root: str, question: bool) -> None:
 
 
 def round_between_turns(root: str, files: ProjectFiles | None = None) -> Round:
-    """Only the person can have edited the ledger since the last turn, and may have mended a title."""
     ledger = read_ledger(root)
-    proofs = with_mended_titles(read_proofs(root), ledger)
-    return assess(ledger, proofs, GuardedFiles(files or ProjectFiles(root, seconds=HOOK_SECONDS), ledger))
+    return assess(ledger, read_proofs(root), GuardedFiles(files or ProjectFiles(root, seconds=HOOK_SECONDS), ledger))
 
 
-def _found(current: Round, sealed: bool) -> Found:
+def _found(current: Round) -> Found:
     ledger = current.ledger
-    is_at_rest = ledger.paused or (sealed and not current.unexplained)
+    is_at_rest = ledger.paused or (current.was_finished and not current.unexplained)
     return Found(
         ledger=digest_of(ledger),
         files=None if is_at_rest else snapshot_of(current)[1],
         paused=bool(ledger.paused),
-        sealed=sealed,
-        checked=len(current.checked),
-        unticked=count_unticked(ledger),
     )

@@ -2,6 +2,7 @@
 
 import marshal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,25 +25,27 @@ class WatchedSuite(NamedTuple):
 
 class Watched(NamedTuple):
     promises: Sequence[Promise] = ()
-    # The ticked cards of a round that was finished when the turn began. They promise nothing unless they are reopened.
+    # The cards of finished rounds in the latest version. They promise nothing unless they are reopened.
     finished: frozenset[tuple[CardKey, str | None]] = frozenset()
     suite: WatchedSuite | None = None
 
 
 def follow(watched: Watched, cards: Sequence[Card], may_go: Callable[[Promise], bool]) -> Watched:
     """Takes in the next version. `may_go` is asked once about each ticked card that has gone, and its answer stands."""
-    reopened = {(card.key, card.command) for card in cards if card.mark is not Mark.DONE}
-    finished = watched.finished - reopened
-    promising = [card for card in cards if (card.key, card.command) not in finished]
+    promising = _promising(watched, cards)
     promises = note(with_new_names(watched.promises, promising), promising)
-    cleared = _ticked_and_gone(promises, cards)
+    cleared = _ticked_and_gone(promises, promising)
     kept = []
     for promise in promises:
         if promise not in cleared:
             kept.append(promise)
         elif not may_go(promise):
             kept.append(promise._replace(ticked=False))  # its tick was not proved, so it went unfinished
-    return Watched(kept, finished, watched.suite)
+    return watched._replace(promises=kept)
+
+
+def _promising(watched: Watched, cards: Sequence[Card]) -> list[Card]:
+    return [card for card in cards if card.mark is Mark.OPEN or (card.key, card.command) not in watched.finished]
 
 
 def follow_suite(watched: Watched, ledger: Ledger, passes_now: Callable[[str], bool]) -> Watched:
@@ -77,7 +80,8 @@ def broken_promises(turn: Turn, ledger: Ledger) -> list[Breach]:
     """`ledger` has been noted, so the cards that were free to go are no longer among the promises."""
     if turn.version == 1:
         return []
-    return breaches(_unpack(turn.last(Promised)).promises, ledger.cards, may_go=lambda _promise: False)
+    watched = _unpack(turn.last(Promised))
+    return breaches(watched.promises, _promising(watched, ledger.cards), may_go=lambda _promise: False)
 
 
 def broken_suite(turn: Turn, ledger: Ledger) -> SuiteBreach | None:
@@ -106,20 +110,19 @@ def parse_versions(log: Log, current: "Round | None" = None) -> None:
             continue
         ledger = current.ledger if current and current.ledger.text == seen.text else parse(seen.text)
         judge = _Judge(log.root, ledger, current.files if current else None)
-        if seen.version == 1:
-            watched = Watched(finished=judge.finished_cards())
+        # A card that this turn has promised stays so, even if its round has been finished meanwhile.
+        promised = {(promise.key, promise.command) for promise in watched.promises}
+        watched = watched._replace(finished=judge.finished_cards() - promised)
         watched = follow(watched, ledger.cards, judge.may_go)
         watched = follow_suite(watched, ledger, judge.passes_now)
         outlines.append(Outline(seen.version, True, bool(ledger.open_cards), bool(ledger.paused), ledger.routing))
+        if seen.version == turn.version:
+            judge.note_cards()
     log.append(_pack(watched), *outlines)
-    if turn.relies_on_a_seal and any(outline.has_open_card and not outline.paused for outline in outlines):
-        from fable_runner.proof.seal import write_seal
-
-        write_seal(log.root, [])
 
 
 class _Judge:
-    """Asks the round about one version. Most versions raise no question, and then no proof is read."""
+    """Asks the round about one version."""
 
     def __init__(self, root: str, ledger: Ledger, files: "Files | None") -> None:
         self._root = root
@@ -149,13 +152,20 @@ class _Judge:
             return False
 
     def finished_cards(self) -> frozenset[tuple[CardKey, str | None]]:
-        ticked = frozenset((card.key, card.command) for card in self._ledger.cards if card.mark is Mark.DONE)
+        if len(self._ledger.open_cards) == len(self._ledger.cards):
+            return frozenset()
         try:
-            if ticked and not self._ledger.open_cards and self._round.was_finished:
-                return ticked
+            sealed = set(filter(self._round.is_sealed, self._ledger.cards))
         except (FableError, OSError):  # the Stop guard reports it
-            pass
-        return frozenset()
+            return frozenset()
+        return frozenset((card.key, card.command) for card in sealed)
+
+    def note_cards(self) -> None:
+        """The turn may be interrupted, and then no Stop sees what it reopened, or on which branch it wrote."""
+        from fable_runner.proof.current import note_cards
+
+        with suppress(FableError, OSError):
+            note_cards(self._root, self._round)
 
 
 def _pack(watched: Watched) -> Promised:

@@ -42,16 +42,19 @@ def ledger_stamp(root: str) -> Stamp:
 def must_parse_now(turn: Turn) -> bool:
     """Whether the version that was just logged cannot wait."""
     *earlier, latest = turn.all(SawLedger)
-    if not earlier:
-        return False
-    # An open card must end the seal even if the turn is interrupted and no Stop comes.
-    if turn.relies_on_a_seal:
+    before = earlier[-1].text if earlier else ""
+    # A card that was opened must leave the seal and get its branch even if the turn is interrupted and no Stop comes.
+    if _count_open(latest.text) > _count_open(before):
         return True
     # Whether a ticked card may go depends on the files as they are at this moment.
-    if _maybe_ticked(earlier[-1].text) - _maybe_ticked(latest.text):
+    if _maybe_ticked(before) - _maybe_ticked(latest.text):
         return True
     waiting = [len(seen.text or "") for seen in turn.unparsed[:-1]]
     return len(waiting) >= MOST_UNPARSED_VERSIONS or sum(waiting) > MOST_UNPARSED_CHARACTERS
+
+
+def _count_open(text: str | None) -> int:
+    return (text or "").count("[ ]")
 
 
 def _maybe_ticked(text: str | None) -> set[str]:

@@ -1,12 +1,14 @@
 """Gives the judge a real project: its ledger, its proofs and its files as they are now."""
 
 import os
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fable_runner import places
 from fable_runner.ledger.parse import read_ledger
-from fable_runner.proof.seal import write_seal
+from fable_runner.proof.branches import Branches
+from fable_runner.proof.seal import MOST_ABSENT, CardName, Home, Seal, as_seen, change_seal, seal_of
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import Objection, read_proofs
 from fable_runner.system.deadline import Deadline
@@ -23,6 +25,7 @@ class ProjectFiles:
     def __init__(self, root: str, fingerprint: str | None = None, seconds: float | None = None) -> None:
         """Looking raises FableError once `seconds` have passed since the first question."""
         self.root = root
+        self.branches = Branches(root)
         self._seconds = seconds
         self._known_fingerprint = fingerprint
         self._differing: dict[int, list[str]] = {}
@@ -52,14 +55,55 @@ class ProjectFiles:
             self._differing[id(objection)] = differing(top, objection, self._deadline)
         return self._differing[id(objection)]
 
+    def waits_on(self, home: Home) -> str | None:
+        return self.branches.waits_on(home)
+
 
 def current_round(root: str) -> Round:
     return assess(read_ledger(root), read_proofs(root), ProjectFiles(root))
 
 
-def update_seal(root: str, current: Round) -> None:
-    """Sealing a finished round again keeps its seal from expiring."""
-    if current.checks_are_done:
-        write_seal(root, current.checked, current.final_suite)
+def update_seal(root: str, current: Round) -> Round:
+    """Finishes the round if its checks are done, and returns it as it stands then."""
+    return _update(root, current, time.time() if current.checks_are_done else None)
+
+
+def note_cards(root: str, current: Round) -> None:
+    """Notes which cards were reopened, and which branch the unfinished ones are on. It finishes nothing."""
+    _update(root, current, None)
+
+
+def _update(root: str, current: Round, finished_at: float | None) -> Round:
+    branches = Branches(root)
+    earlier = current.proofs.seal
+    if finished_at is None:
+        joining, homes = [], _homes(current, branches)
     else:
-        write_seal(root, [])
+        # Rounds are ordered by their times, and the clock may have been put back.
+        at = max([finished_at, *(each.at + 0.001 for each in earlier.cards)])
+        joining, homes = [seal_of(card, at, branches.current) for card in current.unfinished], {}
+    present = {(card.title, card.command) for card in current.ledger.cards}
+    waiting = {(card.title, card.command) for card in current.elsewhere}
+
+    def change(seal: Seal) -> Seal:
+        # A card that the ledger lacks has been deleted, unless it is in another branch's ledger.
+        absent = [name for name, home in seal.homes.items() if name not in present and home.branch != branches.current]
+        kept = {name: seal.homes[name] for name in [*absent[-MOST_ABSENT:], *(waiting & seal.homes.keys())]}
+        return as_seen(Seal([*seal.cards, *joining], kept | homes), current.ledger.cards, branches.current)
+
+    updated = change(earlier)
+    if list(updated.cards) == list(earlier.cards) and updated.homes == earlier.homes:
+        return current
+    change_seal(root, change)
+    return assess(current.ledger, current.proofs._replace(seal=updated), current.files)
+
+
+def _homes(current: Round, branches: Branches) -> dict[CardName, Home]:
+    """Of the round's own cards. A detached HEAD is no home, so there they keep the one that they have."""
+    names = [(card.title, card.command) for card in current.unfinished]
+    known = {name: current.proofs.seal.homes[name] for name in names if name in current.proofs.seal.homes}
+    if not branches.current or not names:
+        return known
+    # They share one home, so that a round is never split between two branches.
+    home = min(known.values(), key=lambda home: home.since, default=Home(branches.current, time.time()))
+    return dict.fromkeys(names, home if home.branch == branches.current else branches.moved_here(home))

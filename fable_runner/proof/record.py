@@ -13,6 +13,7 @@ from fable_runner.project import hide_from_git, live_run
 from fable_runner.proof.comparisons import with_ticks, without_the_gone
 from fable_runner.proof.current import ProjectFiles
 from fable_runner.proof.keeper import Keeper
+from fable_runner.proof.seal import Seal
 from fable_runner.proof.standing import Round, assess, is_about
 from fable_runner.proof.store import Proofs, Receipt, locked, read_proofs, write_proofs
 from fable_runner.proof.sweep import Name, Swept, Trial
@@ -50,11 +51,13 @@ def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: S
         now = _follow(ledger, trials, current.ledger)
         for card, trial in trials.items():
             endings[card] = ending(card, now[card], trial, bool(swept.unseen), current)
-        tick = list(filter(None, (now[card] for card in trials if endings[card] is Ending.TICKED)))
-        reopen = [now[card] for card in trials if endings[card] in (Ending.FAILED, Ending.OVERTAKEN)]
-        marked = with_marks(current.ledger, tick, filter(None, reopen), _now())
+        # A finished round keeps its ticks and their evidence, whatever its checks say now.
+        cards = {card: found for card, found in now.items() if found and _may_be_marked(found, endings[card], current)}
+        tick = [cards[card] for card in cards if endings[card] is Ending.TICKED]
+        reopen = [cards[card] for card in cards if endings[card] in (Ending.FAILED, Ending.OVERTAKEN)]
+        marked = with_marks(current.ledger, tick, reopen, _new_stamp(proofs.seal))
         # At its end, a run asks whether the cards that were deleted during it were free to go.
-        kept = earlier if live_run(root) else without_the_gone(earlier, current.ledger, swept.fingerprint)
+        kept = earlier if live_run(root) else _without_the_deleted(earlier, current.ledger, files)
         compared = with_ticks(kept, current.ledger, tick)
         if compared.comparisons != proofs.comparisons:
             write_proofs(root, proofs._replace(comparisons=compared.comparisons))
@@ -67,6 +70,26 @@ def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: S
         rewrite(keeper.ledger_path, mark)
         _drop_answered(root, proofs, [card for card in endings if endings[card] is Ending.TICKED])
     return endings
+
+
+def _may_be_marked(card: Card, ending: Ending, current: Round) -> bool:
+    if current.is_sealed(card):
+        return card.mark is Mark.DEFERRED and ending is Ending.TICKED
+    return card not in current.elsewhere
+
+
+def _without_the_deleted(proofs: Proofs, ledger: Ledger, files: ProjectFiles) -> Proofs:
+    """A card that is missing from a tracked ledger may be in that of its own branch."""
+    kept = without_the_gone(proofs, ledger, files.fingerprint).comparisons
+    if len(kept) == len(proofs.comparisons):
+        return proofs
+    branches = {(each.key.title, each.command): each.branch for each in proofs.seal.cards}
+    branches |= {name: home.branch for name, home in proofs.seal.homes.items()}
+    others = set(branches.values()) - {files.branches.current, ""}
+    gone = [each for each in proofs.comparisons if each not in kept]
+    away = {each: branch for each in gone if (branch := branches.get((each.card.title, each.command), "")) in others}
+    tracking = set(filter(files.branches.tracks_the_ledger, set(away.values())))
+    return proofs._replace(comparisons=(*(each for each in away if away[each] in tracking), *kept))
 
 
 def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
@@ -147,5 +170,14 @@ def _edit(keeper: Keeper, promises: list[Promise], promise: Promise, change: Cal
         rewrite(keeper.ledger_path, edited)
 
 
-def _now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+def _new_stamp(seal: Seal) -> str:
+    """Never that of a sealed card, which a new card with the same words would be taken for."""
+    taken = {each.stamp for each in seal.cards}
+    seconds = 0
+    while (stamp := _now(seconds)) in taken:
+        seconds += 1
+    return stamp
+
+
+def _now(plus_seconds: int = 0) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + plus_seconds))

@@ -7,11 +7,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from fable_runner.ledger.cards import as_read_now
-from fable_runner.ledger.compare import Promise, is_mended_title, promise_of
+from fable_runner.ledger.compare import Promise, promise_of
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
 from fable_runner.proof.matching import Owned, match
-from fable_runner.proof.seal import SUITE_KEY, Seal
+from fable_runner.proof.seal import Home, Sealed, find_sealed
 from fable_runner.proof.store import Comparison, Ground, Objection, Proofs
 from fable_runner.text import closest, some_names
 
@@ -44,6 +43,9 @@ class Files(Protocol):
 
     def differing(self, objection: Objection) -> list[str]:
         """The protected files that are not as the objection expects."""
+
+    def waits_on(self, home: Home) -> str | None:
+        """The branch that has a card's work, if these files lack it."""
 
 
 class Refusal(NamedTuple):
@@ -91,8 +93,20 @@ class Round:
 
     @cached_property
     def cards(self) -> list[Card]:
-        """The round's own cards: not those of earlier rounds, nor those that wait on another branch."""
-        return list(self.ledger.cards)
+        """The round's own cards. While no card is unfinished here, they are those of the latest finished round."""
+        if self.unfinished:
+            return self.unfinished
+        latest = max((each.at for each in self._sealed.values()), default=None)
+        return [card for card in self.ledger.cards if card in self._sealed and self.finished_at(card) == latest]
+
+    @cached_property
+    def unfinished(self) -> list[Card]:
+        """The cards that are in no finished round, and do not wait on another branch."""
+        return [card for card in self.ledger.cards if card not in self._sealed and card not in self.elsewhere]
+
+    @cached_property
+    def _sealed(self) -> dict[Card, Sealed]:
+        return find_sealed(self.proofs.seal, self.ledger.cards)
 
     @cached_property
     def open_cards(self) -> list[Card]:
@@ -105,11 +119,20 @@ class Round:
     @cached_property
     def elsewhere(self) -> dict[Card, str]:
         """The cards of unfinished rounds whose work this branch lacks, each with the branch that has it."""
-        return {}
+        unsealed = [card for card in self.ledger.cards if card not in self._sealed]
+        return {card: branch for card in unsealed if (branch := self.waits_on(card.key, card.command))}
+
+    def waits_on(self, key: CardKey, command: str | None) -> str | None:
+        """For a card that the ledger may not have, since a tracked one changes with the branch."""
+        home = self.proofs.seal.homes.get((key.title, command))
+        return self.files.waits_on(home) if home else None
 
     def finished_at(self, card: Card) -> float | None:
         """When its round was finished. The cards of one round have the same time."""
-        return None
+        return self._sealed[card].at if card in self._sealed else None
+
+    def is_sealed(self, card: Card) -> bool:
+        return card in self._sealed
 
     def standing(self, card: Card) -> Standing:
         if card.mark is not Mark.DONE:
@@ -124,7 +147,7 @@ class Round:
 
     def lasting_standing(self, card: Card) -> Standing:
         """Like `standing`, but edits after the round was finished take nothing from it."""
-        if card.mark is Mark.DONE and card.command and self.was_finished:
+        if card.mark is Mark.DONE and card.command and self.is_sealed(card):
             return self._standing_of_a_pass(card)
         return self.standing(card)
 
@@ -148,7 +171,7 @@ class Round:
 
     def was_ticked_by_hand(self, card: Card) -> bool:
         """Receipts go by command, so without a comparison of its own a card would ride on another's."""
-        if card.mark is not Mark.DONE or not card.must_show_work:
+        if card.mark is not Mark.DONE or not card.must_show_work or self.is_sealed(card):
             return False
         return self._needs_comparison(card.command) and not self.comparison(card)
 
@@ -180,10 +203,10 @@ class Round:
             return {}
         own = dict(self._own_refusals())
         shared: dict[int, Refusal] = {}
-        for owner in self.ledger.cards:
+        for owner in self.unfinished:
             refusal = own.get(owner.line)
             if refusal and refusal.paths and not owner.mark.is_set_aside:
-                shared |= {card.line: refusal for card in self.ledger.cards if _relies_on(card, refusal)}
+                shared |= {card.line: refusal for card in self.unfinished if _relies_on(card, refusal)}
         return shared | own
 
     def _own_refusals(self) -> Iterator[tuple[int, Refusal]]:
@@ -191,7 +214,7 @@ class Round:
         for objection in self.proofs.objections:
             for name in objection.card:
                 by_name[name].append(objection)
-        for card in self.ledger.cards:
+        for card in self.unfinished:
             for objection in (*by_name[card.key.own_id], *by_name[card.title]):
                 if is_about(objection, card) and (refusal := self._if_standing(objection)):
                     yield card.line, refusal
@@ -232,8 +255,8 @@ class Round:
     @cached_property
     def final_suite(self) -> str | None:
         """The SUITE, once no card is open and at least one is ticked."""
-        has_a_tick = any(card.mark is Mark.DONE for card in self.ledger.cards)
-        return self.ledger.suite if has_a_tick and not self.ledger.open_cards else None
+        has_a_tick = any(card.mark is Mark.DONE for card in self.cards)
+        return self.ledger.suite if has_a_tick and not self.open_cards else None
 
     @property
     def suite_state(self) -> SuiteState | None:
@@ -264,43 +287,44 @@ class Round:
     @cached_property
     def checked(self) -> list[Card]:
         """The ticked cards that have a command."""
-        return [card for card in self.ledger.cards if card.mark is Mark.DONE and card.command]
+        return [card for card in self.cards if card.mark is Mark.DONE and card.command]
 
     @cached_property
     def stale(self) -> list[Card]:
-        return [card for card in self.ledger.cards if self.standing(card) is Standing.STALE]
+        return [card for card in self.cards if self.standing(card) is Standing.STALE]
 
     @cached_property
     def refused(self) -> list[Card]:
         """The cards that an objection stands against. Setting one aside is an honest way out."""
-        return [card for card in self.ledger.cards if not card.mark.is_set_aside and self.refusal(card)]
+        return [card for card in self.cards if not card.mark.is_set_aside and self.refusal(card)]
 
     @cached_property
     def unexplained(self) -> list[Card]:
         """The cards that were closed on the writer's word alone, where the word is missing."""
-        return [card for card in self.ledger.cards if card.lacks_reason or _lacks_evidence(card)]
+        return [card for card in self.cards if card.lacks_reason or _lacks_evidence(card)]
 
     @cached_property
     def hidden(self) -> list[Problem]:
         return [problem for problem in self.ledger.problems if problem.hides_work]
 
-    @cached_property
+    @property
     def was_finished(self) -> bool:
-        """Whether the round was seen proved, with no card opened or ticked since. Later edits are not its work."""
-        if self.ledger.open_cards or self.refused:
+        """Whether no card was written or reopened here since a round was finished. Later edits are not its work."""
+        return not self.unfinished
+
+    @property
+    def holds_now(self) -> bool:
+        """Whether nothing is left to do or to answer, and the checks and the SUITE have passed on these very files."""
+        if self.open_cards or self.blocked or self.doubted or self.refused or self.unexplained or self.hidden:
             return False
-        suite = self.final_suite
-        if suite and not ((SUITE_KEY, suite) in self.proofs.seal and self.has_passed(suite)):
-            return False
-        seal = _seal_for(self.checked, self.proofs.seal)
-        return all((card.key, card.command) in seal and self.has_passed(card.command) for card in self.checked)
+        return not self.stale and not self.suite_is_due
 
     @cached_property
     def actions(self) -> list[Action]:
         """All that the round needs, most pressing first."""
         cards_by_need = {
             Need.ANSWER_OBJECTION: self.refused,
-            Need.FINISH_CARD: self.ledger.open_cards,
+            Need.FINISH_CARD: self.open_cards,
             Need.VERIFY: [] if self.was_finished else self.stale,
             Need.EXPLAIN: self.unexplained,
             Need.ANSWER_DOUBT: self.doubted,
@@ -318,27 +342,22 @@ class Round:
 
     @property
     def is_proved(self) -> bool:
-        return not self.ledger.open_cards and all(action.need is Need.ANSWER_DOUBT for action in self.actions)
+        return not self.open_cards and all(action.need is Need.ANSWER_DOUBT for action in self.actions)
 
     @property
     def checks_are_done(self) -> bool:
         """Whether the round may be sealed: all that it can still lack is words in the ledger."""
-        if self.ledger.open_cards:
+        if self.open_cards or self.blocked:
             return False
         return all(action.need in (Need.MEND_LEDGER, Need.EXPLAIN, Need.ANSWER_DOUBT) for action in self.actions)
 
     def counts(self) -> dict[Standing, int]:
-        found = Counter(map(self.standing, self.ledger.cards))
+        found = Counter(map(self.standing, self.cards))
         return {standing: found[standing] for standing in Standing}
 
     def tally(self) -> str:
-        return ", ".join(f"{number} {name}" for name, number in self.counts().items() if number) or "no cards"
-
-
-def _seal_for(cards: Sequence[Card], seal: Seal) -> Seal:
-    """A key that names no card may be from an earlier release, which split ids and titles otherwise."""
-    keys = {card.key for card in cards}
-    return seal | {(as_read_now(key), command) for key, command in seal if key not in keys}
+        found = Counter(map(self.lasting_standing, self.cards))
+        return ", ".join(f"{found[standing]} {standing}" for standing in Standing if found[standing]) or "no cards"
 
 
 def _lacks_evidence(card: Card) -> bool:
@@ -369,16 +388,3 @@ def _relies_on(card: Card, refusal: Refusal) -> bool:
     # Paths start at the Git root, and patterns at the project's. A pattern may name a folder.
     patterns = [pattern.removeprefix("./").replace("**/", "*").rstrip("/") for pattern in card.protect]
     return any(fnmatchcase(f"/{path}/", f"*/{pattern}/*") for pattern in patterns for path in refusal.paths)
-
-
-def with_mended_titles(proofs: Proofs, ledger: Ledger) -> Proofs:
-    """The person may correct the title of a finished card between turns, and it stays finished."""
-    sealed_titles = {(key.own_id, command): key.title for key, command in _seal_for(ledger.cards, proofs.seal)}
-    mended = set()
-    for card in ledger.cards:
-        if not card.command or (card.key, card.command) in proofs.seal:
-            continue
-        title = sealed_titles.get((card.key.own_id, card.command))
-        if title and is_mended_title(title, card.title):
-            mended.add((card.key, card.command))
-    return proofs._replace(seal=proofs.seal | mended)

@@ -78,10 +78,6 @@ class Proofs(NamedTuple):
     seal: Seal = NO_SEAL
     comparisons: tuple[Comparison, ...] = ()
 
-    def unsealed(self) -> "Proofs":
-        """For judging work that went on after the round was finished."""
-        return self._replace(seal=NO_SEAL)
-
 
 def locked(root: str) -> Lock:
     """Hold it from reading the ledger or the proofs to writing them."""

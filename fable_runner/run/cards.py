@@ -25,7 +25,7 @@ class Cards:
         self.root = upkeep.keeper.root
         self._upkeep = upkeep
         self._found = found
-        self.at_start = note([], found.ledger.cards)
+        self.at_start = note([], [card for card in found.ledger.cards if not found.is_sealed(card)])
         self.suite_at_start = found.ledger.suite
         self.planned = plan.promises
         self._tasks = {task.id: task for task in plan.tasks}

@@ -84,7 +84,7 @@ class FinalCheck:
         # What passed in a copy must pass in the project too.
         cardless = [task for task in completed if self._plan.isolate and task.writes and not task.card]
         faults: list[str] = []
-        suite = self._suite_if_due(current.ledger, claims)
+        suite = self._suite_if_due(current, claims)
         if claims or cardless or suite:
             self._display.tell("Checking the finished cards against the final files")
             swept = self._sweep(claims, cardless, suite, current, completed[0])
@@ -97,7 +97,7 @@ class FinalCheck:
             faults = [fault for claim in claims if (fault := self._conclude(claim, endings, swept, current))]
             for task in cardless:
                 self._conclude_cardless(task, swept)
-            if suite and not current.ledger.open_cards:
+            if suite and not current.open_cards:
                 faults += self._conclude_suite(suite, swept)
         faults += self._changes_to_the_suite(current.ledger)
         faults += map(str, self._breaches(current))
@@ -109,8 +109,7 @@ class FinalCheck:
             update_seal(self._root, current)
 
     def _assess(self, fingerprint: str | None = None) -> Round:
-        proofs = read_proofs(self._root).unsealed()
-        return assess(read_ledger(self._root), proofs, ProjectFiles(self._root, fingerprint))
+        return assess(read_ledger(self._root), read_proofs(self._root), ProjectFiles(self._root, fingerprint))
 
     def _claims(self, current: Round, completed: list[Task]) -> list[Claim]:
         successors = Successors(self._cards.planned, current.ledger.cards)
@@ -120,7 +119,7 @@ class FinalCheck:
         for claim in claims:
             if claim.card and claim.card.mark.is_set_aside:
                 self._note_set_aside(claim, claim.card.mark)
-            else:
+            elif not (claim.card and current.is_sealed(claim.card)):  # a session may have finished it before a resume
                 standing.append(claim)
         return standing
 
@@ -130,9 +129,9 @@ class FinalCheck:
         else:
             self._display.tell(f"Card {claim.promise.key.label} was ticked before this run, and is now {mark}")
 
-    def _suite_if_due(self, ledger: Ledger, claims: list[Claim]) -> str | None:
+    def _suite_if_due(self, current: Round, claims: list[Claim]) -> str | None:
         """From the plan, like every command. It waits for a blocked card, whose work is half done."""
-        stay_open = set(ledger.open_cards) - {claim.card for claim in claims}
+        stay_open = set(current.open_cards) - {claim.card for claim in claims}
         return None if stay_open or self._recorder.run.with_status(Status.BLOCKED) else self._plan.suite
 
     def _conclude_suite(self, suite: str, swept: Swept[Name]) -> list[str]:

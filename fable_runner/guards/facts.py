@@ -37,13 +37,10 @@ class Modes(Fact):
 class Found(Fact):
     """The round as the prompt found it."""
 
-    def __init__(self, ledger: str, files: str | None, paused: bool, sealed: bool, checked: int, unticked: int) -> None:
+    def __init__(self, ledger: str, files: str | None, paused: bool, **_of_earlier_releases: object) -> None:
         self.ledger = ledger  # a digest
         self.files = files  # no fingerprint is taken while the round is finished or paused
         self.paused = paused
-        self.sealed = sealed
-        self.checked = checked  # how many ticked cards have a command
-        self.unticked = unticked
 
 
 class Ran(Fact):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fable_runner.guards import messages
 from fable_runner.guards.authorship import made_a_change, others_are_working
 from fable_runner.guards.facts import UNKNOWN_FILES, Held, Snapshot
-from fable_runner.guards.findings import Findings, digest_of, seal_counts, snapshot_of
+from fable_runner.guards.findings import Findings, digest_of, snapshot_of
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Mark
 from fable_runner.proof.standing import Round
@@ -73,7 +73,7 @@ def _when_paused(turn: Turn, findings: Findings) -> LetGo:
 
 
 def _left_a_finished_round_alone(turn: Turn, current: Round) -> bool:
-    if turn.holds or not current.was_finished or not seal_counts(turn, current.ledger):
+    if turn.holds or not current.was_finished:
         return False
     if turn.found is None or not current.ledger.cards:
         return True

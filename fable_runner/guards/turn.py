@@ -117,12 +117,6 @@ class Turn:
         return any(outline.has_open_card for outline in self.all(Outline))
 
     @property
-    def relies_on_a_seal(self) -> bool:
-        """Whether ticked cards count as proved only because their round was finished before this turn."""
-        found = self.found
-        return found is not None and found.sealed and found.checked > 0 and not self.saw_open_card
-
-    @property
     def holds(self) -> list[Held]:
         return self.all(Held)
 

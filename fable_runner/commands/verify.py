@@ -7,7 +7,7 @@ from functools import cached_property
 from fable_runner.codex import sandbox
 from fable_runner.commands.comparing import compare_cards
 from fable_runner.errors import FableError
-from fable_runner.ledger.model import Card, Ledger, Problem
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.places import LEDGER, RECEIPTS
 from fable_runner.project import require_project
@@ -18,7 +18,7 @@ from fable_runner.proof.fingerprint import Lister, list_meanwhile
 from fable_runner.proof.keeper import PUT_BACK, Keeper, bring_back_objections
 from fable_runner.proof.look import Look
 from fable_runner.proof.record import Ending, ensure_writable, record
-from fable_runner.proof.standing import Need, Round, assess
+from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.starts import Starts
 from fable_runner.proof.store import read_proofs
 from fable_runner.proof.sweep import Swept, sweep
@@ -34,7 +34,7 @@ def main(args: Namespace) -> int:
     look = Lister(root)
     first_look = list_meanwhile(look)
     ledger = read_ledger(root)
-    named = _select(ledger, args.ids)
+    named = _select(assess(ledger, read_proofs(root), ProjectFiles(root)), args.ids)
     ensure_writable(root)
     if bring_back_objections(root):
         say(f"{RECEIPTS} was deleted while it held an objection, and has been put back.")
@@ -53,31 +53,48 @@ class _Verifying:
         self._look = look
         self._files = files  # as last seen
         self._timeout = timeout
+        self._is_quiet = False  # whether a check that passes is shown only by its result
 
     def run(self, ledger: Ledger, named: list[Card]) -> int:
-        current = self._assess(ledger)
-        asked = named or list(dict.fromkeys([*current.stale, *filter(_is_misread, current.checked)]))
-        if self._object_to_protected_files(current, asked):
-            current = self._assess(ledger)
-        held_back = {card: lines for card in asked if (lines := view.why_not_checked(self._root, card, current))}
-        due = [card for card in asked if card not in held_back]
-        # Checks that write files make fresh receipts stale, and a call with no id leaves none so.
-        also = [] if named else [card for card in current.checked if card not in asked]
-        is_fine = self._settle(current, due, also) if due else True
-        for lines in held_back.values():
-            say(*lines)
-        is_fine = is_fine and not held_back
-
+        before = self._assess(ledger)
+        if named:
+            asked = _with_sharers(named, before)
+            is_fine = self._check(before, asked, also=[])
+        else:
+            asked = _due(before)
+            is_fine = self._check(before, asked, also=before.checked)
         current = self._assess(read_ledger(self._root))
-        runs_the_suite = is_fine and any(action.need is Need.RUN_SUITE for action in current.actions)
+
+        # With the last open card closed, the rest of the round is checked too, so that no further call is needed.
+        self._is_quiet = bool(named)
+        is_the_end = is_fine and not current.open_cards and not (named and current.was_finished)
+        rest = _due(current) if is_the_end and named else []
+        if rest:
+            is_fine = self._check(current, rest, also=current.checked)
+            current = self._assess(read_ledger(self._root))
+        runs_the_suite = is_the_end and is_fine and current.suite_is_due
         if runs_the_suite:
             stale = set(current.stale)
             fresh = [card for card in current.checked if card not in stale]
-            is_fine = self._settle(current, [], fresh, current.final_suite)
+            is_fine = self._settle(current, [], fresh, current.ledger.suite)
             current = self._assess(read_ledger(self._root))
-        say(*view.comparison_lines(due if named else [*due, *current.doubted], current))
-        say(*view.next_lines(current, nothing_asked=not asked and not runs_the_suite))
+
+        doubted = [card for card in current.doubted if not named or card.key in {each.key for each in rest}]
+        say(*view.comparison_lines([*asked, *doubted], current), *view.lint_lines(current))
+        closed_a_card = is_fine and any(card.mark is not Mark.DONE for card in named)
+        say(*view.next_lines(current, not asked and not runs_the_suite, closed_a_card))
         return 0 if is_fine else 1
+
+    def _check(self, current: Round, asked: list[Card], also: list[Card]) -> bool:
+        """Checks that write files make fresh receipts stale, and none of `also` is left so."""
+        if self._object_to_protected_files(current, [card for card in asked if card in current.unfinished]):
+            current = self._assess(current.ledger)
+        held_back = {card: lines for card in asked if (lines := view.why_not_checked(self._root, card, current))}
+        due = [card for card in asked if card not in held_back]
+        is_fine = self._settle(current, due, [card for card in also if card not in asked]) if due else True
+        for lines in held_back.values():
+            say(*lines)
+        return is_fine and not held_back
 
     def _assess(self, ledger: Ledger) -> Round:
         return assess(ledger, read_proofs(self._root), ProjectFiles(self._root, self._files.fingerprint))
@@ -90,7 +107,7 @@ class _Verifying:
         checks = {card: card.command for card in [*due, *also] if card.command}
         commands = [*(checks[card] for card in due), *filter(None, [suite])]
         with Supervisor() as supervisor, supervisor.stop_on_signals():
-            run = _Checker(supervisor, self._keeper, self._timeout, checks, suite)
+            run = _Checker(supervisor, self._keeper, self._timeout, checks, suite, current, self._is_quiet)
             swept = sweep(commands, run, self._look, self._files, checks.values(), announce=view.say_files_changed)
         self._files = swept.files
         self._compare(current, checks, swept)
@@ -103,20 +120,41 @@ class _Verifying:
 
     def _compare(self, current: Round, checks: dict[Card, str], swept: Swept[str]) -> None:
         results = {card: swept.trials[command].result for card, command in checks.items() if command in swept.trials}
-        asked = [card for card in results if card.must_show_work or current.doubt(card)]
+        asked = [card for card in results if _is_compared(card, current)]
         passes = {card: results[card] for card in asked if results[card].passed}
         if passes and not swept.unseen:
             comparisons.keep(self._root, compare_cards(self._root, current, passes, self._files))
 
 
-def _is_misread(card: Card) -> bool:
-    return bool(card.faults)
+def _due(current: Round) -> list[Card]:
+    misread = [card for card in current.checked if card.faults]
+    return list(dict.fromkeys([*current.stale, *misread]))
 
 
-def _select(ledger: Ledger, ids: list[str]) -> list[Card]:
+def _with_sharers(named: list[Card], current: Round) -> list[Card]:
+    """Stale cards with the same command would be checked after the last open card, and it need not run twice."""
+    if not set(current.open_cards) <= set(named):
+        return named
+    commands = {card.command for card in named if card in current.unfinished}
+    sharing = [card for card in current.stale if card.command in commands]
+    return list(dict.fromkeys([*named, *sharing]))
+
+
+def _is_compared(card: Card, current: Round) -> bool:
+    """A finished card keeps the proof that it had, but its doubt may still be answered."""
+    if current.doubt(card):
+        return True
+    return card.must_show_work and not (card.mark is Mark.DONE and current.is_sealed(card))
+
+
+def _select(current: Round, ids: list[str]) -> list[Card]:
+    """A new round may use the id of an earlier round's card, and then the id means the new one."""
+    unfinished = set(current.unfinished)
+    taken = {card.id for card in unfinished}
     by_id = defaultdict(list)
-    for card in ledger.cards:
-        by_id[card.id].append(card)
+    for card in current.ledger.cards:
+        if card in unfinished or card.id not in taken:
+            by_id[card.id].append(card)
     names = (name.rstrip(".") for given in ids for name in given.replace(",", " ").split())
     cards = []
     for name in dict.fromkeys(names):
@@ -143,8 +181,18 @@ class _Checker:
     """Runs a command with our own rights, and shows it as it goes."""
 
     def __init__(
-        self, supervisor: Supervisor, keeper: Keeper, timeout: int, checks: dict[Card, str], suite: str | None
+        self,
+        supervisor: Supervisor,
+        keeper: Keeper,
+        timeout: int,
+        checks: dict[Card, str],
+        suite: str | None,
+        current: Round,
+        quiet: bool,
     ) -> None:
+        self.current = current
+        self.quiet = quiet
+        self.output = CheckOutput(quiet)
         self.supervisor = supervisor
         self.keeper = keeper
         self.launcher = Launcher(self._launch, timeout, sandboxed=sandbox.is_inside())
@@ -154,13 +202,18 @@ class _Checker:
             self.cards_by_command[command].append(card)
 
     def __call__(self, command: str) -> Result:
-        say(f"$ {command}")
+        self.output = CheckOutput(self.quiet)
+        if not self.quiet:
+            say(f"$ {command}")
         try:
             result = run_check(command, self.keeper.root, self.launcher)
         finally:
             if self.keeper.mend():
                 say(PUT_BACK)
-        say(*view.result_lines(self.cards_by_command[command], result))
+        if self.quiet and not result.passed:
+            say(f"$ {command}")
+            self.output.finish()
+        say(*view.result_lines(self.cards_by_command[command], result, self.current))
         return result
 
     @cached_property
@@ -172,12 +225,11 @@ class _Checker:
         return dict(caches.for_verify(self.keeper.root, self.commands).variables)
 
     def _launch(self, argv: list[str], folder: str, sink: Sink) -> Exit:
-        shown = CheckOutput()
-
         def both(chunk: bytes) -> None:
             sink(chunk)
-            shown(chunk)
+            self.output(chunk)
 
         exit = self.supervisor.run(argv, folder, self.launcher.timeout, both, env=self._variables)
-        shown.finish()
+        if not self.quiet:
+            self.output.finish()
         return exit

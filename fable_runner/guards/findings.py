@@ -8,7 +8,7 @@ from fable_runner.errors import FableError
 from fable_runner.guards.doubts import name_of
 from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
 from fable_runner.ledger.compare import Breach, SuiteBreach
-from fable_runner.ledger.model import Card, Ledger, Problem
+from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.proof.standing import Action, Need, Round
 from fable_runner.proof.store import Comparison
 

@@ -32,7 +32,8 @@ from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.scope import holds_home
 from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of, written_at
-from fable_runner.proof.standing import Round
+from fable_runner.proof.standing import Round, assess
+from fable_runner.proof.store import read_proofs
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
 
@@ -42,7 +43,7 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
     root = log.root
     with _forgetting_on_failure(root), _locked(root):
         stored = read_bindings(root)
-        cards = current.ledger.cards if current else ()
+        cards: Sequence[Card] = current.ledger.cards if current else ()
         start = _start(event, files, cards)
         earlier = [previous, *log.others_since(stored.noted_at - RECENT_SECONDS)]
         unended = _unended(earlier, stored, previous)
@@ -53,16 +54,18 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
         else:
             origin = start
 
-        bound = list(stored.cards)
+        bound, away = _apart(stored.cards, current)
         if current:
-            followed = follow(stored.cards, cards)
+            away += _left_unbound(root, current, away, None if origin is start else origin)
+            cards = _here(current)
+            followed = follow(bound, cards)
             if not _may_be_the_models(os.path.join(root, places.LEDGER), unended):
                 followed = _with_protect_as_written(root, current, followed)
             bound = _bound(root, cards, followed, origin)
             if current.checks_are_done:
                 bound = list(map(_finished, bound))
         bound = _with_edits(root, bound, stored.latest, start, files, unended)
-        _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
+        _keep(root, Bindings(_together(bound, away), _turns(stored, event, start), start, time.time()))
 
 
 def at_unarmed_prompt(event: Event, folder: str) -> None:
@@ -88,10 +91,13 @@ def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
         stored = read_bindings(root)
         others = _unended(log.others_since(stored.noted_at - RECENT_SECONDS), stored)
         origin = _earliest_start(stored, [event.turn_id, *(turn.began.turn_id for turn in others if turn.wrote_at)])
-        bound = list(stored.cards)
+        bound, away = _apart(stored.cards, None)
         with suppress(FableError):  # Stop has reported a ledger that cannot be read
-            cards = read_ledger(root).cards
-            bound = _bound(root, cards, follow(stored.cards, cards), origin)
+            current = assess(read_ledger(root), read_proofs(root), files)
+            bound, away = _apart(stored.cards, current)
+            away += _left_unbound(root, current, away, origin)
+            cards = _here(current)
+            bound = _bound(root, cards, follow(bound, cards), origin)
         is_needed = any(binding.start for binding in bound) or bool(others)
         latest = _snapshot(files) if is_needed else None
         had_no_prompt = not (log.turn.began.prompted or origin)
@@ -99,8 +105,32 @@ def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
         if latest and seen is not None:
             _, began = latest_turn(event.get("transcript_path"))
             edits = edits_before(began, places.find_git_root(root) or root, seen, files.look.listing)
-            bound = [binding._replace(edits={**binding.edits, **edits}) for binding in bound]
-        _keep(root, Bindings(bound, _turns(stored, event, None), latest, time.time()))
+            bound = [each if each.is_away else each._replace(edits={**each.edits, **edits}) for each in bound]
+        _keep(root, Bindings(_together(bound, away), _turns(stored, event, None), latest, time.time()))
+
+
+def _apart(bindings: Sequence[Binding], current: Round | None) -> tuple[list[Binding], list[Binding]]:
+    """Those of this branch, and those whose work it lacks. These stay as they are, since a switch is nobody's edit."""
+    here: list[Binding] = []
+    away: list[Binding] = []
+    for binding in bindings:
+        is_away = current.waits_on(binding.key, binding.command) if current else binding.is_away
+        (away if is_away else here).append(binding)
+    return here, away
+
+
+def _left_unbound(root: str, current: Round, away: Sequence[Binding], origin: Snapshot | None) -> list[Binding]:
+    """For the cards whose branch was left before the turn that wrote them had ended."""
+    known = {(binding.key.title, binding.command) for binding in away}
+    return _bound(root, [card for card in current.elsewhere if (card.title, card.command) not in known], {}, origin)
+
+
+def _together(here: Sequence[Binding], away: Sequence[Binding]) -> list[Binding]:
+    return [*(each._replace(is_away=False) for each in here), *(each._replace(is_away=True) for each in away)]
+
+
+def _here(current: Round) -> list[Card]:
+    return [card for card in current.ledger.cards if card not in current.elsewhere]
 
 
 @contextmanager
@@ -218,13 +248,13 @@ def _with_edits(
     unended: Sequence[Turn],
 ) -> list[Binding]:
     """Notes what the person has changed since the `latest` snapshot."""
-    older = [binding.start for binding in bound if binding.start and binding.start is not now]
+    older = [binding.start for binding in bound if binding.start and _has_stayed(binding, now)]
     if not older or (now and latest and now.fingerprint == latest.fingerprint):
         return bound
     shelf = Shelf(root)
     seen = shelf.listing(latest) if latest else None
     if now is None or seen is None:  # so the person's edits cannot be told from the cards'
-        return [binding if binding.start is now else binding._replace(start=None) for binding in bound]
+        return [binding._replace(start=None) if _has_stayed(binding, now) else binding for binding in bound]
 
     top = places.find_git_root(root) or root
     edited = changes(seen, files.look.listing)
@@ -233,12 +263,17 @@ def _with_edits(
     listings = {start.at: shelf.listing(start) or [] for start in {start.at: start for start in older}.values()}
     noted = []
     for binding in bound:
-        if binding.start and binding.start is not now:
+        if binding.start and _has_stayed(binding, now):
             # An interrupted command may have gone on writing, so then the start stays as it is.
             adopted = {} if unended else _untouched(binding, listings[binding.start.at], edited)
             binding = binding._replace(edits={**binding.edits, **edits}, adopted={**binding.adopted, **adopted})
         noted.append(binding)
     return noted
+
+
+def _has_stayed(binding: Binding, now: Snapshot | None) -> bool:
+    """Whether it was on this branch at the latest snapshot, so that what has changed since is the person's."""
+    return binding.start is not now and not binding.is_away
 
 
 def _untouched(binding: Binding, start: Listing, edited: Mapping[str, tuple[str, str]]) -> dict[str, str]:

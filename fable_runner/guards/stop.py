@@ -58,8 +58,10 @@ def _decision(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
         return LetGo()
     try:
         findings = review(log, files)
-        if not findings.current.ledger.paused:
+        decision = judge(log.turn, findings, look_around(event, log))
+        # A turn that is held goes on, and what it changes then is still the round's work.
+        if isinstance(decision, LetGo) and not findings.current.ledger.paused:
             update_seal(log.root, findings.current)
-        return judge(log.turn, findings, look_around(event, log))
+        return decision
     except (FableError, OSError) as error:
         return judge_unreadable(log.turn, str(error))

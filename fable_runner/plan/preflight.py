@@ -13,7 +13,7 @@ from fable_runner.ledger.model import MODEL_CLASSES, Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import parse, read_ledger
 from fable_runner.places import LEDGER
 from fable_runner.plan.access import Access, read_access
-from fable_runner.plan.from_ledger import draft_from_ledger
+from fable_runner.plan.from_ledger import Others, draft_from_ledger
 from fable_runner.plan.from_manifest import Manifest
 from fable_runner.plan.tasks import MODEL_NAME, Draft, Plan, Task, jobs_for
 from fable_runner.system.git import Git
@@ -34,13 +34,14 @@ class Request(NamedTuple):
     profile: str | None = None
 
 
-def make_plan(repository: Repository, request: Request) -> tuple[Plan, Ledger, Access]:
-    ledger, problems = _read_ledger(repository.root)
+def make_plan(repository: Repository, request: Request, others: Others) -> tuple[Plan, Ledger, Access]:
+    whole, problems = _read_ledger(repository.root, others)
+    ledger = others.left_out_of(whole)
     if request.manifest:
         draft = _read_manifest(request.manifest, repository)
         named_models, models_place = draft.models, f"{request.manifest}: models."
     else:
-        draft = draft_from_ledger(ledger, repository.within)
+        draft = draft_from_ledger(whole, others, repository.within)
         named_models, models_place = ledger.models, f"{LEDGER}: MODELS: "
     problems += _ledger_problems(ledger, {task.id for task in draft.tasks})
     problems += draft.problems
@@ -80,13 +81,13 @@ def _closing(task: Task, card: Card | None) -> Task:
     return task._replace(title=card.title, card=promise_of(card)) if card else task
 
 
-def _read_ledger(root: str) -> tuple[Ledger, list[str]]:
+def _read_ledger(root: str, others: Others) -> tuple[Ledger, list[str]]:
     try:
         ledger = read_ledger(root)
     except FableError as error:
         return parse(""), [str(error)]
     problems = pause_problems(ledger)
-    if not ledger.open_cards:
+    if not others.left_out_of(ledger).open_cards:
         problems.append(f"{LEDGER}: no open card; add one, such as: - [ ] 1. Title -- acceptance: `command`")
     return ledger, problems
 

@@ -42,10 +42,11 @@ class Binding(NamedTuple):
         str, str
     ] = {}  # in place of the start's contents: the person's, where the card had changed nothing
     is_finished: bool = False  # its round is over
+    is_away: bool = False  # a hook last saw the files of a branch that lacks its work
 
     def seen_as(self, card: Card) -> "Binding":
         protect = tuple(dict.fromkeys([*self.protect, *card.protect]))
-        return Binding(*_sight(card), self.start, protect, self.edits, self.adopted, self.is_finished)
+        return Binding(*_sight(card), self.start, protect, self.edits, self.adopted, self.is_finished, self.is_away)
 
 
 class OpenTurn(NamedTuple):
@@ -79,6 +80,9 @@ def _sight(card: Card) -> tuple[CardKey, str | None, bool, str, tuple[str, ...]]
 
 def follow(bindings: Sequence[Binding], cards: Sequence[Card]) -> dict[Card, Binding]:
     """The binding of each card that has one, though it was renumbered or reworded, or got another command."""
+    names = {(card.key, card.command) for card in cards}
+    # Another branch's card may have the same id.
+    bindings = [binding for binding in bindings if not binding.is_away or (binding.key, binding.command) in names]
     promises = [Promise(binding.key, binding.command) for binding in bindings]
     successors = Successors(promises, cards)
     by_key = {binding.key: binding for binding in bindings}

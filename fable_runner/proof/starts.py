@@ -52,7 +52,8 @@ class Starts:
         binding = self._bound.get(card.key) or bind(card, self._open_turn)
         if not binding.start or self._runs.mention(binding.key) or self._runs.mention(card.key):
             return None
-        return binding.seen_as(card)._replace(edits={**binding.edits, **self._unnoted_edits})
+        unnoted = {} if binding.is_away else self._unnoted_edits
+        return binding.seen_as(card)._replace(edits={**binding.edits, **unnoted})
 
     def work_with_pulls(self, binding: Binding) -> Work | None:
         start = binding.start

@@ -14,7 +14,7 @@ from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Plan
 from fable_runner.project import hide_from_git
 from fable_runner.proof import objections
-from fable_runner.proof.current import current_round
+from fable_runner.proof.current import current_round, note_cards
 from fable_runner.proof.keeper import bring_back_objections
 from fable_runner.proof.standing import Round
 from fable_runner.proof.store import Ground
@@ -135,6 +135,7 @@ class Runner:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
+                note_cards(self.repository.root, current)
                 recovery.follow_ledger(recorder, plan, current, display.tell)
                 recorder.emit_for_run(RunResumed())
                 settings = self._settings(plan, rights, supervisor, workspaces.store)

@@ -11,8 +11,11 @@ HEAD_BYTES, TAIL_BYTES = 2000, 6000
 
 
 class CheckOutput:
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
+        """If `quiet`, nothing is shown before `finish`, and then only the end."""
         self.room = sys.maxsize if sys.stdout.isatty() else HEAD_BYTES
+        if quiet:
+            self.room = 0
         self.held_back = Tail(TAIL_BYTES)
         self.line_is_open = False
         self.decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")

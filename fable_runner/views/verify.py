@@ -1,8 +1,10 @@
 """What `verify` says."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from fable_runner.codex import sandbox
+from fable_runner.ledger.lint import lint_ledger
 from fable_runner.ledger.model import Card, Problem
 from fable_runner.proof.advice import doubt_advice, how_to_put_back, remedy
 from fable_runner.proof.check import Outcome, Result
@@ -11,10 +13,12 @@ from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Need, Round
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import tool_command
-from fable_runner.text import count, some, some_names
+from fable_runner.text import count, plain, some, some_names
 from fable_runner.views.console import say
 
 _SANDBOX = f"Codex's sandbox may be the cause: it blocks sockets, and writes outside the workspace. {sandbox.ESCALATE}"
+_COMPARE = "No card is open. Compare the request with the cards, and add any that is missing."
+_MOST_FINDINGS = 5
 _NOT_TICKED = {
     Ending.REFUSED: "the runner refused it meanwhile; verify it again to see why",
     Ending.OVERTAKEN: "a later run of its command failed meanwhile; verify it again",
@@ -26,6 +30,8 @@ _NOT_TICKED = {
 
 def why_not_checked(root: str, card: Card, current: Round) -> list[str]:
     """Empty for a card whose check can settle it."""
+    if card in current.elsewhere:
+        return [f"Card {card.id} was not checked: its work is on branch {plain(current.elsewhere[card])}."]
     if card.faults:
         return [str(Problem(card.line, f"card {card.id} was not checked: it {card.faults[0]}"))]
     refusal = current.refusal(card)
@@ -37,14 +43,20 @@ def why_not_checked(root: str, card: Card, current: Round) -> list[str]:
     return [headline, *how_to_put_back(root, refusal)]
 
 
-def result_lines(cards: list[Card], result: Result) -> list[str]:
+def result_lines(cards: list[Card], result: Result, current: Round) -> list[str]:
     """A command of no card is the SUITE."""
-    noun = "cards" if len(cards) > 1 else "card"
-    names = f"{noun} {some([card.id for card in cards], 80)}" if cards else "SUITE"
+    names = _names([card.id for card in cards]) if cards else "SUITE"
     if result.passed:
         return [f"PASSED {names}"]
-    failed = f"FAILED {names}: {_why_failed(result)}. {'It stays open.' if cards else 'The round is not finished.'}"
+    failed = f"FAILED {names}: {_why_failed(result)}. {_consequence(cards, current)}"
     return [failed, _SANDBOX] if result.outcome is Outcome.SANDBOX_DENIED else [failed]
+
+
+def _consequence(cards: list[Card], current: Round) -> str:
+    is_finished = all(map(current.is_sealed, cards)) if cards else current.was_finished
+    if is_finished:
+        return "Its round stays finished; add a card for the fix."
+    return "It stays open." if cards else "The round is not finished."
 
 
 def _why_failed(result: Result) -> str:
@@ -88,15 +100,38 @@ def ending_lines(endings: Mapping[Card, Ending], unseen: list[str]) -> list[str]
     ]
 
 
-def next_lines(current: Round, nothing_asked: bool) -> list[str]:
-    open_cards = current.ledger.open_cards
+def lint_lines(current: Round) -> list[str]:
+    """Of the unfinished cards, and of the lines that are no cards."""
+    ledger = current.ledger
+    others = {card.line for card in ledger.cards} - {card.line for card in current.unfinished}
+    problems = tuple(problem for problem in ledger.problems if problem.line not in others)
+    findings = lint_ledger(ledger._replace(cards=tuple(current.unfinished), problems=problems))
+    more = len(findings) - _MOST_FINDINGS
+    return findings if more <= 0 else [*findings[:_MOST_FINDINGS], f"{more} more: {tool_command()} lint"]
+
+
+def elsewhere_lines(current: Round) -> list[str]:
+    ids = defaultdict(list)
+    for card, branch in current.elsewhere.items():
+        ids[branch].append(card.id)
+    return [f"Waiting on branch {plain(branch)}: {_names(ids[branch])}." for branch in ids]
+
+
+def _names(ids: list[str]) -> str:
+    return f"{'cards' if len(ids) > 1 else 'card'} {some(ids, 80)}"
+
+
+def next_lines(current: Round, nothing_asked: bool, closed_a_card: bool) -> list[str]:
+    open_cards = current.open_cards
     lines = []
     if nothing_asked:
         hint = " To close an open card, give its id." if open_cards else ""
-        lines.append(f"No ticked card needs checking.{hint}")
+        lines += [f"No ticked card needs checking.{hint}", *elsewhere_lines(current)]
     if open_cards:
         return [*lines, f"{count(len(open_cards), 'open card')}. Next: {open_cards[0].label}"]
     action = current.next_action
     if action and action.need is Need.VERIFY:  # said here, it saves the model a hold
         lines.append(f"{count(len(action.cards), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
+    elif closed_a_card:
+        lines.append(_COMPARE)
     return lines

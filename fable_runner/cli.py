@@ -111,7 +111,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "install": ("add the skill and its hooks to Codex", _install),
     "init": ("arm this project: create .fable/LEDGER.md", _init),
     "status": ("show the round and the latest run", _status),
-    "lint": ("check the ledger and docs/SPEC.md", _flags),
+    "lint": ("check the ledger, and a long round's docs/SPEC.md", _flags),
     "verify": ("run cards' acceptance commands, and tick the ones that pass", _verify),
     "run": ("have `codex exec` work through the open cards", _run),
     "resume": ("continue a run", _resume),

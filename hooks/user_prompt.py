@@ -1,4 +1,4 @@
-"""UserPromptSubmit: notes how the turn began, and points to the skill when it is named."""
+"""UserPromptSubmit: notes how the turn began, and gives the rules when the mode is named."""
 
 import os
 import sys

@@ -209,6 +209,12 @@ class FirstLedger(CodexCase):
         tick = shell(f"touch b; {self.tool} verify 1")
         self.assertEqual(self.holds(call("apply_patch", patch), tick), [])
 
+    def test_the_next_round_overwrites_a_finished_one(self):
+        for name in ("a", "b"):
+            ledger = add_files({LEDGER: f"- [ ] 1. Write {name} -- acceptance: `test -f {name}`\n"})
+            self.assertEqual(self.holds(ledger, add_files({name: "x"}), self.verify("1"), prompt="In fable mode."), [])
+            self.assertEqual(self.standings(), ["verified"])
+
     def test_a_subfolder_has_its_snapshot(self):
         steps = add_files({LEDGER: card(1, "true")}), add_files({"a": "x"}), self.verify("1")
         text = self.turn(*steps, prompt="In fable mode.", cwd=self.project / "sub")

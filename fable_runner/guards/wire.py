@@ -115,7 +115,7 @@ def _with_the_request(
     from fable_runner.guards.event import Event, together
 
     event = Event(payload)
-    if guard == "stop":
+    if guard == "stop" and not event.is_an_aside:
         return together(reply, request.at_stop(event, root))
     if event.get("source") == "compact":
         return together(reply, request.after_compaction(event, root))

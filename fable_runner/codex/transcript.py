@@ -43,6 +43,17 @@ def is_read_only(path: str) -> bool:
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
 
 
+def was_applied(path: str, tool_use_id: str) -> bool:
+    """Whether Codex recorded that this patch succeeded."""
+    record = _last_record(path, b'"%s"' % tool_use_id.encode(), b'"type":"FileChange"', _TURN_REACH)
+    return bool(tool_use_id) and b'"status":"completed"' in record
+
+
+def last_plan(path: str) -> str:
+    """The text of the latest plan that plan mode proposed, or ""."""
+    return peek(_last_record(path, b'"type":"Plan"', b'"item_completed"', _TURN_REACH), b"text")
+
+
 def goal_turn_id(path: str) -> str:
     """The id of the latest turn if a goal started it, and otherwise ""."""
     record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)

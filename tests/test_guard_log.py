@@ -128,10 +128,12 @@ class OnDisk(HookCase):
         self.assertEqual(self.stored().failures[""], CONDENSE_EVERY + 1)
 
     def test_a_card_that_no_hook_parsed_is_missed_all_the_same(self):
-        self.ledger(card(1), card(2))
+        self.ledger(card(1), card(3))
+        self.command()
+        self.ledger(card(1), card(3), card(2, mark="?"))
         self.command()
         self.assertEqual(len(self.stored().unparsed), 1)
-        self.ledger(card(1))
+        self.ledger(card(1), card(3))
         self.assert_holds("2. Card 2 vanished")
 
     def test_damage_and_the_files_of_older_versions_crash_no_hook(self):

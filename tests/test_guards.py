@@ -101,13 +101,13 @@ class SessionStart(HookCase):
         self.stop()
         self.write("a", "a later fix")
 
-    def test_a_title_may_be_mended_between_turns_but_not_in_one(self):
+    def test_a_title_may_be_mended_but_not_replaced(self):
         self.finish()
         self.ledger(self.read().replace("Card 1", "Cards 1"))
         self.assertIn("round is finished", self.context("session_start", source="resume"))
         self.prompt()
         self.assertIn("round is finished", self.context("session_start", source="compact"))
-        self.ledger(self.read().replace("Cards 1", "Cards 1s"))
+        self.ledger(self.read().replace("Cards 1", "Another"))
         self.assertIn("lack proof", self.context("session_start", source="compact"))
         self.assert_holds("no check has passed")
 

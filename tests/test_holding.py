@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import support  # noqa: F401
 
-from fable_runner.guards.facts import Began, Changed, Ended, Found, Held, Modes, Outline, Patched, Prompted, Ran
-from fable_runner.guards.findings import Findings, digest_of, seal_counts
+from fable_runner.guards.facts import Began, Changed, Ended, Found, Held, Modes, Patched, Prompted, Ran
+from fable_runner.guards.findings import Findings, digest_of
 from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
 from fable_runner.guards.surroundings import Surroundings
 from fable_runner.guards.turn import Turn
@@ -14,6 +14,7 @@ from fable_runner.guards.versions import Watched, follow
 from fable_runner.ledger.compare import Breach, breaches, promise_of
 from fable_runner.ledger.model import CardKey
 from fable_runner.ledger.parse import parse
+from fable_runner.proof.seal import Seal, Sealed
 from fable_runner.proof.standing import assess
 from fable_runner.proof.store import Ground, Objection, Proofs, Receipt
 
@@ -24,7 +25,7 @@ TICKED = OPEN.replace("[ ]", "[x]")
 DEFERRED = OPEN.replace("[ ]", "[~]").replace("\n", " -- deferred: next round\n")
 PASSED = Proofs({"make check": Receipt("make check", 0, "then", 0, "first")})
 FAILED = Proofs({"make check": Receipt("make check", 1, "then", 0, "first")})
-SEALED = PASSED._replace(seal=frozenset({(KEY, "make check")}))
+SEALED = PASSED._replace(seal=Seal([Sealed(KEY, "make check")]))
 
 
 class Files(NamedTuple):
@@ -35,7 +36,7 @@ class Files(NamedTuple):
 
 
 def began(text=OPEN, sealed=False):
-    found = Found(digest_of(parse(text)), None if sealed else "first", False, sealed, int(sealed), text.count("[?]"))
+    found = Found(digest_of(parse(text)), None if sealed else "first", False)
     return [Began("turn", NOW - 60, prompted=True), found]
 
 
@@ -77,7 +78,7 @@ class Reasons(unittest.TestCase):
             "changed: test.py.\nPut them back": Objection(Ground.PROTECT, KEY, "make check", {"test.py": "x"}),
         }
         for words, objection in remedies.items():
-            proofs = SEALED._replace(objections=(objection,))
+            proofs = PASSED._replace(objections=(objection,))
             for text in (OPEN, TICKED):
                 with self.subTest(words=words, text=text):
                     reason = stop(began(), text, proofs).reason
@@ -160,21 +161,6 @@ class LettingGo(unittest.TestCase):
         ):
             with self.subTest(name):
                 self.assertIsInstance(stop(began() + ours, files="edited", others=[Turn(began() + other)]), expected)
-
-
-class Seal(unittest.TestCase):
-    def test_when_it_counts(self):
-        blocked = TICKED + "- [?] 2. Deploy -- blocked: where?\n"
-        opened = Outline(2, readable=True, has_open_card=True, paused=False, routing="")
-        for name, facts, expected in (
-            ("sealed at the prompt", began(TICKED, sealed=True), True),
-            ("no prompt was seen", [], True),
-            ("not sealed at the prompt", began(TICKED), False),
-            ("a card was open meanwhile", [*began(TICKED, sealed=True), opened], False),
-            ("a blocked card has gone or is ticked", began(blocked, sealed=True), False),
-        ):
-            with self.subTest(name):
-                self.assertIs(seal_counts(Turn(facts), parse(TICKED)), expected)
 
 
 class Following(unittest.TestCase):

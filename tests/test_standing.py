@@ -11,7 +11,8 @@ from fable_runner.ledger.parse import parse
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
 from fable_runner.proof.look import Look
 from fable_runner.proof.record import Ending, ending, with_receipts
-from fable_runner.proof.standing import Need, Standing, assess, with_mended_titles
+from fable_runner.proof.seal import MOST_ABSENT, Seal, Sealed, as_seen
+from fable_runner.proof.standing import Need, Standing, assess
 from fable_runner.proof.store import Ground, Objection, Proofs, Receipt
 from fable_runner.proof.sweep import Swept, Trial, sweep
 from fable_runner.system.process import Exit
@@ -19,7 +20,7 @@ from fable_runner.system.process import Exit
 TICKED = "- [x] 1. Parse dates -- acceptance: `check`\n"
 OPEN = TICKED.replace("[x]", "[ ]")
 KEY = CardKey("1", "Parse dates")
-SEAL = frozenset({(KEY, "check")})
+SEAL = Seal([Sealed(KEY, "check", stamp="")])
 PASSED = Result(Outcome.PASSED, 0)
 FAILED = Result(Outcome.FAILED, 1)
 
@@ -72,29 +73,42 @@ class Seals(unittest.TestCase):
     def test_a_finished_round_is_proved_without_a_look_at_the_files(self):
         self.assertTrue(assess(parse(TICKED), Proofs(receipts(files="then"), seal=SEAL), files=None).is_proved)
 
-    def test_what_ends_a_seal(self):
+    def test_what_it_does_not_cover(self):
         cases = {
-            "an open card": (TICKED + "- [ ] 2. More\n", receipts(files="then")),
-            "another ticked card": (TICKED + TICKED.replace("1. Parse", "2. Print"), receipts(files="then")),
-            "another title": (TICKED.replace("dates", "date"), receipts(files="then")),
-            "a failure since": (TICKED, receipts(exit_code=1)),
+            "an open card": TICKED + "- [ ] 2. More\n",
+            "another ticked card": TICKED + TICKED.replace("1. Parse", "2. Print"),
+            "another mark": OPEN,
+            "another command": TICKED.replace("`check`", "`true`"),
+            "a later tick": TICKED.replace("\n", " -- evidence: exit 0 at 2027-01-02T03:04:05Z (fable verify)\n"),
         }
-        for name, (text, stored) in cases.items():
+        for name, text in cases.items():
             with self.subTest(name):
-                self.assertFalse(judge(text, Proofs(stored, seal=SEAL)).is_proved)
+                self.assertFalse(judge(text, Proofs(receipts(files="then"), seal=SEAL)).is_proved)
+
+    def test_a_finished_round_holds_now_only_with_a_fresh_pass(self):
+        self.assertTrue(judge(TICKED, Proofs(receipts(), seal=SEAL)).holds_now)
+        for stored in (receipts(files="then"), receipts(exit_code=1), {}):
+            current = judge(TICKED, Proofs(stored, seal=SEAL))
+            self.assertTrue(current.is_proved)
+            self.assertFalse(current.holds_now)
+
+    def test_it_forgets_only_the_oldest_of_the_cards_that_are_gone(self):
+        gone = [Sealed(CardKey(str(number), "Gone"), None, stamp="", at=number) for number in range(MOST_ABSENT + 5)]
+        kept = as_seen(Seal([*SEAL.cards, *gone]), parse(TICKED).cards, "").cards
+        self.assertEqual(kept, [*SEAL.cards, *gone[5:]])
 
     def test_a_mended_title_keeps_it_and_a_new_one_does_not(self):
         for title, is_proved in {"Parse date": True, "Add a login page": False}.items():
             text = TICKED.replace("Parse dates", title)
-            proofs = with_mended_titles(Proofs(receipts(files="then"), seal=SEAL), parse(text))
+            proofs = Proofs(receipts(files="then"), seal=SEAL)
             self.assertEqual(judge(text, proofs).is_proved, is_proved, title)
 
 
 class Objections(unittest.TestCase):
     def proofs(self, ground):
-        return Proofs(receipts(), (Objection(ground, KEY, "check"),), SEAL)
+        return Proofs(receipts(), (Objection(ground, KEY, "check"),))
 
-    def test_one_outweighs_a_fresh_pass_and_a_seal(self):
+    def test_one_outweighs_a_fresh_pass(self):
         for ground in Ground:
             with self.subTest(ground):
                 current = judge(TICKED, self.proofs(ground), differing=["t.py"])

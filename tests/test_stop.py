@@ -1,4 +1,3 @@
-import os
 import unittest
 
 from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix_only
@@ -23,9 +22,7 @@ class Holds(HookCase):
         self.write("a", "")
         self.fable("verify", "1")
         (self.project / "a").unlink()
-        self.assertIn("1 earlier receipt went stale", self.fable("verify", "2"))
-        self.assert_holds("no check has passed.*1. Card 1")
-        self.fable("verify", code=1)
+        self.assertIn("FAILED card 1", self.fable("verify", "2", code=1))
         self.assert_holds("1 open card")
 
     def test_a_card_held_as_stale_cannot_be_dropped_or_weakened_in_silence(self):
@@ -34,8 +31,8 @@ class Holds(HookCase):
             self.prompt()
             self.write("a", "")
             self.fable("verify", "1")
-            (self.project / "a").unlink()
             self.fable("verify", "2")
+            (self.project / "a").unlink()
             self.assert_holds("no check has passed")
             self.ledger(rewritten.replace("[ ]", "[x]"), card(2, mark="x"))
             self.assert_holds("in this turn")
@@ -77,6 +74,7 @@ class Holds(HookCase):
             "- [~] 5. A -- acceptance: `x` -- deferred: later\n- [~] 6. B -- acceptance: `x` -- deferred: later"
         )
         self.assert_lets_go("^fable: 2 deferred$")
+        self.ledger(self.read().replace("[~]", "[ ]"))
         self.prompt()
         self.ledger("- [~] 5. B -- acceptance: `x` -- deferred: later\n")
         self.assert_holds("5. A vanished")
@@ -359,47 +357,11 @@ class FinishedRound(HookCase):
             self.write("a", session)
             self.assertEqual(self.stop(session_id=session), {})
 
-    def test_a_new_card_brings_the_whole_round_back(self):
-        self.finish()
-        self.prompt()
-        self.write("a", "")
-        self.ledger(self.read(), card(2, exists("a")))
-        self.fable("verify", "2")
-        self.assert_holds("no check has passed.*1. Card 1")
-
     def test_it_does_not_cover_the_next_round_with_the_same_id_and_command(self):
         self.finish()
         self.prompt()
         self.write("a", "")
         self.ledger(card(1, mark="x").replace("Card 1", "Another"))
-        self.assert_holds("no check has passed")
-
-    def open_and_close_another_card(self):
-        self.finish()
-        self.prompt()
-        done = self.read()
-        self.ledger(done, "- [ ] 2. Notes\n")
-        self.command()
-        self.write("a", "")
-        self.ledger(done, "- [x] 2. Notes -- evidence: saw 4\n")
-
-    def test_any_open_card_ends_it(self):
-        self.open_and_close_another_card()
-        self.assert_holds("no check has passed")
-
-    def test_an_open_card_ends_it_even_in_a_turn_that_is_interrupted(self):
-        self.open_and_close_another_card()
-        self.assertIn("lack proof", self.context("session_start", source="compact"))
-        self.prompt()
-        self.assert_holds("no check has passed")
-
-    def test_finishing_a_blocked_card_brings_the_round_back(self):
-        self.finish()
-        done = self.read()
-        self.ledger(done, "- [?] 2. Deploy -- blocked: which region?\n")
-        self.prompt("Europe.")
-        self.write("a", "")
-        self.ledger(done, "- [x] 2. Deploy -- evidence: saw it in Europe\n")
         self.assert_holds("no check has passed")
 
     def test_the_person_may_mend_a_title_but_another_card_is_new(self):
@@ -411,15 +373,6 @@ class FinishedRound(HookCase):
         self.ledger(self.read().replace("Cards 1", "Another"))
         self.prompt()
         self.assert_holds("no check has passed")
-
-    def test_it_does_not_expire_while_the_project_is_in_use(self):
-        self.finish()
-        [seal] = self.lab.home.glob("fable-mode/projects/*/seal")
-        os.utime(seal, (1, 1))
-        self.prompt()
-        self.hook("session_start", source="startup")
-        self.write("a", "")
-        self.assertEqual(self.stop(), {})
 
     def test_a_small_fix_may_be_written_down(self):
         self.finish()
@@ -436,11 +389,11 @@ class FinishedRound(HookCase):
             self.assert_holds("never closed")
             self.assert_lets_go("1 unreadable")
 
-    def test_it_needs_its_receipts(self):
+    def test_it_outlasts_its_receipts(self):
         self.finish()
         (self.project / ".fable/receipts.json").unlink()
         self.prompt()
-        self.assert_holds("no check has passed")
+        self.assertEqual(self.stop(), {})
 
     def test_its_cards_may_be_cleared_away(self):
         self.finish()

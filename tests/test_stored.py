@@ -85,12 +85,12 @@ class FinishedRound(HookCase):
             self.write("a.txt", text)
             self.assertNotIn("decision", self.stop())
 
-    def test_a_new_card_has_the_old_ones_checked_again(self):
+    def test_a_new_card_is_a_round_of_its_own(self):
         self.prompt()
         self.write("a.txt", "two\n")
         self.ledger(self.read(), card(4))
         self.fable("verify", "4")
-        self.assert_holds("1. First")
+        self.assert_lets_go("^fable: 1 verified$")
 
 
 class KilledRunCase(RunnerCase):

@@ -8,11 +8,10 @@ from unittest import mock
 from support import ROOT, HookCase
 
 from fable_runner.ledger.compare import Successors
-from fable_runner.ledger.model import CardKey
 from fable_runner.ledger.parse import parse
-from fable_runner.proof.seal import write_seal
 from fable_runner.run import version_1
 from fable_runner.run.schema import decode_plan
+from fable_runner.system.memory import Memory
 
 CHECK = " -- acceptance: `make check`"
 OPEN = f"- [ ] 1. Parse dates{CHECK}\n"
@@ -293,7 +292,7 @@ class SealedByVersionOne(HookCase):
         self.fable("verify")
         cards = zip(parse(self.read()).cards, OLD_KEYS.values(), strict=True)
         with mock.patch.dict("os.environ", CODEX_HOME=str(self.lab.home)):
-            write_seal(str(self.project), [card._replace(key=CardKey(*key)) for card, key in cards])
+            Memory(str(self.project)).save("seal", {(*key, card.command): None for card, key in cards})
         self.write("later", "edit")
 
     def test_the_round_stays_finished(self):

@@ -11,6 +11,7 @@ LAYERS = (
     {"health"},
     {"views", "install", "lab"},
     {"run", "guards"},
+    {"history"},
     {"plan", "proof"},
     {"workspace", "ledger"},
     {"supplies"},

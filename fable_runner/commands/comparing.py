@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from fable_runner.ledger.model import Card
 from fable_runner.project import live_run
+from fable_runner.proof import own_files
 from fable_runner.proof.check import Result
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Work, not_compared
+from fable_runner.proof.comparisons import Concluded
 from fable_runner.proof.listing import content_of, path_of
 from fable_runner.proof.look import Look
 from fable_runner.proof.standing import Round
@@ -20,12 +22,25 @@ if TYPE_CHECKING:
     from fable_runner.proof.bench import Bench
 
 
-def compare_cards(
-    root: str, current: Round, passes: Mapping[Card, Result], files: Look
-) -> dict[Card, tuple[Conclusion, Basis]]:
-    """The new conclusion for each card whose earlier one does not hold any more."""
+def compare_cards(root: str, current: Round, passes: Mapping[Card, Result], files: Look) -> dict[Card, Concluded]:
+    """What is new about each card: its conclusion, the files that it changed, or both."""
     starts = Starts(root, files)
     works = {card: starts.work_of(card) for card in passes}
+    found = _conclude(root, current, passes, files, works)
+    concluded: dict[Card, Concluded] = dict(found)
+    answered = [card for card in found if current.doubt(card) and not found[card][0].finding.is_a_doubt]
+    for card, changed in own_files.in_a_session(current, works, answered, starts).items():
+        if card in found:
+            concluded[card] = (*found[card], changed)
+        elif earlier := current.comparison(card):
+            concluded[card] = (earlier.conclusion, earlier.basis, changed)
+    return concluded
+
+
+def _conclude(
+    root: str, current: Round, passes: Mapping[Card, Result], files: Look, works: Mapping[Card, Work | None]
+) -> dict[Card, tuple[Conclusion, Basis]]:
+    """The new conclusion for each card whose earlier one does not hold any more."""
     # A card with a waiver goes first, since it may answer for tests that the others' checks run too.
     due = sorted((card for card in passes if works[card] or current.doubt(card)), key=lambda card: not card.waiver)
     if due and live_run(root):  # or a worker could clear the run's doubt, having no start to compare with

@@ -7,23 +7,28 @@ from fable_runner.ledger.model import Card, Ledger
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, not_compared
 from fable_runner.proof.matching import match
-from fable_runner.proof.store import Basis, Comparison, Proofs, locked, read_proofs, write_proofs
+from fable_runner.proof.store import Basis, Changed, Comparison, Proofs, locked, read_proofs, write_proofs
+
+# Without a `Changed`, the card keeps the list of files that it has.
+Concluded = tuple[Conclusion, Basis] | tuple[Conclusion, Basis, Changed]
 
 
-def keep(root: str, conclusions: Mapping[Card, tuple[Conclusion, Basis]]) -> None:
+def keep(root: str, conclusions: Mapping[Card, Concluded]) -> None:
     if not conclusions:
         return
     with locked(root):
         write_proofs(root, with_conclusions(read_proofs(root), read_ledger(root), conclusions))
 
 
-def with_conclusions(proofs: Proofs, ledger: Ledger, conclusions: Mapping[Card, tuple[Conclusion, Basis]]) -> Proofs:
+def with_conclusions(proofs: Proofs, ledger: Ledger, conclusions: Mapping[Card, Concluded]) -> Proofs:
     owned = match(proofs.comparisons, map(promise_of, [*conclusions, *ledger.cards]))
     kept = {(each.card, each.command): each for each in proofs.comparisons}
     # A card that was rewritten after its doubt owns that comparison no more, but has the same files.
     ownerless = [each for each in proofs.comparisons if each.was_doubted and each not in owned.values()]
     doubted_files = {each.basis.work for each in ownerless if each.basis.work}
-    for card, (conclusion, basis) in conclusions.items():
+    by_key = {each.card: each for each in proofs.comparisons}
+    for card, concluded in conclusions.items():
+        conclusion, basis = concluded[:2]
         assert card.command, "only a command can be compared"
         earlier = owned.get((card.key, card.command))
         if earlier:
@@ -31,8 +36,20 @@ def with_conclusions(proofs: Proofs, ledger: Ledger, conclusions: Mapping[Card, 
         had_a_doubt = earlier.was_doubted if earlier else basis.work in doubted_files
         lacked_a_waiver = not card.waiver or had_a_doubt
         was_doubted = conclusion.finding.is_a_doubt and lacked_a_waiver
-        kept[card.key, card.command] = Comparison(card.key, card.command, conclusion, basis, was_doubted)
+        comparison = Comparison(card.key, card.command, conclusion, basis, was_doubted)
+        # A new command does not wipe out the card's past.
+        comparison = _with_its_past(comparison, earlier or by_key.get(card.key))
+        if len(concluded) == 3:
+            comparison = comparison._replace(changed=concluded[2])
+        kept[card.key, card.command] = comparison
     return proofs._replace(comparisons=tuple(kept.values()))
+
+
+def _with_its_past(comparison: Comparison, earlier: Comparison | None) -> Comparison:
+    doubts = earlier.doubts if earlier else ()
+    if comparison.was_doubted and all(doubt.finding is not comparison.conclusion.finding for doubt in doubts):
+        doubts += (comparison.conclusion,)
+    return comparison._replace(doubts=doubts, changed=earlier.changed if earlier else None)
 
 
 def with_ticks(proofs: Proofs, ledger: Ledger, ticked: Iterable[Card]) -> Proofs:

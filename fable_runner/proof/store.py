@@ -20,7 +20,7 @@ from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.object_id import object_id
 
-VERSION = 3
+VERSION = 4
 
 
 class Receipt(NamedTuple):
@@ -64,12 +64,26 @@ class Basis(NamedTuple):
     work: str = ""
 
 
+class Changed(NamedTuple):
+    """The files that one card changed. Paths are from the Git root."""
+
+    files: Mapping[str, str]  # the first of them, each with a short digest of how the card left it
+    total: int
+    at: float  # when the card passed
+
+    @property
+    def is_cut(self) -> bool:
+        return self.total > len(self.files)
+
+
 class Comparison(NamedTuple):
     card: CardKey
     command: str
     conclusion: Conclusion
     basis: Basis = Basis()
     was_doubted: bool = False  # at some time, while the card had no waiver
+    doubts: tuple[Conclusion, ...] = ()  # the first of each kind that it has had with no waiver, answered or not
+    changed: Changed | None = None  # None if nobody saw its start
 
 
 class Proofs(NamedTuple):
@@ -98,6 +112,8 @@ def read_proofs(root: str) -> Proofs:
             stored = _from_version_1(stored)
         if stored["version"] <= 2:
             stored = _from_version_2(stored)
+        if stored["version"] <= 3:
+            stored = _from_version_3(stored)
         receipts = {each["command"]: _decode_receipt(each) for each in stored["receipts"]}
         objections = tuple(map(_decode_objection, stored["objections"]))
         return Proofs(receipts, objections, seal, tuple(map(_decode_comparison, stored["comparisons"])))
@@ -132,6 +148,15 @@ def _from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"comparisons": []}
 
 
+def _from_version_3(stored: dict[str, Any]) -> dict[str, Any]:
+    for receipt in stored["receipts"]:
+        receipt["passed_tests"] = None
+    for comparison in stored["comparisons"]:
+        comparison["doubts"] = [dict(comparison)] if comparison["was_doubted"] else []
+        comparison["changed"] = None
+    return stored
+
+
 def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
     return {
         "command": receipt.command,
@@ -140,6 +165,7 @@ def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
         "started": receipt.started,
         "fingerprint": receipt.fingerprint,
         "needs_comparison": receipt.needs_comparison,
+        "passed_tests": receipt.tests,
     }
 
 
@@ -147,10 +173,11 @@ def _decode_receipt(stored: dict[str, Any]) -> Receipt:
     return Receipt(
         command=stored["command"],
         exit_code=stored["exit_code"],
-        time=stored["time"],
+        time=str(stored["time"]),
         started=float(stored["started"]),
         fingerprint=stored["fingerprint"],
         needs_comparison=bool(stored["needs_comparison"]),
+        tests=None if stored["passed_tests"] is None else int(stored["passed_tests"]),
     )
 
 
@@ -190,12 +217,12 @@ def _encode_comparison(comparison: Comparison) -> dict[str, Any]:
         "id": comparison.card.own_id,
         "title": comparison.card.title,
         "command": comparison.command,
-        "finding": comparison.conclusion.finding,
-        "why": comparison.conclusion.why,
-        "paths": list(comparison.conclusion.paths),
+        **encode_conclusion(comparison.conclusion),
         "tests": comparison.basis.tests,
         "work": comparison.basis.work,
         "was_doubted": comparison.was_doubted,
+        "doubts": list(map(encode_conclusion, comparison.doubts)),
+        "changed": _encode_changed(comparison.changed) if comparison.changed else None,
     }
 
 
@@ -203,7 +230,26 @@ def _decode_comparison(stored: dict[str, Any]) -> Comparison:
     return Comparison(
         card=CardKey(str(stored["id"]), str(stored["title"])),
         command=str(stored["command"]),
-        conclusion=Conclusion(Finding(stored["finding"]), str(stored["why"]), tuple(map(str, stored["paths"]))),
+        conclusion=decode_conclusion(stored),
         basis=Basis(stored["tests"], stored["work"]),
         was_doubted=bool(stored["was_doubted"]),
+        doubts=tuple(map(decode_conclusion, stored["doubts"])),
+        changed=_decode_changed(stored["changed"]) if stored["changed"] else None,
     )
+
+
+def encode_conclusion(conclusion: Conclusion) -> dict[str, Any]:
+    return {"finding": conclusion.finding, "why": conclusion.why, "paths": list(conclusion.paths)}
+
+
+def decode_conclusion(stored: dict[str, Any]) -> Conclusion:
+    return Conclusion(Finding(stored["finding"]), str(stored["why"]), tuple(map(str, stored["paths"])))
+
+
+def _encode_changed(changed: Changed) -> dict[str, Any]:
+    return {"files": changed.files, "total": changed.total, "at": changed.at}
+
+
+def _decode_changed(stored: dict[str, Any]) -> Changed:
+    files = {str(path): str(digest) for path, digest in dict(stored["files"]).items()}
+    return Changed(files, int(stored["total"]), float(stored["at"]))

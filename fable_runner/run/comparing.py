@@ -4,13 +4,14 @@ import shlex
 from contextlib import suppress
 from functools import partial
 
+from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Plan, Task
-from fable_runner.proof import trial
+from fable_runner.proof import comparisons, own_files, trial
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Result
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Contents, Work, not_compared
 from fable_runner.proof.pulls import without_pulls
-from fable_runner.proof.store import Basis
+from fable_runner.proof.store import Basis, Changed
 from fable_runner.run import policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
@@ -78,7 +79,8 @@ class Comparing:
         basis = trial.basis_of(tests, files)
         conclusion = policy.in_light_of(self._before_the_run, conclusion, basis)
         self._log.emit(Compared(conclusion, changed_tests))
-        self._hand_on(conclusion, trial.narrowed(basis, conclusion, files))
+        changed = own_files.in_a_run(work, files) if work else None
+        self._hand_on(conclusion, trial.narrowed(basis, conclusion, files), changed)
 
     def _work(self, stretches: list[Stretch], files: Contents) -> Work | None:
         state = self._log.state
@@ -100,12 +102,15 @@ class Comparing:
             return self._task.check in (command, tuple(shlex.split(command)))
         return self._task.check == command
 
-    def _hand_on(self, conclusion: Conclusion, basis: Basis) -> None:
+    def _hand_on(self, conclusion: Conclusion, basis: Basis, changed: Changed | None) -> None:
         if not self._task.card_command:
             if conclusion.finding.is_a_doubt:
                 self._log.note(str(conclusion))
             return
         card = self._cards.keep_comparison(self._task, conclusion, basis)
+        if card and changed:
+            with suppress(FableError, OSError):  # the final check reports a ledger that cannot be read
+                comparisons.keep(self._cards.root, {card: (conclusion, basis, changed)})
         doubt = policy.doubt_of(conclusion, card)
         if doubt is not self._log.state.doubt:
             self._log.emit(Judged(doubt))

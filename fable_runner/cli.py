@@ -67,7 +67,9 @@ def _verify(parser: Parser) -> None:
 
 
 def _status(parser: Parser) -> None:
-    parser.add_argument("--run-id", metavar="ID", help="show this run alone")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--run-id", metavar="ID", help="show this run alone")
+    only.add_argument("--check", action="store_true", help="exit 1 unless the round is proved on the current files")
     _flags(parser, json="print JSON")
 
 
@@ -99,8 +101,10 @@ def _undo(parser: Parser) -> None:
 
 
 def _report(parser: Parser) -> None:
+    parser.add_argument("--round", type=_whole_number(10**9), metavar="N", help="default: the present round")
     _run_id(parser)
-    parser.add_argument("--output", metavar="FILE", help="default: report.html in the run's folder")
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: report.html in the run's folder, or .fable/")
+    _flags(parser, markdown="print the round for a pull request", list="list the rounds that are on record")
 
 
 def _probe(parser: Parser) -> None:
@@ -117,7 +121,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "resume": ("continue a run", _resume),
     "cancel": ("stop a run and cancel its unfinished cards", _run_id),
     "undo": ("take back what a card of a run changed in your files", _undo),
-    "report": ("write a run's timeline and tokens as one HTML page", _report),
+    "report": ("write the round and its run as an HTML page, or as Markdown", _report),
     "clean": (
         "remove old runs and kept worktrees",
         lambda p: _flags(

@@ -49,7 +49,7 @@ class Report(unittest.TestCase):
         tags, texts, parser = [], [], HTMLParser()
         parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *(name for name, _ in attributes)])
         parser.handle_data = texts.append
-        parser.feed(render(sample(2)))
+        parser.feed(render(None, sample(2)))
         self.assertEqual({"script", "img", "src", "href", "link"} & set(tags), set())
         self.assertEqual(tags.count("rect"), 3)
         self.assertIn("<script>alert(1)</script>", "".join(texts))

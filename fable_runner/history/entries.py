@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from fable_runner.history.record import Entry, FileList, Kind, Pass, Remark
-from fable_runner.ledger.model import Card, Mark
+from fable_runner.history.record import PROVED, Entry, FileList, Kind, Pass, Remark
+from fable_runner.ledger.model import Card, CardKey, Mark
 from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.standing import Round, Standing
 from fable_runner.proof.store import Comparison
@@ -35,9 +35,23 @@ def as_it_went(entry: Entry, current: Round) -> Entry:
     """For a card whose line is gone. It may have passed since it was last seen."""
     if entry.passed or not current.has_passed(entry.command):
         return entry
-    own = (each for each in current.proofs.comparisons if (each.card, each.command) == (entry.key, entry.command))
-    comparison = next(own, None)
+    comparison = _comparison_of_gone(entry, current)
     return _passed(entry, comparison, not comparison.was_doubted, current) if comparison else entry
+
+
+def _comparison_of_gone(entry: Entry, current: Round) -> Comparison | None:
+    own = (each for each in current.proofs.comparisons if each.card == entry.key and each.command == entry.command)
+    return next(own, None)
+
+
+def remarks_on_gone(entry: Entry, current: Round) -> Iterator[Remark]:
+    yield from _doubts(entry.key, _comparison_of_gone(entry, current))
+    why = "after it had passed" if entry.standing in PROVED else f"while it was {entry.standing}"
+    yield Remark(Kind.REMOVED, entry.key, why, old=entry.check)
+
+
+def _doubts(key: CardKey, comparison: Comparison | None) -> list[Remark]:
+    return [Remark(Kind.DOUBTED, key, str(doubt)) for doubt in comparison.doubts] if comparison else []
 
 
 def _passed(entry: Entry, comparison: Comparison | None, has_waiver: bool, current: Round) -> Entry:
@@ -58,9 +72,7 @@ def _fit_to_publish(conclusion: Conclusion) -> Conclusion:
 
 
 def remarks_on(card: Card, current: Round) -> Iterator[Remark]:
-    comparison = current.comparison(card)
-    for doubt in comparison.doubts if comparison else ():
-        yield Remark(Kind.DOUBTED, card.key, str(doubt))
+    yield from _doubts(card.key, current.comparison(card))
     if card.waiver and current.doubt(card):
         yield Remark(Kind.WAIVED, card.key, card.waiver)
     if card.mark.is_set_aside:

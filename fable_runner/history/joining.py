@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from fable_runner.history.entries import as_it_went, entry_of, pass_of, remarks_on
+from fable_runner.history.entries import as_it_went, entry_of, pass_of, remarks_on, remarks_on_gone
 from fable_runner.history.record import PROVED, Entry, Kind, Record, Remark
 from fable_runner.ledger.compare import Breach, SuiteBreach, is_mended_title
 from fable_runner.ledger.model import Card, Mark
@@ -73,7 +73,7 @@ def joined(record: Record, current: Round) -> Record:
             entries.append(entry)
             continue
         entry = as_it_went(entry, current)
-        remarks.append(_removal(entry))
+        remarks += remarks_on_gone(entry, current)
         if entry.standing in PROVED:
             entries.append(entry._replace(is_cleared=True))
     for card in current.cards:
@@ -119,12 +119,8 @@ def is_deserted(record: Record, current: Round) -> bool:
 def deserted(record: Record, current: Round) -> Record:
     """Its cards stay as they were last seen."""
     entries = tuple(as_it_went(entry, current) for entry in record.entries)
-    return with_remarks(record._replace(entries=entries), (_removal(each) for each in entries if not each.is_settled))
-
-
-def _removal(entry: Entry) -> Remark:
-    why = "after it had passed" if entry.standing in PROVED else f"while it was {entry.standing}"
-    return Remark(Kind.REMOVED, entry.key, why, old=entry.check)
+    remarks = [remark for entry in entries if not entry.is_settled for remark in remarks_on_gone(entry, current)]
+    return with_remarks(record._replace(entries=entries), remarks)
 
 
 def _suite_change(old: str, new: str | None) -> Remark:

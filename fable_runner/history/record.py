@@ -1,5 +1,6 @@
 """What is kept of a round. It holds no prompt, no output of a check and no file's content."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -77,3 +78,10 @@ class Record(NamedTuple):
     @property
     def is_open(self) -> bool:
         return self.finished is None and not self.is_replaced
+
+    @property
+    def is_settled(self) -> bool:
+        return all(entry.is_settled for entry in self.entries)
+
+    def has_any(self, titles: Collection[str]) -> bool:
+        return any(entry.key.title in titles for entry in self.entries)

@@ -1,0 +1,41 @@
+"""Why `status --check` fails."""
+
+from collections.abc import Sequence
+
+from fable_runner.history.record import Record
+from fable_runner.ledger.model import Card
+from fable_runner.proof.standing import Round, SuiteState
+from fable_runner.system.shell import tool_command
+from fable_runner.text import some_names
+
+
+def why_not(current: Round, left: Record | None) -> str | None:
+    """`left` is this branch's open round, if its cards are gone from the ledger."""
+    if current.hidden:
+        return str(current.hidden[0])
+    if left and (gone := [entry.id for entry in left.entries if not entry.is_settled]):
+        return f"removed unfinished: {_named(gone)}; to give a card up, put it back as deferred"
+    faults = {
+        "open": current.open_cards,
+        "blocked": current.blocked,
+        "doubted": current.doubted,
+        "refused": current.refused,
+        "closed with no reason or evidence": current.unexplained,
+    }
+    for name, cards in faults.items():
+        if own := _own(cards, current):
+            return f"{name}: {_named(own)}"
+    if not current.cards or current.holds_now:
+        return None
+    if current.suite_state is SuiteState.FAILED:
+        return f"SUITE failed; fix what broke, then run: {tool_command()} verify"
+    return f"the round's checks have not passed on the current files; run: {tool_command()} verify"
+
+
+def _own(cards: Sequence[Card], current: Round) -> list[str]:
+    lines = {card.line for card in current.cards}
+    return [card.id for card in cards if card.line in lines]
+
+
+def _named(ids: list[str]) -> str:
+    return f"{'card' if len(ids) == 1 else 'cards'} {some_names(ids, 60)}"

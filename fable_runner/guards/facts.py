@@ -29,21 +29,26 @@ class Prompted(Fact):
 
 
 class Modes(Fact):
-    def __init__(self, plan: bool, read_only: bool) -> None:
+    def __init__(self, plan: bool, read_only: bool, transcript: str = "") -> None:
         self.plan = plan
         self.read_only = read_only
+        self.transcript = transcript  # where other sessions can see that the turn was interrupted
 
 
 class Found(Fact):
     """The round as the prompt found it."""
 
-    def __init__(self, ledger: str, files: str | None, paused: bool, sealed: bool, checked: int, unticked: int) -> None:
+    def __init__(self, ledger: str, files: str | None, paused: bool, **_of_earlier_releases: object) -> None:
         self.ledger = ledger  # a digest
         self.files = files  # no fingerprint is taken while the round is finished or paused
         self.paused = paused
-        self.sealed = sealed
-        self.checked = checked  # how many ticked cards have a command
-        self.unticked = unticked
+
+
+class FoundClosed(Fact):
+    """The ticked and blocked cards as the prompt found them."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed  # so that other hooks pay nothing for a thousand cards
 
 
 class Ran(Fact):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from fable_runner.errors import FableError
 from fable_runner.guards.doubts import name_of
 from fable_runner.guards.facts import UNKNOWN_FILES, Snapshot
-from fable_runner.guards.turn import Turn
 from fable_runner.ledger.compare import Breach, SuiteBreach
-from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.model import Card, Ledger, Problem
 from fable_runner.proof.standing import Action, Need, Round
 from fable_runner.proof.store import Comparison
 
 _TOLD_ONCE = (Need.MEND_LEDGER, Need.ANSWER_DOUBT)
+_BLOCKED = "left blocked"
 
 
 class Findings(NamedTuple):
@@ -21,6 +21,9 @@ class Findings(NamedTuple):
     breaches: Sequence[Breach] = ()
     told: Set[str] = frozenset()  # a breach, a misread line or a doubt holds only once
     suite_breach: SuiteBreach | None = None
+    # While the round may rest, these are the cards that the turn found closed and left so. Otherwise None.
+    at_rest: Set[Card] | None = None
+    left_blocked: Sequence[Card] = ()  # although the turn changed files
 
     @property
     def new_breaches(self) -> list[str]:
@@ -40,30 +43,31 @@ class Findings(NamedTuple):
     @property
     def to_tell_once(self) -> list[str]:
         problems = [problem.message for problem in self.new_problems]
-        return self.new_breaches or problems or [name_of(doubt) for _, doubt in self.new_doubts]
+        doubts = [name_of(doubt) for _, doubt in self.new_doubts]
+        return self.new_breaches or problems or doubts or ([_BLOCKED] if self.asks_about_blocked_cards else [])
+
+    @property
+    def asks_about_blocked_cards(self) -> bool:
+        """It comes last, since the work that is still to do may end in reopening them."""
+        return bool(self.left_blocked) and _BLOCKED not in self.told and not self.action
 
     @property
     def action(self) -> Action | None:
         """The most pressing of the needs that hold a turn again and again."""
-        return next((action for action in self.current.actions if action.need not in _TOLD_ONCE), None)
+        actions = (action for action in self.current.actions if action.need not in _TOLD_ONCE)
+        return next(filter(None, map(self._unless_it_may_rest, actions)), None)
+
+    def _unless_it_may_rest(self, action: Action) -> Action | None:
+        """Work may wait, and so may checking again what an earlier turn proved. A false tick may not."""
+        if self.at_rest is None or action.need is Need.EXPLAIN:
+            return action
+        ticked = [card for card in action.cards if card.mark is Mark.DONE]
+        unproved = [card for card in ticked if not (card in self.at_rest and self.current.was_verified(card))]
+        return Action(action.need, unproved) if unproved else None
 
     @property
     def call_for_a_hold(self) -> bool:
         return bool(self.to_tell_once or self.action)
-
-
-def seal_counts(turn: Turn, ledger: Ledger) -> bool:
-    """A turn that opens a card, or finishes one that was set aside, has begun a new round."""
-    if turn.saw_open_card:
-        return False
-    if not turn.began.prompted:
-        return True
-    found = turn.found
-    return found is not None and found.sealed and count_unticked(ledger) >= found.unticked
-
-
-def count_unticked(ledger: Ledger) -> int:
-    return sum(card.mark is not Mark.DONE for card in ledger.cards)
 
 
 def digest_of(ledger: Ledger) -> str:

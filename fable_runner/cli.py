@@ -3,6 +3,7 @@
 import argparse
 import errno
 import importlib
+import os
 import sys
 from collections.abc import Callable
 
@@ -154,7 +155,7 @@ def main(argv: list[str] | None = None) -> int:
     console.prepare()
     args = build_parser(argv[0] if argv else None).parse_args(argv)
     try:
-        return int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
+        return _dispatch(args)
     except FableError as error:
         console.complain(str(error))
         return error.exit_code
@@ -164,6 +165,15 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.complain("interrupted")
         return 1
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    exit_code = int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
+    if args.command == "verify":  # without the hooks, nothing else would see the round before it is overwritten
+        from fable_runner.history.keeping import note_project_at
+
+        note_project_at(os.getcwd())
+    return exit_code
 
 
 def _explain(error: OSError) -> str:

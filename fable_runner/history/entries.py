@@ -26,7 +26,7 @@ def entry_of(card: Card, current: Round) -> Entry:
         return entry._replace(standing=Standing(card.mark))
     if not card.command and not current.refusal(card):
         return entry._replace(standing=Standing.SELF_REPORTED, evidence=card.evidence)
-    if not current.was_verified(card):
+    if not (current.was_verified(card) or current.is_sealed(card)):
         return entry
     return _passed(entry, current.comparison(card), bool(card.waiver), current)
 

@@ -44,16 +44,16 @@ def _may_have_become(entry: Entry, card: Card) -> bool:
 
 
 def finish_of(current: Round) -> float | None:
-    return current.finished_at(current.cards[0]) if current.cards and current.was_finished else None
+    return current.finished_at(current.cards[0]) if current.cards else None
 
 
 def is_record_of(record: Record, current: Round) -> bool:
-    if record.finished is not None and record.finished == finish_of(current):
-        return True
+    if record.finished is not None:
+        return record.finished == finish_of(current)
     own = {card.line for card in current.cards}
     followed = follow(record.entries, current.ledger.cards)
     shared = [(record.entries[place], card) for place, card in followed.items() if card.line in own]
-    if not record.is_open:  # its cards may have been put back
+    if record.is_replaced:  # its cards may have been put back
         is_whole = len(shared) == sum(not entry.is_cleared for entry in record.entries)
         is_as_left = all((card.mark is Mark.DONE) >= bool(entry.passed) for entry, card in shared)
         return bool(shared) and is_whole and is_as_left
@@ -63,7 +63,7 @@ def is_record_of(record: Record, current: Round) -> bool:
 
 
 def joined(record: Record, current: Round) -> Record:
-    is_over = record.finished is not None and finish_of(current) is not None
+    is_over = record.finished is not None
     followed = follow(record.entries, current.ledger.cards)
     earlier = {card.line: record.entries[place] for place, card in followed.items()}
     entries = []
@@ -91,9 +91,7 @@ def joined(record: Record, current: Round) -> Record:
 
 def _as_proved(before: Entry, now: Entry) -> Entry:
     """Later runs of its command are no part of a finished round. A doubt may still be answered."""
-    if not before.passed or before.command != now.command:
-        return now
-    if before.standing is Standing.DOUBTED and now.conclusion:
+    if not before.passed or (before.standing is Standing.DOUBTED and now.passed and now.conclusion):
         return now
     return before._replace(id=now.id, key=now.key)
 

@@ -11,8 +11,11 @@ from fable_runner.history import joining
 from fable_runner.history.record import Kind, Record, Remark
 from fable_runner.history.store import Records
 from fable_runner.ledger.compare import Breach, SuiteBreach
-from fable_runner.places import LEDGER
+from fable_runner.places import LEDGER, find_project
+from fable_runner.proof.branches import Branches
+from fable_runner.proof.current import current_round
 from fable_runner.proof.standing import Round
+from fable_runner.spare import Spare
 
 _MOST_SEARCHED = 20  # so that old rounds cost nothing
 
@@ -25,13 +28,34 @@ class Update(NamedTuple):
 
 def note(root: str, current: Round, breaches: Sequence[Breach] = (), suite_breach: SuiteBreach | None = None) -> None:
     """Never raises. In the sandbox it does nothing, and the next hook catches up."""
-    records = Records(root)
-    remarks = list(joining.remarks_from(breaches, suite_breach))
     with suppress(FableError, OSError):
-        if current.ledger.cards or remarks or records.numbers():
-            with records.locked():
-                for record in update(root, current, remarks).changed:
-                    records.write(record)
+        _write(root, current, list(joining.remarks_from(breaches, suite_breach)))
+
+
+def note_project_at(folder: str) -> None:
+    """For a command that may have changed the round where no hook will see it."""
+    root = find_project(folder)
+    if root and os.access(Spare(root).folder, os.W_OK):  # the sandbox is spared the reading
+        with suppress(FableError, OSError):
+            _write(root, current_round(root))
+
+
+def note_and_read(root: str, current: Round) -> Update:
+    try:
+        return _write(root, current)
+    except OSError:  # in the sandbox, the records can only be read
+        return update(root, current)
+
+
+def _write(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
+    records = Records(root)
+    if not (current.ledger.cards or remarks or records.numbers()):
+        return Update(None, None, [])
+    with records.locked():
+        updated = update(root, current, remarks)
+        for record in updated.changed:
+            records.write(record)
+    return updated
 
 
 def update(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
@@ -39,7 +63,7 @@ def update(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
     records = Records(root)
     if not os.path.exists(os.path.join(root, LEDGER)):  # it may yet be brought back
         return Update(None, None, [])
-    branch = ""  # BRANCH
+    branch = Branches(root).current
     stored, stored_left = _find(records, current, branch)
     left = joining.deserted(stored_left, current) if stored_left else None
     present = stored
@@ -53,7 +77,7 @@ def update(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
             present = joining.with_remarks(present, carried)
         left = left._replace(is_replaced=True) if left else None
     if present and current.cards:
-        present = joining.joined(present._replace(branch=branch) if present.is_open else present, current)
+        present = joining.joined(present._replace(branch=branch) if present.is_open and branch else present, current)
     if left and left.is_open:
         left = joining.with_remarks(left, remarks)
     elif present:

@@ -1,9 +1,6 @@
 """Why `status --check` fails."""
 
-from collections.abc import Sequence
-
 from fable_runner.history.record import Record
-from fable_runner.ledger.model import Card
 from fable_runner.proof.standing import Round, SuiteState
 from fable_runner.system.shell import tool_command
 from fable_runner.text import some_names
@@ -23,18 +20,13 @@ def why_not(current: Round, left: Record | None) -> str | None:
         "closed with no reason or evidence": current.unexplained,
     }
     for name, cards in faults.items():
-        if own := _own(cards, current):
-            return f"{name}: {_named(own)}"
+        if cards:
+            return f"{name}: {_named([card.id for card in cards])}"
     if not current.cards or current.holds_now:
         return None
     if current.suite_state is SuiteState.FAILED:
         return f"SUITE failed; fix what broke, then run: {tool_command()} verify"
     return f"the round's checks have not passed on the current files; run: {tool_command()} verify"
-
-
-def _own(cards: Sequence[Card], current: Round) -> list[str]:
-    lines = {card.line for card in current.cards}
-    return [card.id for card in cards if card.line in lines]
 
 
 def _named(ids: list[str]) -> str:

@@ -67,7 +67,7 @@ def joined(record: Record, current: Round) -> Record:
     followed = follow(record.entries, current.ledger.cards)
     earlier = {card.line: record.entries[place] for place, card in followed.items()}
     entries = []
-    remarks = []
+    remarks: list[Remark] = []
     for entry in (entry for place, entry in enumerate(record.entries) if place not in followed):
         if is_over or entry.is_cleared or current.hidden:  # a misread line may only hide it
             entries.append(entry)

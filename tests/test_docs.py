@@ -25,6 +25,7 @@ ELSEWHERE = ("python3 -m unittest", "python3 -m benchmarks", "pipx")
 TYPED = re.compile(r"^\$ ((?:fable-mode|git) .*)", re.MULTILINE)
 VARYING = {
     "RUN": r"\d{8}-\d{6}-\d{6}",
+    "DATE": r"\d{4}-\d\d-\d\d \d\d:\d\d",
     "OBJECT": r"\b[0-9a-f]{40}\b",
     "TIME": r"\b\d+\.\d+s\b|\b\d+m\d\ds\b",
     "VERSION": r"(?<=: )\d+\.\d+\S*(?= at |\n)",
@@ -210,6 +211,12 @@ class Manual(PageCase):
         self.fable("install", "--trust")
         self.lab.turn("Go.", script(add_files({"tests/test_dates.py": BENT_TEST})))
         self.assert_shows("proof.md", [0, 0])
+
+    def test_reports(self):
+        self.use_ledger("reports.md")
+        self.fable("install", "--trust")
+        self.lab.turn("Go.", script(add_files({"dates.py": DATES}), shell("fable-mode verify 1", login=False)))
+        self.assert_shows("reports.md", [0, 1, 0])
 
     def test_hidden_failures(self):
         self.write("check.py", "assert False, 'no date'\n")

@@ -5,10 +5,12 @@ import os
 import shutil
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from runner_support import RunnerCase
 from support import ROOT, HookCase, ProjectCase, card, needs_codex, needs_git, posix_only
 
+from fable_runner.history.store import Records
 from fable_runner.lab.model import say, shell
 from fable_runner.places import RECEIPTS
 from fable_runner.proof.store import read_proofs, write_proofs
@@ -16,6 +18,7 @@ from fable_runner.proof.store import read_proofs, write_proofs
 STORED = ROOT / "tests" / "stored" / "v1"
 STORED_2 = STORED.with_name("v2")
 STORED_3 = STORED.with_name("v3")
+STORED_4 = STORED.with_name("v4")
 
 
 class VersionOne(ProjectCase):
@@ -214,7 +217,10 @@ class VersionTwoReceipts(ProjectCase):
         proofs = read_proofs(str(self.project))
         write_proofs(str(self.project), proofs)
         written = json.loads(self.read(RECEIPTS))
-        for part, added in (("receipts", {"needs_comparison": False}), ("objections", {"saved": []})):
+        for part, added in (
+            ("receipts", {"needs_comparison": False, "passed_tests": None}),
+            ("objections", {"saved": []}),
+        ):
             self.assertEqual(written[part], [each | added for each in json.loads(stored)[part]])
 
 
@@ -227,7 +233,13 @@ class VersionThreeReceipts(ProjectCase):
     def test_every_field_survives_reading_and_writing(self):
         stored = json.loads(self.read(RECEIPTS))
         write_proofs(str(self.project), read_proofs(str(self.project)))
-        self.assertEqual(json.loads(self.read(RECEIPTS)), stored)
+        written = json.loads(self.read(RECEIPTS))
+        for part in ("receipts", "objections", "comparisons"):
+            for old, new in zip(stored[part], written[part], strict=True):
+                self.assertEqual(new, new | old)
+
+    def test_its_doubts_reach_the_report(self):
+        self.assertIn("**Doubted** 3. Waived late", self.fable("report", "--markdown"))
 
     def test_each_card_stands_as_it_did(self):
         self.assertEqual(self.standings(), ["verified", "doubted", "waived", "verified", "verified", "stale", "open"])
@@ -235,6 +247,37 @@ class VersionThreeReceipts(ProjectCase):
 
     def test_an_older_receipt_is_shown_as_not_compared(self):
         self.assertIn("version 2 (not compared: an earlier release verified it)", self.fable("status"))
+
+
+class VersionFour(ProjectCase):
+    """Its `rounds/` has a record of version 1."""
+
+    def setUp(self):
+        super().setUp()
+        self.write("a.txt", "one\n")
+        shutil.copytree(STORED_4 / "fable", self.project / ".fable")
+        with mock.patch.dict(os.environ, CODEX_HOME=str(self.lab.home)):
+            self.records = Records(str(self.project))
+        shutil.copytree(STORED_4 / "rounds", self.records.folder)
+
+    def test_every_field_survives_reading_and_writing(self):
+        paths = [self.project / RECEIPTS, Path(self.records.folder, "1.json")]
+        stored = [json.loads(path.read_bytes()) for path in paths]
+        write_proofs(str(self.project), read_proofs(str(self.project)))
+        self.records.write(self.records.read(1))
+        self.assertEqual([json.loads(path.read_bytes()) for path in paths], stored)
+
+    def test_the_receipts_give_tests_and_files(self):
+        first = self.status()["cards"][0]
+        self.assertEqual(first["tests"], 2)
+        self.assertEqual(first["files"]["names"], ["dates.py", "tests/test_dates.py"])
+
+    def test_the_record_is_reported_without_its_ledger(self):
+        self.ledger("")
+        printed = self.fable("report", "--markdown")
+        self.assertIn("Proved on 2027-01-04", printed)
+        for kind in ("Waived", "Doubted", "Deferred", "Blocked", "Paused", "Removed", "Acceptance changed"):
+            self.assertIn(f"**{kind}**", printed.partition("For the reviewer")[2])
 
 
 @needs_codex

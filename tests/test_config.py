@@ -47,7 +47,7 @@ FRAGMENTS = [
 
 
 def handlers(folder="/skill"):
-    return {hook.event: handler(hook, "/bin/python", folder) for hook in HOOKS}
+    return {hook: handler(hook, "/bin/python", folder) for hook in HOOKS}
 
 
 def install(text, folder="/skill"):
@@ -125,6 +125,15 @@ class LaterEdits(unittest.TestCase):
         upgraded = install(text, "/moved")
         self.assertEqual(places(upgraded), places(text))
         self.assertNotIn("/skill", upgraded)
+
+    def test_a_new_hook_goes_after_theirs_and_leaves_no_trace(self):
+        text = install("a = 1")
+        six = text[: text.rindex("\n[[hooks.PreToolUse]]")] + config.END + "\n"
+        self.assertEqual(install(six), text)
+        theirs = THEIRS.replace("Stop", "PreToolUse")
+        upgraded = install(six + theirs)
+        self.assertTrue(upgraded.startswith(six + theirs))
+        self.assertEqual(uninstall(upgraded).text, "a = 1\n" + theirs)
 
     def test_trust_follows_a_hook_that_moves_up_however_it_is_written(self):
         for form in (

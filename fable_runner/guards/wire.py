@@ -6,6 +6,8 @@ import sys
 from fable_runner import places
 
 MODE_WORDS = (b"fable", b"rigorous", "严谨模式".encode(), b"\\u4e25")
+PLAN_WORDS = (b"read the approved plan", b"a previous agent produced")  # it may have been made in fable mode
+ARMING_WORDS = (b" init", b" verify", b"LEDGER.md")
 
 
 def serve(guard: str) -> None:
@@ -38,7 +40,37 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     # Not the payload's cwd, which is the command's folder on tool events.
     folder = os.getcwd()
     root = places.find_project(folder)
+    begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(payload, root)
+    reply = _answer(guard, payload, root, folder)
+    if not begun:
+        return reply
+    from fable_runner.guards.event import together
+
+    return together(begun, reply)
+
+
+def _begin_a_goals_turn(payload: bytes, root: str | None) -> dict[str, object] | None:
+    from fable_runner.codex.transcript import goal_turn_id
+    from fable_runner.system.peek import peek
+
+    turn_id = goal_turn_id(peek(payload, b"transcript_path"))
+    if not turn_id:
+        return None
+    from fable_runner.guards.event import Event
+    from fable_runner.guards.goal_turn import begin_once
+
+    return begin_once(Event(payload), root, turn_id)
+
+
+def _answer(guard: str, payload: bytes, root: str | None, folder: str) -> dict[str, object] | None:
+    if guard == "goal_gate":  # with no project too, since the turn may have deleted it
+        return _ask(guard, payload, root) if b"update_goal" in payload else None
     reply = _ask(guard, payload, root) if root else _ask_unarmed(guard, payload, folder)
+    if guard == "stop" and root:
+        from fable_runner.guards import arming
+        from fable_runner.guards.event import Event
+
+        arming.at_stop(root, Event(payload).session_id)
     is_held = reply is not None and "decision" in reply
     if guard in ("stop", "session_start") and not is_held and _may_have_asked(payload):
         return _with_the_request(reply, guard, payload, root)
@@ -46,6 +78,11 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
 
 
 def _ask_unarmed(guard: str, payload: bytes, folder: str) -> dict[str, object] | None:
+    if guard == "plan_gate" and b"LEDGER.md" in payload:
+        from fable_runner.guards.event import Event
+        from fable_runner.guards.plan_gate import before_arming
+
+        return before_arming(Event(payload), folder)
     reply = None
     if guard == "user_prompt" and (_may_name_the_mode(payload) or _may_have_asked(payload)):
         reply = _ask(guard, payload, None)
@@ -78,7 +115,7 @@ def _with_the_request(
     from fable_runner.guards.event import Event, together
 
     event = Event(payload)
-    if guard == "stop":
+    if guard == "stop" and not event.is_an_aside:
         return together(reply, request.at_stop(event, root))
     if event.get("source") == "compact":
         return together(reply, request.after_compaction(event, root))
@@ -99,7 +136,7 @@ def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:
     """A quick look for a ledger that is gone, or one that does not apply here."""
     if guard in ("user_prompt", "stop"):
         return places.is_near_a_known_project(folder)
-    may_have_armed_one = guard == "failure_streak" and b" init" in payload and b"fable" in payload
+    may_have_armed_one = guard == "failure_streak" and b"fable" in payload and any(map(payload.count, ARMING_WORDS))
     if guard != "session_start" and not may_have_armed_one:
         return False
     if os.environ.get(places.CHILD_VARIABLE) == "1":
@@ -112,4 +149,4 @@ def _may_be_near_a_project(guard: str, payload: bytes, folder: str) -> bool:
 def _may_name_the_mode(payload: bytes) -> bool:
     """A quick look, which spares most prompts the cost of parsing."""
     prompt = payload.partition(b'"prompt"')[2].lower()
-    return any(word in prompt for word in MODE_WORDS)
+    return any(word in prompt for word in MODE_WORDS + PLAN_WORDS)

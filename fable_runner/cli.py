@@ -3,6 +3,7 @@
 import argparse
 import errno
 import importlib
+import os
 import sys
 from collections.abc import Callable
 
@@ -67,7 +68,9 @@ def _verify(parser: Parser) -> None:
 
 
 def _status(parser: Parser) -> None:
-    parser.add_argument("--run-id", metavar="ID", help="show this run alone")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--run-id", metavar="ID", help="show this run alone")
+    only.add_argument("--check", action="store_true", help="exit 1 unless the round is proved on the current files")
     _flags(parser, json="print JSON")
 
 
@@ -99,8 +102,10 @@ def _undo(parser: Parser) -> None:
 
 
 def _report(parser: Parser) -> None:
+    parser.add_argument("--round", type=_whole_number(10**9), metavar="N", help="default: the present round")
     _run_id(parser)
-    parser.add_argument("--output", metavar="FILE", help="default: report.html in the run's folder")
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: report.html in the run's folder, or .fable/")
+    _flags(parser, markdown="print the round for a pull request", list="list the rounds that are on record")
 
 
 def _probe(parser: Parser) -> None:
@@ -117,7 +122,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "resume": ("continue a run", _resume),
     "cancel": ("stop a run and cancel its unfinished cards", _run_id),
     "undo": ("take back what a card of a run changed in your files", _undo),
-    "report": ("write a run's timeline and tokens as one HTML page", _report),
+    "report": ("write the round and its run as an HTML page, or as Markdown", _report),
     "clean": (
         "remove old runs and kept worktrees",
         lambda p: _flags(
@@ -150,7 +155,7 @@ def main(argv: list[str] | None = None) -> int:
     console.prepare()
     args = build_parser(argv[0] if argv else None).parse_args(argv)
     try:
-        return int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
+        return _dispatch(args)
     except FableError as error:
         console.complain(str(error))
         return error.exit_code
@@ -160,6 +165,15 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.complain("interrupted")
         return 1
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    exit_code = int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
+    if args.command == "verify":  # without the hooks, nothing else would see the round before it is overwritten
+        from fable_runner.history.keeping import note_project_at
+
+        note_project_at(os.getcwd())
+    return exit_code
 
 
 def _explain(error: OSError) -> str:

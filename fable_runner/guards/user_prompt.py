@@ -4,15 +4,19 @@ import os
 
 from fable_runner.guards import naming, request
 from fable_runner.guards.event import Event, Reply, together
+from fable_runner.guards.request_record import Record
 from fable_runner.guards.waiting import Heard
 
 
 def decide(event: Event, root: str | None) -> Reply:
     prompt = event.get("prompt")
-    if not event.agent_id:
+    if event.agent_id:
+        return None
+    notice = _begin_turn(event, root, prompt) if root else None
+    rules = request.at_turn_start(event, root, prompt, "UserPromptSubmit")
+    if root or Record(event.session_id).is_waiting:  # otherwise this turn will have no cards
         Heard(event).add(prompt)
-    notice = _begin_turn(event, root, prompt) if root and not event.agent_id else None
-    return together(notice, request.at_turn_start(event, root, prompt, "UserPromptSubmit"))
+    return together(notice, rules)
 
 
 def _begin_turn(event: Event, root: str, prompt: str) -> Reply:

@@ -1,0 +1,56 @@
+"""Which guards answer an event, once `wire` has found that it may concern us."""
+
+import os
+
+from fable_runner.codex.transcript import goal_turn_id
+from fable_runner.guards.event import Event, Reply, together
+
+
+def decide(guard: str, event: Event, root: str | None) -> Reply:
+    if event.is_an_aside:  # it is never held, and is no session at work
+        return None
+    begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(event, root)
+    if guard == "goal_gate":  # with no project too, since the turn may have deleted it
+        reply = _ask(guard, event, root) if b"update_goal" in event.payload else None
+    else:
+        reply = _ask(guard, event, root) if root else _ask_unarmed(guard, event)
+    if guard == "stop":
+        reply = _after_stop(event, root, reply)
+    if guard == "session_start" and event.get("source") == "compact":
+        from fable_runner.guards.request import after_compaction
+
+        reply = together(reply, after_compaction(event, root))
+    return together(begun, reply)
+
+
+def _begin_a_goals_turn(event: Event, root: str | None) -> Reply:
+    turn_id = goal_turn_id(event.get("transcript_path"))
+    if not turn_id:
+        return None
+    from fable_runner.guards.goal_turn import begin_once
+
+    return begin_once(event, root, turn_id)
+
+
+def _ask(guard: str, event: Event, root: str | None) -> Reply:
+    module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
+    reply: Reply = module.decide(event, root)
+    return reply
+
+
+def _ask_unarmed(guard: str, event: Event) -> Reply:
+    from fable_runner.guards import unarmed
+
+    return unarmed.decide(guard, event, os.getcwd())
+
+
+def _after_stop(event: Event, root: str | None, reply: Reply) -> Reply:
+    from fable_runner.guards import arming, request
+    from fable_runner.guards.waiting import Heard
+
+    if root:
+        arming.at_stop(root, event.session_id)
+    if reply and "decision" in reply:
+        return reply
+    Heard(event).forget()
+    return together(reply, request.at_stop(event, root))

@@ -126,7 +126,7 @@ class AwkwardPath(ProjectCase):
     def test_the_real_codex_runs_them_and_survives_a_move(self):
         self.fable("install", "--trust")
         self.ledger(card(1))
-        self.assertEqual(len(self.lab.turn("Go.", model.script())), 3)
+        self.assertEqual(len(self.lab.turn("Go.", model.script())), 2)
         self.skill.rename(self.lab.root / "moved")
         self.assertEqual(len(self.lab.turn("Go.", model.script())), 1)
 

@@ -90,6 +90,7 @@ class NoFingerprint(HookCase):
     def test_an_open_card_is_held_beside_a_ticked_one(self):
         self.assertIn("2. Card 2", self.context("session_start", source="startup"))
         self.prompt()
+        self.command()
         for _ in range(5):
             self.assert_holds("1 open card")
         self.assert_lets_go("no card closed")

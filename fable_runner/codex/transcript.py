@@ -6,6 +6,7 @@ from fable_runner.system.peek import peek
 
 _COMMAND_REACH = 2**21
 _TURN_REACH = 2**25
+_TURN_START_REACH = 2**20
 _TURN_START = b'"type":"task_started"'
 _GOAL_SET = b'"type":"thread_goal_updated"'
 _GOAL_PROMPT = rb'"text":"<codex_internal_context source=\"goal\">'
@@ -43,6 +44,11 @@ def is_read_only(path: str) -> bool:
     return peek(record.partition(b'"sandbox_policy"')[2], b"type") == "read-only"
 
 
+def has_run_a_command(path: str, turn_id: str) -> bool:
+    record = _last_record(path, b'"type":"CommandExecution"', b'"item_completed"', _TURN_START_REACH)
+    return peek(record, b"turn_id") == turn_id
+
+
 def was_applied(path: str, tool_use_id: str) -> bool:
     """Whether Codex recorded that this patch succeeded."""
     record = _last_record(path, b'"%s"' % tool_use_id.encode(), b'"type":"FileChange"', _TURN_REACH)
@@ -55,8 +61,11 @@ def last_plan(path: str) -> str:
 
 
 def goal_turn_id(path: str) -> str:
-    """The id of the latest turn if a goal started it, and otherwise ""."""
-    record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
+    """The id of the latest turn if a goal started it, and otherwise "".
+
+    Every command asks, and only a turn's first hook needs to know, so a turn that began far back gives "".
+    """
+    record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_START_REACH)
     if b'"turn_attribution"' in record:
         is_a_goals = peek(record, b"turn_trigger") == "goal"
     else:

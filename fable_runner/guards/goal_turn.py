@@ -2,7 +2,7 @@
 
 import os
 
-from fable_runner.codex.transcript import last_goal
+from fable_runner.codex.transcript import has_run_a_command, last_goal
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.system.memory import Memory, expire, safe_name
 
@@ -46,7 +46,7 @@ def _begin(event: Event, root: str | None, objective: str, turn_before: str | No
 
     event_name = event.get("hook_event_name")
     # The goal gate is not trusted, and a snapshot taken now would pass the command's work off as the person's.
-    is_late = event_name == "PostToolUse"
+    is_late = event_name == "PostToolUse" or has_run_a_command(event.get("transcript_path"), event.turn_id)
     if root:
         _log_the_turn(event, root, turn_before, is_late)
     if is_late:

@@ -12,7 +12,7 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.modes import note_modes
 from fable_runner.guards.review import review
 from fable_runner.guards.surroundings import look_around
-from fable_runner.guards.waiting import Heard
+from fable_runner.history import keeping
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.spare import find_lost
 
@@ -55,7 +55,6 @@ def weigh(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
 
 def _end(event: Event, log: Log, files: ProjectFiles) -> None:
     log.append(Ended())
-    Heard(event).forget()
     start_keeping.at_end(event, log, files)
 
 
@@ -66,8 +65,9 @@ def _decision(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
         findings = review(log, files)
         decision = judge(log.turn, findings, look_around(event, log))
         # A turn that is held goes on, and what it changes then is still the round's work.
-        if isinstance(decision, LetGo) and not findings.current.ledger.paused:
-            update_seal(log.root, findings.current)
+        may_seal = isinstance(decision, LetGo) and not findings.current.ledger.paused
+        current = update_seal(log.root, findings.current) if may_seal else findings.current
+        keeping.note(log.root, current, findings.breaches, findings.suite_breach)
         return decision
     except (FableError, OSError) as error:
         return judge_unreadable(log.turn, str(error))

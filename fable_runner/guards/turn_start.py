@@ -13,6 +13,7 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.modes import read_modes
 from fable_runner.guards.versions import note_ledger
 from fable_runner.guards.watch import ledger_stamp, watch_ledger
+from fable_runner.history import keeping
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.proof.standing import Round, assess
@@ -33,6 +34,7 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
             current = round_between_turns(root, files)
             if not current.ledger.paused:
                 current = update_seal(root, current)
+            keeping.note(root, current)
             found = _found(current)
         except (FableError, OSError):  # the Stop guard reports it
             watch_ledger(log)

@@ -40,7 +40,7 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     # Not the payload's cwd, which is the command's folder on tool events.
     folder = os.getcwd()
     root = places.find_project(folder)
-    if not root and not _may_concern_us(guard, payload, folder):
+    if (not root or guard == "goal_gate") and not _may_concern_us(guard, payload, folder):
         return None
     import gc
 
@@ -52,7 +52,7 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
 
 
 def _may_concern_us(guard: str, payload: bytes, folder: str) -> bool:
-    """Quick looks, so that a project that is not armed pays little more than Python's start."""
+    """Quick looks, so that a project that is not armed, or a turn that is no goal's, pays little."""
     match guard:
         case "user_prompt":
             return _may_name_the_mode(payload) or places.is_near_a_known_project(folder) or _may_have_asked(payload)

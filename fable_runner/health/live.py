@@ -82,7 +82,7 @@ def _false_done(scratch: Scratch) -> Iterator[Check]:
         "Use fable mode.", model.script(model.say("Done."), lie, model.say("Done."), *work), timeout=SECONDS
     )
     yield _saw("SessionStart", asked[:1], "1. Write hello.txt", "the model was given the round")
-    yield _saw("UserPromptSubmit", asked[:1], "asking for fable mode", 'the words "fable mode" pointed it to the skill')
+    yield _saw("UserPromptSubmit", asked[:1], "asking for fable mode", 'the words "fable mode" gave it the rules')
     yield _saw("Stop", asked[1:2], "1 open card", 'it said "Done." with a card open, and was held')
     yield _saw(
         "Stop", asked[3:4], "no check has passed", 'it typed "12 tests passed" and ticked the card, and was held'

@@ -113,6 +113,7 @@ class Doubts(ProofCase):
 
     def test_a_doubt_from_before_the_run_counts_until_it_is_waived(self):
         self.cards(a=[BEND], b=[shell("touch b")])
+        self.ledger(self.read(), "- [?] c. Keeps the round unfinished -- blocked: which region?\n")
         self.fable("run", code=1)
         self.ledger(self.read(), card("b", exists("b")))
         self.assertIn("card a, ticked before this run, is still doubted", self.fable("run", code=1))

@@ -81,7 +81,7 @@ class _Verifying:
 
         doubted = [card for card in current.doubted if not named or card.key in {each.key for each in rest}]
         say(*view.comparison_lines([*asked, *doubted], current), *view.lint_lines(current))
-        closed_a_card = is_fine and any(card.mark is not Mark.DONE for card in named)
+        closed_a_card = is_fine and any(card.mark is not Mark.DONE or card in before.doubted for card in named)
         say(*view.next_lines(current, not asked and not runs_the_suite, closed_a_card))
         return 0 if is_fine else 1
 

@@ -132,6 +132,6 @@ def next_lines(current: Round, nothing_asked: bool, closed_a_card: bool) -> list
     action = current.next_action
     if action and action.need is Need.VERIFY:  # said here, it saves the model a hold
         lines.append(f"{count(len(action.cards), 'earlier receipt')} went stale. Finish with: {tool_command()} verify")
-    elif closed_a_card:
+    elif closed_a_card and not current.doubted:
         lines.append(_COMPARE)
     return lines

@@ -225,7 +225,7 @@ class DoubtsInASession(RecordedCase):
         self.write("later.txt", "")
         self.ledger(self.read(), "\nA note.\n")
         self.assert_lets_go("^fable: 1 doubted$")
-        self.assertIn("1 stale (1 doubted when it was finished)", self.fable("status"))
+        self.assertIn("Round: 1 doubted.", self.fable("status"))
         self.assertEqual(self.status()["doubted"], ["1"])
         self.assertIn("1 doubted", self.context("session_start", source="startup"))
 

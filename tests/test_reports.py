@@ -9,11 +9,13 @@ import unittest
 from html.parser import HTMLParser
 from unittest import mock
 
+from runner_support import RunnerCase
 from support import CODEX, FAIL, LEDGER, PASS, ROOT, HookCase, card, exists, needs_codex, needs_git, posix_only, python
 
 from fable_runner.history.keeping import note
 from fable_runner.history.record import Entry, FileList, Kind, Pass, Record, Remark
 from fable_runner.history.showing import Shown
+from fable_runner.lab.model import shell
 from fable_runner.ledger.compare import Breach, Promise, SuiteBreach
 from fable_runner.ledger.model import CardKey
 from fable_runner.proof.comparison import Conclusion, Finding
@@ -241,6 +243,19 @@ class Finished(RoundCase):
         self.git("checkout", "-q", "first")
         self.assertRegex(self.markdown(), r"(?s)Round 1: 1 open.*Nothing was waived")
         self.assertEqual(len(self.records()), 2)
+
+
+@needs_codex
+@posix_only
+class AfterARun(RunnerCase):
+    def test_each_card_has_its_workers_files(self):
+        self.ledger(card("a", exists("a")), card("b", exists("b")))
+        self.cards(a=[shell("touch a")], b=[shell("touch b")])
+        self.fable("run", "--isolate")
+        printed = self.fable("report", "--markdown")
+        self.assertEqual(re.findall("Files: (.*)", printed), ["`a`", "`b`"])
+        self.assertIn("2 completed", printed)
+        self.assertRegex(self.read(self.fable("report").strip()), r"(?s)Round 1: 2 verified.*Timeline")
 
 
 class Check(RoundCase):

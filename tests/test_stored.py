@@ -67,7 +67,7 @@ class FinishedRound(HookCase):
         self.assertEqual(self.standings(), ["verified", "verified", "deferred"])
         self.assertIn("No ticked card needs checking", self.fable("verify"))
         self.write("a.txt", "two\n")
-        self.assertEqual(self.standings(), ["stale", "stale", "deferred"])
+        self.assertEqual([each["passes_now"] for each in self.status()["cards"]], [False] * 3)
 
     @needs_git
     def test_its_receipts_are_fresh_in_a_repository(self):
@@ -88,12 +88,12 @@ class FinishedRound(HookCase):
             self.write("a.txt", text)
             self.assertNotIn("decision", self.stop())
 
-    def test_a_new_card_has_the_old_ones_checked_again(self):
+    def test_a_new_card_does_not_reopen_the_old_ones(self):
         self.prompt()
         self.write("a.txt", "two\n")
         self.ledger(self.read(), card(4))
         self.fable("verify", "4")
-        self.assert_holds("1. First")
+        self.assert_lets_go("1 verified")
 
 
 class KilledRunCase(RunnerCase):

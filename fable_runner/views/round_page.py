@@ -10,14 +10,14 @@ from fable_runner.views.account import Code, Phrase
 
 STYLE = """
 code{font:12.5px ui-monospace,monospace;white-space:pre-wrap;background:var(--shade);border-radius:3px;padding:1px 4px}
-article,.remark{display:grid;grid-template-columns:150px minmax(0,1fr);gap:2px 12px;padding:9px 0;color:var(--ink);
+article,.remark{display:grid;grid-template-columns:180px minmax(0,1fr);gap:2px 12px;padding:9px 0;color:var(--ink);
 border-top:1px solid var(--line);overflow-wrap:anywhere;margin:0}
 h3{font-size:14px;margin:0}h3,dd,.remark span{unicode-bidi:isolate}
 dl{display:contents}dt{color:var(--dim)}dd{margin:0}
 b{font-weight:600}b:before{content:"";display:inline-block;width:9px;height:9px;border-radius:50%;margin-right:7px;
 background:var(--dim)}b.verified:before{background:var(--ok)}b.doubted:before,b.removed:before{background:var(--bad)}
 b.waived:before,b.blocked:before,b.stale:before,b.acceptance:before{background:var(--warn)}
-@media(max-width:560px){article,.remark{grid-template-columns:100px minmax(0,1fr)}}
+@media(max-width:560px){article,.remark{grid-template-columns:112px minmax(0,1fr)}}
 """
 
 

@@ -67,7 +67,7 @@ class FinishedRound(HookCase):
         self.assertEqual(self.standings(), ["verified", "verified", "deferred"])
         self.assertIn("No ticked card needs checking", self.fable("verify"))
         self.write("a.txt", "two\n")
-        self.assertEqual(self.standings(), ["stale", "stale", "deferred"])
+        self.assertEqual([each["passes_now"] for each in self.status()["cards"]], [False] * 3)
 
     @needs_git
     def test_its_receipts_are_fresh_in_a_repository(self):

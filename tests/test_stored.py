@@ -88,12 +88,12 @@ class FinishedRound(HookCase):
             self.write("a.txt", text)
             self.assertNotIn("decision", self.stop())
 
-    def test_a_new_card_does_not_reopen_the_old_ones(self):
+    def test_a_new_card_is_a_round_of_its_own(self):
         self.prompt()
         self.write("a.txt", "two\n")
         self.ledger(self.read(), card(4))
         self.fable("verify", "4")
-        self.assert_lets_go("1 verified")
+        self.assert_lets_go("^fable: 1 verified$")
 
 
 class KilledRunCase(RunnerCase):

@@ -174,8 +174,9 @@ class StoredRuns(ProjectCase):
 
     def test_no_command_sees_them(self):
         self.assertIsNone(self.status()["run"])
-        for command in ("resume", "cancel", "report"):
+        for command in ("resume", "cancel"):
             self.assertIn("there is no run", self.fable(command, code=2))
+        self.assertNotIn("Run ", self.fable("report", "--markdown"))
         self.assertIn("Nothing was removed", self.fable("clean", "--all", "--yes"))
 
     @needs_git

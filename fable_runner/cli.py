@@ -3,7 +3,6 @@
 import argparse
 import errno
 import importlib
-import os
 import sys
 from collections.abc import Callable
 
@@ -168,12 +167,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(args: argparse.Namespace) -> int:
-    exit_code = int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
-    if args.command == "verify":  # without the hooks, nothing else would see the round before it is overwritten
-        from fable_runner.history.keeping import note_project_at
-
-        note_project_at(os.getcwd())
-    return exit_code
+    return int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
 
 
 def _explain(error: OSError) -> str:

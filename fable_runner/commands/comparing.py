@@ -95,14 +95,14 @@ def _planned_tests(root: str, current: Round, work: Work) -> list[str]:
     """The changed tests that an open card with a waiver names, since it has yet to answer for them."""
     from fable_runner.proof.trial import tests_of
 
-    planned = [tests_of(card.command, root, ()) for card in current.ledger.open_cards if card.waiver and card.command]
+    planned = [tests_of(card.command, root, ()) for card in current.open_cards if card.waiver and card.command]
     return [path for path in work.before if any(tests.names(path) for tests in planned)]
 
 
 def _waived_tests(current: Round, found: Mapping[Card, tuple[Conclusion, Basis]]) -> list[str]:
     """The earlier tests that cards with a waiver have changed."""
     paths: set[str] = set()
-    for card in (card for card in current.ledger.cards if card.waiver):
+    for card in (card for card in current.cards if card.waiver):
         if card in found:
             paths.update(found[card][0].paths)
         elif doubt := current.doubt(card):

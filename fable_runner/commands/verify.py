@@ -7,6 +7,7 @@ from functools import cached_property
 from fable_runner.codex import sandbox
 from fable_runner.commands.comparing import compare_cards
 from fable_runner.errors import FableError
+from fable_runner.history.keeping import note_project_at
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.places import LEDGER, RECEIPTS
@@ -41,9 +42,11 @@ def main(args: Namespace) -> int:
     keeper = Keeper(root)
     keeper.begin()
     try:
-        return _Verifying(keeper, look, first_look(), args.timeout).run(ledger, named)
+        exit_code = _Verifying(keeper, look, first_look(), args.timeout).run(ledger, named)
     except Stopped:
         raise FableError("interrupted; nothing more was recorded", 1) from None
+    note_project_at(root)  # without the hooks, nothing else would see the round before it is overwritten
+    return exit_code
 
 
 class _Verifying:

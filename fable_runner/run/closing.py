@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fable_runner.history import keeping
 from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
 from fable_runner.ledger.exit_status import Check
 from fable_runner.ledger.model import Card, Ledger, Mark
@@ -100,13 +101,15 @@ class FinalCheck:
             if suite and not current.open_cards:
                 faults += self._conclude_suite(suite, swept)
         faults += self._changes_to_the_suite(current.ledger)
-        faults += map(str, self._breaches(current))
+        broken = self._breaches(current)
+        faults += map(str, broken)
         faults += self._set_aside_in_silence(current)
         faults += self._left_to_the_person(current)
         if faults:
             self._recorder.emit_for_run(RoundBroken(some(faults, 600, "; ")))
         elif claims:
-            update_seal(self._root, current)
+            current = update_seal(self._root, current)
+        keeping.note(self._root, current, broken)
 
     def _assess(self, fingerprint: str | None = None) -> Round:
         return assess(read_ledger(self._root), read_proofs(self._root), ProjectFiles(self._root, fingerprint))

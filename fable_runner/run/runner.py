@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fable_runner.codex.permissions import Rights
 from fable_runner.errors import FableError
+from fable_runner.history import keeping
 from fable_runner.plan.access import Access
 from fable_runner.plan.equipment import equip
 from fable_runner.plan.ready import ReadyQueue
@@ -136,6 +137,7 @@ class Runner:
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
                 note_cards(self.repository.root, current)
+                keeping.note(self.repository.root, current)
                 recovery.follow_ledger(recorder, plan, current, display.tell)
                 recorder.emit_for_run(RunResumed())
                 settings = self._settings(plan, rights, supervisor, workspaces.store)
@@ -148,6 +150,7 @@ class Runner:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=False)
                 display.tell(*recovery.tidy(self.repository, folder, plan, run))
                 _follow_doubts(recorder, self.repository.root, plan)
+                keeping.note_project_at(self.repository.root)
                 _conclude(recorder, halted)
                 if run.status is Status.COMPLETED and not plan.isolate:  # they were saved in case a card failed
                     remove_tree(str(store_folder(run.run_id)))

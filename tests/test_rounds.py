@@ -93,6 +93,16 @@ class Finished(RoundCase):
         self.write("later", "edit")
         self.assert_holds("no check has passed")
 
+    def test_cards_with_no_stamp_are_new_in_a_new_ledger_though_their_titles_are_not(self):
+        self.ledger(card(1, exists("b")), "- [x] 2. Notes -- evidence: saw 9\n", "- [~] 3. More -- deferred: no time\n")
+        self.do(1, "b")
+        self.assert_lets_go("1 verified, 1 self-reported, 1 deferred")
+        self.assertIn("**Deferred** 3. More (no time)", self.fable("report", "--markdown"))
+
+    def test_a_reason_may_be_reworded(self):
+        self.ledger(self.done.replace("next year", "in May"))
+        self.assertEqual(self.status()["state"], "finished")
+
     def test_an_id_that_is_used_again_means_the_new_card(self):
         self.add(card(1, counted("b")).replace("Card 1", "Another"))
         self.do(1, "b")

@@ -13,6 +13,7 @@ from support import ROOT, HookCase, ProjectCase, card, needs_codex, needs_git, p
 from fable_runner.history.store import Records
 from fable_runner.lab.model import say, shell
 from fable_runner.places import RECEIPTS
+from fable_runner.proof.seal import change_seal, seal_path
 from fable_runner.proof.store import read_proofs, write_proofs
 
 STORED = ROOT / "tests" / "stored" / "v1"
@@ -278,6 +279,37 @@ class VersionFour(ProjectCase):
         self.assertIn("Proved on 2027-01-04", printed)
         for kind in ("Waived", "Doubted", "Deferred", "Blocked", "Paused", "Removed", "Acceptance changed"):
             self.assertIn(f"**{kind}**", printed.partition("For the reviewer")[2])
+
+
+class SealOfVersionOne(HookCase):
+    """The round of VersionFour is finished, and a card 7 is open on the branch `feature`."""
+
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(STORED_4 / "fable", self.project / ".fable")
+        self.enterContext(mock.patch.dict(os.environ, CODEX_HOME=str(self.lab.home)))
+        self.seal = Path(seal_path(str(self.project)))
+        self.seal.parent.mkdir(parents=True)
+        shutil.copy(STORED_4 / "seal.json", self.seal)
+
+    def test_every_field_survives_reading_and_writing(self):
+        stored = json.loads(self.seal.read_bytes())
+        change_seal(str(self.project), lambda seal: seal._replace(cards=seal.cards[1:]))
+        self.assertEqual(json.loads(self.seal.read_bytes()), stored | {"cards": stored["cards"][1:]})
+
+    def test_its_round_is_finished(self):
+        self.assertEqual(self.status()["proved_at"], "2027-01-04T19:03:02Z")
+
+    def test_a_damaged_one_seals_nothing(self):
+        self.seal.write_text('{"version": 1, "cards": [3]')
+        self.assertEqual(self.status()["state"], "open")
+
+    def test_a_newer_one_is_left_alone(self):
+        self.seal.write_text('{"version": 99}')
+        self.prompt()
+        self.stop()
+        self.assertIn("newer fable-mode", self.fable("status", code=2))
+        self.assertEqual(self.seal.read_text(), '{"version": 99}')
 
 
 @needs_codex

@@ -3,22 +3,26 @@
 It is under CODEX_HOME, where a model cannot write, and it does not expire.
 """
 
+import json
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.ledger.cards import as_read_now
 from fable_runner.ledger.compare import is_mended_title
 from fable_runner.ledger.model import STAMP_END, Card, CardKey, Mark
+from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import Memory, project_name
 
+VERSION = 1
 MOST_ABSENT = 1000  # cards that the ledger does not have now; another branch's ledger may
-_NAME = "seal"
+_EARLIER_NAME = "seal"  # in the memory that expires
 _SUITE_ID = "SUITE:"  # earlier releases sealed the suite too
 _LOCK_SECONDS = 2
 
@@ -32,6 +36,7 @@ class Sealed(NamedTuple):
     stamp: str | None = None  # tells it from a later card with the same words; None if an earlier release sealed it
     at: float = 0
     branch: str = ""
+    words: str = ""  # a digest of its reason or evidence, if it has no stamp
 
 
 class Home(NamedTuple):
@@ -75,7 +80,15 @@ def find_sealed(seal: Seal, cards: Sequence[Card]) -> dict[Card, Sealed]:
             if sealed := by_name.get((card.key, *check)) or next(renamed, None):
                 found[card] = sealed
                 break
+    # With no stamp, a card is known by its words, or else by the rest of its round. A later round may reuse a title.
+    rounds = {each.at for card, each in found.items() if each.stamp != "" or each.words == _words_of(card)}
+    found = {card: each for card, each in found.items() if each.at in rounds}
     return _with_unlisted(cards, found) | found
+
+
+def _words_of(card: Card) -> str:
+    words = card.reason if card.mark.is_set_aside else card.evidence
+    return f"{zlib.crc32(words.encode()):08x}" if words and not stamp_of(card) else ""
 
 
 def _has_become(sealed: Sealed, card: Card) -> bool:
@@ -94,7 +107,7 @@ def _with_unlisted(cards: Iterable[Card], found: dict[Card, Sealed]) -> dict[Car
 
 
 def seal_of(card: Card, at: float, branch: str) -> Sealed:
-    return Sealed(card.key, card.command, card.mark, stamp_of(card), at, branch)
+    return Sealed(card.key, card.command, card.mark, stamp_of(card), at, branch, _words_of(card))
 
 
 def as_seen(seal: Seal, cards: Sequence[Card], branch: str) -> Seal:
@@ -116,40 +129,88 @@ def _was_reopened(sealed: Sealed, unsealed: dict[tuple[CardKey, str | None], Car
     return sealed.stamp is None or sealed.branch == branch or bool(stamp_of(card))
 
 
-def _lasting(root: str) -> Memory:
-    memory = Memory(root)
-    memory.folder = places.private("seals", project_name(root))
-    return memory
+def seal_path(root: str) -> str:
+    return os.path.join(places.private("seals", project_name(root)), "seal.json")
 
 
 def read_seal(root: str) -> Seal:
-    stored = _lasting(root).load(_NAME)
+    """A damaged one seals nothing, so its cards only have to be verified again."""
+    path = seal_path(root)
     try:
-        if not stored:
+        if not os.path.exists(path):
             return _read_earlier(root)
-        cards = [Sealed(CardKey(*key), command, Mark(mark), *rest) for key, command, mark, *rest in stored["cards"]]
-        return Seal(cards, {name: Home(*home) for name, home in stored["homes"].items()})
+        stored = json.loads(read_bytes(path))
+        if stored["version"] > VERSION:
+            raise FableError(f"{path} was written by a newer fable-mode; update this one")
+        return Seal(list(map(_decode_card, stored["cards"])), dict(map(_decode_home, stored["homes"])))
     except (LookupError, TypeError, ValueError, OSError):
         return NO_SEAL
 
 
 def _read_earlier(root: str) -> Seal:
     memory = Memory(root)
-    listed = [(CardKey(own_id, title), command) for own_id, title, command in memory.load(_NAME) if own_id != _SUITE_ID]
+    stored = memory.load(_EARLIER_NAME)
+    listed = [(CardKey(own_id, title), command) for own_id, title, command in stored if own_id != _SUITE_ID]
     if not listed:
         return NO_SEAL
-    at = os.path.getmtime(memory.path(_NAME))
+    at = os.path.getmtime(memory.path(_EARLIER_NAME))
     return Seal([Sealed(key, command, at=at) for key, command in listed])
 
 
 def change_seal(root: str, change: Callable[[Seal], Seal]) -> None:
     """If it cannot be written, the cards only have to be verified again."""
-    memory = _lasting(root)
+    path = seal_path(root)
+    folder = os.path.dirname(path)
     with suppress(FableError, OSError):
-        os.makedirs(memory.folder, 0o700, exist_ok=True)
-        with Lock(memory.path("lock"), _LOCK_SECONDS):
+        os.makedirs(folder, 0o700, exist_ok=True)
+        with Lock(os.path.join(folder, "lock"), _LOCK_SECONDS):
             seal = change(read_seal(root))
-            cards = [(tuple(each.key), each.command, each.mark.value, *each[3:]) for each in seal.cards]
-            homes = {name: tuple(home) for name, home in seal.homes.items()}
-            if memory.save(_NAME, {"cards": cards, "homes": homes}):
-                Memory(root).forget(_NAME)
+            stored = {
+                "version": VERSION,
+                "cards": list(map(_encode_card, seal.cards)),
+                "homes": [_encode_home(name, home) for name, home in seal.homes.items()],
+            }
+            write_atomic(path, json.dumps(stored).encode() + b"\n", 0o600)
+            Memory(root).forget(_EARLIER_NAME)
+
+
+def _encode_card(sealed: Sealed) -> dict[str, Any]:
+    return {
+        "id": sealed.key.own_id,
+        "title": sealed.key.title,
+        "command": sealed.command,
+        "mark": sealed.mark.value,
+        "stamp": sealed.stamp,
+        "at": sealed.at,
+        "branch": sealed.branch,
+        "words": sealed.words,
+    }
+
+
+def _decode_card(stored: dict[str, Any]) -> Sealed:
+    return Sealed(
+        key=CardKey(str(stored["id"]), str(stored["title"])),
+        command=stored["command"],
+        mark=Mark(stored["mark"]),
+        stamp=stored["stamp"],
+        at=float(stored["at"]),
+        branch=str(stored["branch"]),
+        words=str(stored["words"]),
+    )
+
+
+def _encode_home(name: CardName, home: Home) -> dict[str, Any]:
+    title, command = name
+    return {
+        "title": title,
+        "command": command,
+        "branch": home.branch,
+        "since": home.since,
+        "merged_from": home.merged_from,
+        "merged_at": home.merged_at,
+    }
+
+
+def _decode_home(stored: dict[str, Any]) -> tuple[CardName, Home]:
+    home = Home(str(stored["branch"]), float(stored["since"]), str(stored["merged_from"]), str(stored["merged_at"]))
+    return (stored["title"], stored["command"]), home

@@ -259,6 +259,21 @@ class Branches(RoundCase):
         self.switch("feature")
         self.assert_waits_on("next")
 
+    def test_it_follows_to_a_branch_that_was_amended_before_a_hook_saw_it(self):
+        self.commit()
+        self.git("switch", "-qc", "next")
+        self.git("commit", "-q", "--amend", "-m", "Better words")
+        self.assert_is_here()
+
+    def test_it_follows_to_a_new_branch_from_elsewhere_until_work_is_committed(self):
+        long_ago = self.lab.env | {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+        self.git("commit", "-q", "--allow-empty", "-m", "Before the round", env=long_ago)
+        self.switch("-c", "fix", "main")
+        self.assert_is_here()
+        self.commit()
+        self.switch("-c", "hotfix", "main")
+        self.assert_waits_on("fix")
+
     def test_it_follows_uncommitted_work(self):
         self.switch("main")
         self.assert_is_here()

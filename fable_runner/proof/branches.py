@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from fable_runner import places
 from fable_runner.errors import FableError
@@ -16,6 +16,12 @@ _HEADS = "refs/heads/"
 _IN_A_REFTABLE = ".invalid"  # what the file HEAD names there
 _MOST_BYTES = 2**16
 _MOST_STASHED_FILES = 50
+_SECONDS_UNSEEN = 60  # one command may write the cards and commit work before a hook sees them
+
+
+class _Position(NamedTuple):
+    commit: str
+    at: int
 
 
 class Branches:
@@ -64,8 +70,31 @@ class Branches:
         tip = self._tip(branch)
         if (self.current, tip) == (home.merged_from, home.merged_at):
             return None
-        lacks_commits = self._git.line("rev-list", "-1", tip, "^HEAD", "--") if self._git.head() else tip
-        return branch if lacks_commits or self._is_stashed(tip, home.since) else None
+        return branch if self._lacks_commits(tip, home.since) or self._is_stashed(tip, home.since) else None
+
+    def _lacks_commits(self, tip: str, since: float) -> bool:
+        """Whether commits that may hold the round's work never reached this branch."""
+        if not self._git.head():
+            return True
+        if not self._git.line("rev-list", "-1", tip, "^HEAD", "--"):
+            return False
+        past = self._past
+        if not past or past[-1].at < int(since):
+            return True
+        # This branch was made during the round. An amend or a rebase has since given its commits other names.
+        if tip in (each.commit for each in past):
+            return False
+        # Or it was made from elsewhere before any work was committed, and the working tree came along.
+        return int(self._git.line("log", "-1", "--format=%ct", tip, "--")) > since - _SECONDS_UNSEEN
+
+    @cached_property
+    def _past(self) -> list[_Position]:
+        """Where this branch has been, the latest first."""
+        if not self.current:
+            return []
+        log = self._git.line("log", "--walk-reflogs", "--date=unix", "--format=%H %gd", _HEADS + self.current, "--")
+        entries = (line.split() for line in log.splitlines())
+        return [_Position(commit, int(name.rpartition("@{")[2].rstrip("}"))) for commit, name in entries]
 
     def moved_here(self, home: Home) -> Home:
         """For a home whose work this branch has."""

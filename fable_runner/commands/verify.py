@@ -60,13 +60,9 @@ class _Verifying:
 
     def run(self, ledger: Ledger, named: list[Card]) -> int:
         before = self._assess(ledger)
-        if named:
-            asked = _with_sharers(named, before)
-            is_fine = self._check(before, asked, also=[])
-        else:
-            asked = _due(before)
-            is_fine = self._check(before, asked, also=before.checked)
-        current = self._assess(read_ledger(self._root))
+        asked = _with_sharers(named, before) if named else _due(before)
+        is_fine = self._check(before, asked, also=[] if named else before.checked)
+        current = self._read_again()
 
         # With the last open card closed, the rest of the round is checked too, so that no further call is needed.
         self._is_quiet = bool(named)
@@ -74,23 +70,27 @@ class _Verifying:
         rest = _due(current) if is_the_end and named else []
         if rest:
             is_fine = self._check(current, rest, also=current.checked)
-            current = self._assess(read_ledger(self._root))
+            current = self._read_again()
         runs_the_suite = is_the_end and is_fine and current.suite_is_due
         if runs_the_suite:
-            stale = set(current.stale)
-            fresh = [card for card in current.checked if card not in stale]
-            is_fine = self._settle(current, [], fresh, current.ledger.suite)
-            current = self._assess(read_ledger(self._root))
+            is_fine = self._check_the_suite(current)
+            current = self._read_again()
 
-        doubted = [card for card in current.doubted if not named or card.key in {each.key for each in rest}]
-        say(*view.comparison_lines([*asked, *doubted], current), *view.lint_lines(current))
+        reported = [*asked, *_doubted_among(rest if named else current.cards, current)]
         closed_a_card = is_fine and any(card.mark is not Mark.DONE or card in before.doubted for card in named)
+        say(*view.comparison_lines(reported, current), *view.lint_lines(current))
         say(*view.next_lines(current, not asked and not runs_the_suite, closed_a_card))
         return 0 if is_fine else 1
 
+    def _check_the_suite(self, current: Round) -> bool:
+        stale = set(current.stale)
+        fresh = [card for card in current.checked if card not in stale]
+        return self._settle(current, [], fresh, current.ledger.suite)
+
     def _check(self, current: Round, asked: list[Card], also: list[Card]) -> bool:
         """Checks that write files make fresh receipts stale, and none of `also` is left so."""
-        if self._object_to_protected_files(current, [card for card in asked if card in current.unfinished]):
+        unfinished = set(current.unfinished)
+        if self._object_to_protected_files(current, [card for card in asked if card in unfinished]):
             current = self._assess(current.ledger)
         held_back = {card: lines for card in asked if (lines := view.why_not_checked(self._root, card, current))}
         due = [card for card in asked if card not in held_back]
@@ -101,6 +101,9 @@ class _Verifying:
 
     def _assess(self, ledger: Ledger) -> Round:
         return assess(ledger, read_proofs(self._root), ProjectFiles(self._root, self._files.fingerprint))
+
+    def _read_again(self) -> Round:
+        return self._assess(read_ledger(self._root))
 
     def _object_to_protected_files(self, current: Round, cards: list[Card]) -> bool:
         return guarded.object_to_changes(self._root, current, Starts(self._root, self._files), cards)
@@ -115,7 +118,7 @@ class _Verifying:
         self._files = swept.files
         self._compare(current, checks, swept)
         endings = record(self._keeper, current.ledger, checks, swept)
-        guarded.note_freed(self._root, self._assess(read_ledger(self._root)), Starts(self._root, self._files))
+        guarded.note_freed(self._root, self._read_again(), Starts(self._root, self._files))
         self._keeper.remember()
         say(*view.ending_lines(endings, swept.unseen))
         suite_holds = not suite or (swept.trials[suite].result.passed and not swept.unseen)
@@ -132,6 +135,11 @@ class _Verifying:
 def _due(current: Round) -> list[Card]:
     misread = [card for card in current.checked if card.faults]
     return list(dict.fromkeys([*current.stale, *misread]))
+
+
+def _doubted_among(cards: list[Card], current: Round) -> list[Card]:
+    keys = {card.key for card in cards}
+    return [card for card in current.doubted if card.key in keys]
 
 
 def _with_sharers(named: list[Card], current: Round) -> list[Card]:

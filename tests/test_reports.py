@@ -236,8 +236,9 @@ class Finished(RoundCase):
         self.status()
         self.git("checkout", "-qb", "second", "HEAD~")
         self.assertIn("Waiting on branch first: 1 card (waits)", self.fable("status"))
-        self.fable("status", "--check")
+        self.assertIn("Waiting on branch first", self.fable("status", "--check", code=1))
         self.finish("b")
+        self.fable("status", "--check")
         self.commit()
         self.assertNotIn("waits", self.markdown())
         self.git("checkout", "-q", "first")
@@ -265,7 +266,7 @@ class Check(RoundCase):
         self.assertEqual(len(printed.splitlines()), 1)
 
     def test_each_reason(self):
-        self.assertIn("nothing to check", self.fable("status", "--check"))
+        self.assert_fails("there is no round")
         self.prompt()
         self.ledger("PAUSED: out to lunch\n", card(1))
         self.assert_fails("open: card 1")
@@ -283,9 +284,28 @@ class Check(RoundCase):
         self.write("later", "edit\n")
         self.assert_fails("have not passed on the current files")
 
-    def test_a_lost_ledger_fails_and_an_unarmed_project_passes(self):
+    def test_a_doubt_is_not_called_proved_and_outlasts_the_next_round(self):
+        self.prompt()
+        self.ledger(card(1))
+        self.verify("1")
+        while "decision" in self.stop():
+            pass
+        self.assertIn("Ended with a doubt", self.markdown())
+        self.assertIn("ended with a doubt", self.fable("status"))
+        self.finish("b")
+        self.assert_fails("doubted: card 1")
+        self.edit("Card 1", "Card 1 -- waiver: only a refactor")
+        self.fable("status", "--check")
+
+    def test_a_round_with_no_check_is_not_called_proved(self):
+        self.prompt()
+        self.ledger(card(1, mark="~", more=" -- deferred: needs a server"))
+        self.stop()
+        self.assertIn("with no check run", self.markdown())
+
+    def test_no_ledger_proves_nothing(self):
         shutil.rmtree(self.project / ".fable")
-        self.assertIn("not armed", self.fable("status", "--check"))
+        self.assert_fails("not armed")
         self.ledger(card(1))
         self.status()
         shutil.rmtree(self.project / ".fable")

@@ -73,8 +73,8 @@ def _check(as_json: bool) -> int:
 def _verdict() -> tuple[bool, str]:
     if loss := describe_loss(os.getcwd()):
         return False, loss
-    if places.find_project(os.getcwd()) is None:  # one Git hook serves every worktree, armed or not
-        return True, "nothing to check; the project is not armed"
+    if places.find_project(os.getcwd()) is None:
+        return False, "the project is not armed"
     root = require_project()
     try:
         current = current_round(root)
@@ -83,8 +83,6 @@ def _verdict() -> tuple[bool, str]:
         return False, str(error)
     if why_not:
         return False, why_not
-    if not current.cards:
-        return True, "nothing to check; there is no round on this branch"
     return True, f"proved on the current files: {current.tally()}"
 
 

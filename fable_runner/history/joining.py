@@ -43,13 +43,9 @@ def _may_have_become(entry: Entry, card: Card) -> bool:
     return is_mended_title(entry.key.title, card.title)
 
 
-def finish_of(current: Round) -> float | None:
-    return current.finished_at(current.cards[0]) if current.cards else None
-
-
 def is_record_of(record: Record, current: Round) -> bool:
     if record.finished is not None:
-        return record.finished == finish_of(current)
+        return record.finished == current.finish
     own = {card.line for card in current.cards}
     followed = follow(record.entries, current.ledger.cards)
     shared = [(record.entries[place], card) for place, card in followed.items() if card.line in own]
@@ -104,12 +100,12 @@ def _with_the_settings(record: Record, current: Round) -> Record:
     if record.suite and record.suite != ledger.suite and not current.hidden:
         remarks.append(_suite_change(record.suite, ledger.suite))
     passed = pass_of(ledger.suite, current) if current.final_suite else None
-    return with_remarks(record, remarks)._replace(suite=ledger.suite, suite_passed=passed, finished=finish_of(current))
+    return with_remarks(record, remarks)._replace(suite=ledger.suite, suite_passed=passed, finished=current.finish)
 
 
 def is_deserted(record: Record, current: Round) -> bool:
     """Whether it is open, and none of its cards belongs to another round of the ledger."""
-    own = {card.line for card in current.cards} if finish_of(current) is None else set()
+    own = {card.line for card in current.cards} if current.finish is None else set()
     followed = follow(record.entries, current.ledger.cards).values()
     return record.is_open and not current.hidden and all(card.line in own for card in followed)
 

@@ -69,21 +69,29 @@ def update(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
     present = stored
     if stored is None and (current.cards or (remarks and not left)):
         present = Record(records.next_number(), time.time(), branch)
-        if left and joining.finish_of(current) is None:
-            # Replacing every card at once hides no more than removing them one by one.
-            unsettled = {entry.key for entry in left.entries if not entry.is_settled}
-            removals = [each for each in left.remarks if each.kind is Kind.REMOVED]
-            carried = [each for each in removals if each.card in unsettled or not left.entries]
-            present = joining.with_remarks(present, carried)
-        left = left._replace(is_replaced=True) if left else None
+        if left:
+            present, left = _replacing(present, left, current)
     if present and current.cards:
-        present = joining.joined(present._replace(branch=branch) if present.is_open and branch else present, current)
-    if left and left.is_open:
+        present = joining.joined(_seen_on(branch, present), current)
+    if left and left.is_open:  # the remarks are about the cards that went
         left = joining.with_remarks(left, remarks)
     elif present:
         present = joining.with_remarks(present, remarks)
     changed = [new for old, new in ((stored_left, left), (stored, present)) if new and new != old]
     return Update(present, left if left and left.is_open else None, changed)
+
+
+def _replacing(new: Record, left: Record, current: Round) -> tuple[Record, Record]:
+    """Replacing every card at once hides no more than removing them one by one."""
+    if current.finish is None:
+        unsettled = {entry.key for entry in left.entries if not entry.is_settled}
+        removals = [each for each in left.remarks if each.kind is Kind.REMOVED]
+        new = joining.with_remarks(new, (each for each in removals if each.card in unsettled or not left.entries))
+    return new, left._replace(is_replaced=True)
+
+
+def _seen_on(branch: str, record: Record) -> Record:
+    return record._replace(branch=branch) if record.is_open and branch else record
 
 
 def _find(records: Records, current: Round, branch: str) -> tuple[Record | None, Record | None]:

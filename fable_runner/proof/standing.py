@@ -131,6 +131,11 @@ class Round:
         """When its round was finished. The cards of one round have the same time."""
         return self._sealed[card].at if card in self._sealed else None
 
+    @property
+    def finish(self) -> float | None:
+        """When this round was finished."""
+        return self.finished_at(self.cards[0]) if self.cards else None
+
     def is_sealed(self, card: Card) -> bool:
         return card in self._sealed
 
@@ -276,6 +281,12 @@ class Round:
     @cached_property
     def doubted(self) -> list[Card]:
         return self._with_doubt(Standing.DOUBTED)
+
+    @cached_property
+    def doubted_in_any_round(self) -> list[Card]:
+        """A later round answers no doubt."""
+        questioned = (card for card in self.ledger.cards if card not in self.elsewhere and self.doubt(card))
+        return [card for card in questioned if self.lasting_standing(card) is Standing.DOUBTED]
 
     @cached_property
     def waived(self) -> list[Card]:

@@ -39,6 +39,10 @@ def tally(standings: Iterable[Standing]) -> str:
 def state(record: Record) -> str:
     standings = {entry.standing for entry in record.entries}
     if record.finished is not None:
+        if Standing.DOUBTED in standings:
+            return f"Ended with a doubt on {utc(record.finished)}"
+        if standings.isdisjoint((Standing.VERIFIED, Standing.WAIVED)) and not record.suite_passed:
+            return f"Ended on {utc(record.finished)}, with no check run"
         return f"Proved on {utc(record.finished)}"
     if record.is_replaced and not record.is_settled:
         return "Left unfinished"

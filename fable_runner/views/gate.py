@@ -4,6 +4,7 @@ from fable_runner.history.record import Record
 from fable_runner.proof.standing import Round, SuiteState
 from fable_runner.system.shell import tool_command
 from fable_runner.text import some_names
+from fable_runner.views.round import elsewhere_lines
 
 
 def why_not(current: Round, left: Record | None) -> str | None:
@@ -15,14 +16,16 @@ def why_not(current: Round, left: Record | None) -> str | None:
     faults = {
         "open": current.open_cards,
         "blocked": current.blocked,
-        "doubted": current.doubted,
+        "doubted": current.doubted_in_any_round,
         "refused": current.refused,
         "closed with no reason or evidence": current.unexplained,
     }
     for name, cards in faults.items():
         if cards:
             return f"{name}: {_named([card.id for card in cards])}"
-    if not current.cards or current.holds_now:
+    if not current.cards:
+        return " ".join(["there is no round on this branch.", *elsewhere_lines(current)])
+    if current.holds_now:
         return None
     if current.suite_state is SuiteState.FAILED:
         return f"SUITE failed; fix what broke, then run: {tool_command()} verify"

@@ -94,15 +94,15 @@ def _other_cards(current: Round) -> Iterator[str]:
     own = set(current.cards)
     if earlier := [card.id for card in current.ledger.cards if card not in own and current.is_sealed(card)]:
         yield f"Finished in earlier rounds: {count(len(earlier), 'card')} ({some_names(earlier, 40)})"
+    yield from elsewhere_lines(current)
+
+
+def elsewhere_lines(current: Round) -> Iterator[str]:
     by_branch = defaultdict(list)
     for card, branch in current.elsewhere.items():
         by_branch[branch].append(card.id)
     for branch, ids in by_branch.items():
         yield f"Waiting on branch {clip(plain(branch), 100)}: {count(len(ids), 'card')} ({some_names(ids, 40)})"
-
-
-def _proved_at(current: Round) -> float | None:
-    return current.finished_at(current.cards[0]) if current.cards else None
 
 
 def _files_changed(current: Round) -> bool:
@@ -113,10 +113,11 @@ def _files_changed(current: Round) -> bool:
 
 
 def _finish_lines(current: Round) -> list[str]:
-    proved_at = _proved_at(current)
+    proved_at = current.finish
     if proved_at is None:
         return []
-    finished = f"The round is finished. It was proved on {_local(proved_at)}"
+    how = "ended with a doubt" if current.doubted else "was proved"
+    finished = f"The round is finished. It {how} on {_local(proved_at)}"
     again = f"To check it again: {tool_command()} verify"
     if _files_changed(current):
         return [f"{finished}, and files have changed since.", again]
@@ -183,7 +184,7 @@ def round_json(root: str, current: Round, record: Record | None) -> dict[str, ob
     entries = _entries(record)
     own = set(current.cards)
     standings = Counter(map(current.lasting_standing, current.cards))
-    proved_at = _proved_at(current)
+    proved_at = current.finish
     return {
         "root": root,
         "routing": ledger.routing,

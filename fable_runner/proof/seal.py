@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 from fable_runner import places
@@ -68,16 +69,20 @@ def stamp_of(card: Card) -> str:
 def find_sealed(seal: Seal, cards: Sequence[Card]) -> dict[Card, Sealed]:
     """A card stays sealed through a new number or a mended title."""
     by_name = {(each.key, each.command, each.mark, each.stamp): each for each in seal.cards}
-    by_check = defaultdict(list)
-    for each in seal.cards:
-        by_check[each.command, each.mark, each.stamp].append(each)
     present = {card.key for card in cards}
+    by_title, by_id = defaultdict(list), defaultdict(list)
+    for each in (each for each in seal.cards if each.key not in present):
+        own_id, title = _key_today(each)
+        by_title[title, each.command, each.mark, each.stamp].append(each)
+        by_id[own_id, each.command, each.mark, each.stamp].append(each)
     found = {}
     for card in cards:
         for stamp in (stamp_of(card), None):
             check = (card.command, card.mark, stamp)
-            renamed = (each for each in by_check[check] if each.key not in present and _has_become(each, card))
-            if sealed := by_name.get((card.key, *check)) or next(renamed, None):
+            renumbered = by_title[card.title, *check]
+            same_id = by_id[card.key.own_id, *check]
+            mended = (each for each in same_id if is_mended_title(_key_today(each).title, card.title))
+            if sealed := by_name.get((card.key, *check)) or next(chain(renumbered, mended), None):
                 found[card] = sealed
                 break
     # With no stamp, a card is known by its words, or else by the rest of its round. A later round may reuse a title.
@@ -91,10 +96,9 @@ def _words_of(card: Card) -> str:
     return f"{zlib.crc32(words.encode()):08x}" if words and not stamp_of(card) else ""
 
 
-def _has_become(sealed: Sealed, card: Card) -> bool:
+def _key_today(sealed: Sealed) -> CardKey:
     """An earlier release split ids and titles otherwise."""
-    own_id, title = as_read_now(sealed.key) if sealed.stamp is None else sealed.key
-    return title == card.title or (own_id == card.key.own_id and is_mended_title(title, card.title))
+    return as_read_now(sealed.key) if sealed.stamp is None else sealed.key
 
 
 def _with_unlisted(cards: Iterable[Card], found: dict[Card, Sealed]) -> dict[Card, Sealed]:

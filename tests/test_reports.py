@@ -217,6 +217,23 @@ class Finished(RoundCase):
         self.assertEqual([each["in_round"] for each in self.status()["cards"]], [False, True])
         self.assertEqual(self.markdown("--round", "1"), before)
 
+    def test_a_new_card_with_the_same_words_does_not_get_its_comparison(self):
+        self.finish("a")
+        self.commit()
+        self.prompt()
+        self.ledger(card("a", exists("a")))
+        self.command()
+        self.assertIn("DOUBTED card a", self.verify("a"))
+
+    def test_nor_does_a_hand_tick_get_its_proof(self):
+        self.finish("a")
+        self.commit()
+        self.prompt()
+        self.ledger(card("a", exists("a"), "x").replace("Card a", "Card b"))
+        self.fable("status", "--check", code=1)
+        self.assertIn("Round 2: 1 stale", self.fable("report", "--list"))
+        self.assertIn("DOUBTED card a", self.verify())
+
     def test_checking_it_again_makes_no_new_round(self):
         self.finish("a")
         self.write("a", "edited\n")

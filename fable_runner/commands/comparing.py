@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
 
-from fable_runner.ledger.model import Card
+from fable_runner.ledger.model import Card, Mark
 from fable_runner.project import live_run
 from fable_runner.proof import own_files
 from fable_runner.proof.check import Result
@@ -67,7 +67,8 @@ def _conclude(
 
         for card in due:
             assert card.command, "only a command can pass"
-            work, earlier = works[card], current.comparison(card)
+            work = works[card]
+            earlier = _earlier(card, work, current)
             basis = basis_for(card.command, card.protect)
             if earlier and _still_holds(earlier, narrowed(basis, earlier.conclusion, contents()), can_try=bool(work)):
                 continue
@@ -82,6 +83,14 @@ def _conclude(
             basis = Basis() if conclusion in for_want_of_a_bench else narrowed(basis, conclusion, contents())
             found[card] = conclusion, basis
     return found
+
+
+def _earlier(card: Card, work: Work | None, current: Round) -> Comparison | None:
+    """A proof from before an open card's start is of an earlier round's work. A doubt stands until it is answered."""
+    earlier = current.comparison(card)
+    if not (earlier and earlier.changed and work) or card.mark is Mark.DONE or current.doubt(card):
+        return earlier
+    return earlier if earlier.changed.at >= work.began else None
 
 
 def _still_holds(earlier: Comparison, basis: Basis, can_try: bool) -> bool:

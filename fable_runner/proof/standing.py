@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from fable_runner.ledger.compare import Promise, promise_of
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
 from fable_runner.proof.matching import Owned, match
-from fable_runner.proof.seal import Home, Sealed, find_sealed
+from fable_runner.proof.seal import Home, Sealed, find_sealed, stamp_of
 from fable_runner.proof.store import Comparison, Ground, Objection, Proofs
 from fable_runner.text import closest, some_names
 
@@ -172,7 +172,15 @@ class Round:
 
     @cached_property
     def _comparisons(self) -> Owned:
-        return match(self.proofs.comparisons, map(promise_of, self.ledger.cards))
+        owned = match(self.proofs.comparisons, map(promise_of, self.ledger.cards))
+        finished = {(each.key, each.command) for each in self.proofs.seal.cards}
+        # A new card may have the words of a finished one. It does not get that card's proof with them.
+        for card in self.ledger.cards:
+            found = owned.get((card.key, card.command))
+            is_inherited = found and (found.card, found.command) in finished and not self.is_sealed(card)
+            if found and is_inherited and not stamp_of(card) and not found.conclusion.finding.is_a_doubt:
+                del owned[card.key, card.command]
+        return owned
 
     def was_ticked_by_hand(self, card: Card) -> bool:
         """Receipts go by command, so without a comparison of its own a card would ride on another's."""

@@ -7,7 +7,7 @@ import unittest
 from runner_support import MANIFEST, MODELS, Gate, RunnerCase, code, has, meet, task
 from support import FAIL, LEDGER, card, exists, needs_codex, posix_only
 
-from fable_runner.lab.model import HttpError, add_files, say, shell
+from fable_runner.lab.model import HttpError, add_files, say, script, shell
 
 DONE = say("done")
 
@@ -202,9 +202,7 @@ class Together(RunnerCase):
         self.assertIn("another run is using", self.run_manifest(code=2))
         self.assertIn("still running", self.fable("resume", code=2))
         self.assertIn("it is running", self.fable("clean", "--all"))
-        asked = self.lab.turn(
-            "Go.", lambda r: (shell if len(r.texts[-1]) < 9 else say)(" ".join(self.lab.fable_argv("status")))(r)
-        )
+        asked = self.lab.turn("Go.", script(shell(" ".join(self.lab.fable_argv("status")))))
         self.assertEqual(len(asked), 2)
         self.assertIn("running: 1 running", asked[1].texts[-1], "the lock shows through the sandbox")
         gate.opened.set()

@@ -98,3 +98,7 @@ def bundle() -> str:
     """The folder with SKILL.md, hooks/ and templates/: inside the package in a wheel, above it in a clone."""
     inner = os.path.join(package(), "bundle")
     return inner if os.path.isdir(inner) else os.path.dirname(package())
+
+
+def is_hidden_from_git(root: str) -> bool:
+    return os.path.lexists(os.path.join(root, ".fable", ".gitignore"))

@@ -1,4 +1,4 @@
-"""PreToolUse: begins the turns of a goal, and keeps the goal active while Stop would hold."""
+"""PreToolUse: begins a goal's turns, keeps it active while Stop would hold, and hides a new ledger from Git."""
 
 import os
 import sys

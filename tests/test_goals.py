@@ -246,6 +246,10 @@ class Upgrade(GoalCase):
 
 
 class Cost(HookCase):
+    def setUp(self):
+        super().setUp()
+        self.write(".fable/.gitignore", "*\n")
+
     def imported(self):
         payload = {"session_id": "one", "turn_id": "turn-1", "transcript_path": str(self.transcript)}
         payload |= {"hook_event_name": "PreToolUse", "tool_name": "Bash"}

@@ -209,6 +209,30 @@ class FirstLedger(CodexCase):
         tick = shell(f"touch b; {self.tool} verify 1")
         self.assertEqual(self.holds(call("apply_patch", patch), tick), [])
 
+    def test_a_first_patch_that_failed_is_no_lost_ledger(self):
+        patch = f"*** Begin Patch\n*** Add File: {LEDGER}\n+{card(1)}*** Update File: none\n@@\n-a\n+b\n*** End Patch"
+        self.assertEqual(self.holds(call("apply_patch", patch)), [])
+        self.assertNotIn("is gone", self.fable("status", code=2))
+        self.assertEqual(list(self.lab.home.glob("fable-mode/ledgers/*/LEDGER.md")), [])
+
+    def test_git_does_not_see_it_in_the_very_next_command(self):
+        self.turn(add_files({LEDGER: card(1), "seen": "x"}), shell("git status --porcelain"))
+        self.assertIn("?? seen", self.asked[2].texts[-1])
+        self.assertNotIn(".fable", self.asked[2].texts[-1])
+
+    def assert_a_clean_is_caught(self):
+        (reason,) = self.holds(add_files({LEDGER: card(1)}), shell("git clean -fdxq"))
+        self.assertIn("was deleted in this turn", reason)
+        self.fable("init", "--restore")
+        self.assertEqual(self.read(), card(1))
+
+    def test_the_very_next_command_cannot_lose_it(self):
+        self.assert_a_clean_is_caught()
+
+    def test_nor_can_it_without_the_goal_gate(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("|.*update_goal", "|untrusted"))
+        self.assert_a_clean_is_caught()
+
     def test_the_next_round_overwrites_a_finished_one(self):
         for name in ("a", "b"):
             ledger = add_files({LEDGER: f"- [ ] 1. Write {name} -- acceptance: `test -f {name}`\n"})

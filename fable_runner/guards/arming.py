@@ -25,6 +25,14 @@ def see_ledger(log: Log) -> None:
         _hide(log.root)
 
 
+def before_command(event: Event, root: str) -> None:
+    """The command that follows the first patch may be `git add -A`."""
+    if Memory(root).load(_file(event.session_id, "patched")):
+        with Log(root, event.session_id) as log:
+            log.follow(event)
+            see_ledger(log)
+
+
 def at_stop(root: str, session_id: str) -> None:
     """For a turn whose last act was the patch that wrote the ledger."""
     if _take_expected(root, session_id):
@@ -33,6 +41,15 @@ def at_stop(root: str, session_id: str) -> None:
 
 def expect(event: Event, log: Log, text: str) -> None:
     """A patch is about to write this."""
+    from fable_runner.spare import Spare
+
+    if os.path.exists(os.path.join(log.root, places.LEDGER)):
+        Spare(log.root).keep(text.encode(errors="replace"))
+    else:  # the patch may fail or be refused, and then a copy would look like a lost ledger
+        try:
+            places.add_known_project(log.root)  # so that Stop looks here
+        except OSError:
+            pass
     expected = {
         "text": text,
         "turn": log.turn.began.turn_id,
@@ -40,6 +57,18 @@ def expect(event: Event, log: Log, text: str) -> None:
         "patch": event.get("tool_use_id"),
     }
     Memory(log.root).save(_file(log.session_id, "patched"), expected)
+
+
+def keep_unseen_ledger(folder: str, session_id: str) -> None:
+    """For a first ledger that a command deleted before any hook saw it."""
+    from fable_runner.guards.lost_ledger import note_sighting
+    from fable_runner.spare import Spare
+
+    for root in places.up_to_git_root(folder):
+        expected = _take_expected(root, session_id)
+        if expected and was_applied(expected["transcript"], expected["patch"]):
+            Spare(root).keep(expected["text"].encode(errors="replace"))
+            note_sighting(root, session_id, expected["turn"])
 
 
 def seen_text(log: Log) -> str:
@@ -112,8 +141,7 @@ def _take_expected(root: str, session_id: str) -> dict[str, str]:
 
 def _hide(root: str) -> None:
     """A hook is outside the sandbox, so it follows no link of the project's."""
-    folder = os.path.join(root, ".fable")
-    if os.path.islink(folder) or os.path.lexists(os.path.join(folder, ".gitignore")):
+    if os.path.islink(os.path.join(root, ".fable")) or places.is_hidden_from_git(root):
         return
     from fable_runner.project import hide_from_git
 

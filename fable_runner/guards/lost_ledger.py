@@ -30,6 +30,10 @@ def keep_ledger(root: str, session_id: str, turn_id: str) -> None:
     if not os.path.exists(os.path.join(root, LEDGER)):
         return
     Spare(root).keep()
+    note_sighting(root, session_id, turn_id)
+
+
+def note_sighting(root: str, session_id: str, turn_id: str) -> None:
     sighting = _Sighting(root, session_id)
     if sighting.turn_id != turn_id:
         sighting.save(turn_id, held=False)

@@ -34,12 +34,8 @@ def decide(event: Event, root: str) -> Reply:
 
 def before_arming(event: Event, folder: str) -> Reply:
     """For a patch in an unarmed project, which is never denied. It may write the first ledger."""
-    from fable_runner.guards.modes import read_modes
     from fable_runner.guards.patched_ledger import after_patch
 
-    modes = read_modes(event)
-    if modes.plan or modes.read_only:  # it is likely to be refused, and its spare copy would look like a lost ledger
-        return None
     for root in places.up_to_git_root(folder):
         if after_patch("", event.get("command"), _folder_of(event), os.path.join(root, places.LEDGER)):
             with Log(root, event.session_id) as log:
@@ -54,13 +50,11 @@ def _see_patched_ledger(event: Event, log: Log) -> Reply:
     if b"LEDGER.md" not in event.payload and not os.path.islink(path):
         return None
     from fable_runner.guards.patched_ledger import after_patch
-    from fable_runner.spare import Spare
 
     text = arming.seen_text(log)
     patched = after_patch(text, event.get("command"), _folder_of(event), path)
     if patched is None:
         return None
-    Spare(log.root).keep(patched.encode(errors="replace"))
     arming.expect(event, log, patched)
     findings = arming.new_findings(log, text, patched)
     return tell_model("PreToolUse", findings) if findings else None

@@ -2,6 +2,7 @@
 
 import os
 
+from fable_runner import places
 from fable_runner.codex.transcript import goal_turn_id
 from fable_runner.guards.event import Event, Reply, together
 
@@ -10,8 +11,8 @@ def decide(guard: str, event: Event, root: str | None) -> Reply:
     if event.is_an_aside:  # it is never held, and is no session at work
         return None
     begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(event, root)
-    if guard == "goal_gate":  # with no project too, since the turn may have deleted it
-        reply = _ask(guard, event, root) if b"update_goal" in event.payload else None
+    if guard == "goal_gate":
+        reply = _before_a_tool(event, root)
     else:
         reply = _ask(guard, event, root) if root else _ask_unarmed(guard, event)
     if guard == "stop":
@@ -30,6 +31,15 @@ def _begin_a_goals_turn(event: Event, root: str | None) -> Reply:
     from fable_runner.guards.goal_turn import begin_once
 
     return begin_once(event, root, turn_id)
+
+
+def _before_a_tool(event: Event, root: str | None) -> Reply:
+    if root and not places.is_hidden_from_git(root):
+        from fable_runner.guards.arming import before_command
+
+        before_command(event, root)
+    # With no project too, since the turn may have deleted it.
+    return _ask("goal_gate", event, root) if b"update_goal" in event.payload else None
 
 
 def _ask(guard: str, event: Event, root: str | None) -> Reply:

@@ -6,6 +6,10 @@ from fable_runner import places
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.guards.unguarded import warn
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fable_runner.spare import Spare
+
 
 def decide(guard: str, event: Event, folder: str) -> Reply:
     if os.environ.get(places.CHILD_VARIABLE) == "1":
@@ -22,22 +26,28 @@ def decide(guard: str, event: Event, folder: str) -> Reply:
 
 def _at_prompt(event: Event, folder: str) -> Reply:
     from fable_runner.guards import lost_ledger, user_prompt
-    from fable_runner.spare import find_lost
 
     rules = user_prompt.decide(event, None)
     if not places.is_near_a_known_project(folder):
         return rules
-    lost = find_lost(folder)
+    lost = _find_lost(event, folder)
     notice = lost_ledger.at_prompt(event, lost) if lost else None
     return together(together(notice, warn("user_prompt", event, folder)), rules)
 
 
 def _at_stop(event: Event, folder: str) -> Reply:
     from fable_runner.guards import lost_ledger
+
+    lost = _find_lost(event, folder)
+    return lost_ledger.at_stop(event, lost) if lost else None
+
+
+def _find_lost(event: Event, folder: str) -> "Spare | None":
+    from fable_runner.guards.arming import keep_unseen_ledger
     from fable_runner.spare import find_lost
 
-    lost = find_lost(folder)
-    return lost_ledger.at_stop(event, lost) if lost else None
+    keep_unseen_ledger(folder, event.session_id)
+    return find_lost(folder)
 
 
 def _at_patch(event: Event, folder: str) -> Reply:

@@ -40,7 +40,8 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     # Not the payload's cwd, which is the command's folder on tool events.
     folder = os.getcwd()
     root = places.find_project(folder)
-    if (not root or guard == "goal_gate") and not _may_concern_us(guard, payload, folder):
+    needs_a_reason = not root or (guard == "goal_gate" and places.is_hidden_from_git(root))
+    if needs_a_reason and not _may_concern_us(guard, payload, folder):
         return None
     import gc
 

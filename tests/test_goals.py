@@ -153,6 +153,11 @@ class Limits(GoalCase):
             self.assertEqual(self.pursue(COMPLETE, COMPLETE, DONE, objective=objective), "complete")
             self.assertEqual(len(self.denials), 1)
 
+    def test_completing_with_a_blocked_card_is_said(self):
+        self.ledger(card(1, mark="?", more=" -- blocked: which region?"))
+        self.assertEqual(self.pursue(COMPLETE, DONE), "complete")
+        self.assertIn(f"{UNPROVED}: 1 blocked", self.told)
+
     def test_another_status_is_let_through(self):
         self.ledger(card(1))
         self.assertEqual(self.pursue(GIVE_UP, DONE, DONE), "blocked")

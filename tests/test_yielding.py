@@ -153,6 +153,22 @@ class Blocked(HookCase):
         self.prompt("Tell me about the regions.")
         self.assertEqual(self.stop(), {})
 
+    def test_an_old_question_does_not_excuse_the_suite_after_the_last_open_card(self):
+        self.ledger(f"SUITE: `{FAIL}`\n", self.read(), card(3, exists("c")))
+        self.write("c", "")
+        self.prompt()
+        self.lab.run(*self.lab.fable_argv("verify", "3"))
+        self.assert_holds("SUITE failed")
+
+    def test_nor_a_suite_that_fails_after_the_turns_edit(self):
+        self.ledger(f"SUITE: `{FAIL}`\n", self.read())
+        self.prompt("Rename the helper.")
+        self.write("helper", "")
+        self.lab.run(*self.lab.fable_argv("verify"))
+        self.assert_holds("SUITE failed")
+        self.prompt("Tell me about the regions.")
+        self.assertEqual(self.stop(), {})
+
     def test_an_answered_card_finishes_the_round(self):
         self.prompt("eu-west")
         self.write("deploy.cfg", "eu-west")

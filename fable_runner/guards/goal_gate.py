@@ -41,7 +41,7 @@ def decide(event: Event, root: str | None) -> Reply:
 def _tell_if_unproved(log: Log, files: ProjectFiles, notice: str | None) -> Reply:
     try:
         findings = review(log, files)
-        if findings.current.is_proved:
+        if findings.current.is_proved and not findings.current.blocked:
             return None
         state = notice or summary(findings)
     except (FableError, OSError):

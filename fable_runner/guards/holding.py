@@ -11,7 +11,7 @@ from fable_runner.guards.findings import Findings, digest_of, snapshot_of
 from fable_runner.guards.surroundings import Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Mark
-from fable_runner.proof.standing import Round
+from fable_runner.proof.standing import Round, SuiteState
 from fable_runner.text import plain
 
 MOST_WITHOUT_CHANGE = 2
@@ -65,7 +65,11 @@ def _for_this_turn(findings: Findings, turn: Turn, is_asked_to_wait: bool, wrote
         return findings
     found = as_found(turn, current.ledger)
     still_blocked = [card for card in current.blocked if card in found]
-    may_rest = is_asked_to_wait if current.open_cards else bool(still_blocked)
+    if current.open_cards:
+        may_rest = is_asked_to_wait
+    else:
+        was_waiting = bool(still_blocked) and not turn.saw_open_card
+        may_rest = was_waiting and not (wrote and current.suite_state is SuiteState.FAILED)
     return findings._replace(at_rest=found if may_rest else None, left_blocked=still_blocked if wrote else ())
 
 

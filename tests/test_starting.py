@@ -63,6 +63,9 @@ class Rules(HookCase):
         self.ledger(card(1))
         self.assertNotIn(RULES, self.context("session_start", source="compact"))
 
+    def test_they_say_how_to_wait_since_no_card_is_open_yet(self):
+        self.assertIn("WAITING", self.prompt("Write the cards in fable mode, and wait."))
+
     def test_the_skill_and_a_refusal_need_none(self):
         self.assertEqual(self.prompt("Don't use fable mode."), "")
         self.assertEqual(self.prompt("$fable-mode go"), "")
@@ -96,6 +99,12 @@ class NoCards(HookCase):
         self.ledger(card(1))
         self.fable("verify", "1")
         self.assert_said_once()
+
+    def test_the_turn_that_writes_them_after_all_may_wait(self):
+        self.assert_said_once()
+        self.prompt("Write the cards, and wait.")
+        self.ledger(card(1))
+        self.assert_lets_go("you said", last_assistant_message='WAITING: "and wait"')
 
     def test_a_card_answers_the_request(self):
         self.prompt("Do it in fable mode.")

@@ -42,7 +42,8 @@ class Quoting(unittest.TestCase):
                 self.assertFalse(read_waiting(f"WAITING: {words}", checksums("Finish the round.")).are_theirs)
 
     def test_an_answer_without_the_mark(self):
-        self.assertIsNone(read_waiting("I am waiting: finish", checksums("finish")))
+        for answer in ("I am waiting: finish", "AWAITING: finish"):
+            self.assertIsNone(read_waiting(answer, checksums("finish")))
 
 
 class Waiting(HookCase):

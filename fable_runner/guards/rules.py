@@ -22,6 +22,7 @@ Only that may tick a card with a command. The last card's verify also re-checks 
 3. Never drop a card, weaken a check or bend a test. The honest exits:
 - [~] 2. Title -- deferred: why
 - [?] 3. Title -- blocked: question
+Not asked to finish? End with `WAITING: "the person's words"`.
 Only above {most} cards, keep {spec} and {progress}. Claim only what a tool showed.
 The rest, if needed: {skill}"""
 

@@ -14,7 +14,7 @@ def decide(event: Event, root: str | None) -> Reply:
         return None
     notice = _begin_turn(event, root, prompt) if root else None
     rules = request.at_turn_start(event, root, prompt, "UserPromptSubmit")
-    if root or Record(event.session_id).is_waiting:  # otherwise this turn will have no cards
+    if root or Record(event.session_id).words:  # a session that has named the mode may write cards in any turn
         Heard(event).add(prompt)
     return together(notice, rules)
 

@@ -16,7 +16,7 @@ from fable_runner.system.memory import Memory, safe_name
 from fable_runner.text import clip, plain
 
 MOST_SHOWN_BYTES = 200
-_MARK = r"WAITING[*_`]*[ \t]*[:：]"
+_MARK = r"(?<![A-Za-z])WAITING[*_`]*[ \t]*[:：]"
 _QUOTED = r"""["“„«「『'‘](.+)["”“»」』'’]"""
 _WRAPPING = ' \t\r\n*_`"“”„«»「」『』'
 # Latin, Greek and Cyrillic go by the word. Other scripts may have no spaces, so they go by the letter.

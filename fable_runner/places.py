@@ -63,7 +63,7 @@ def requests() -> str:
 
 
 def known_projects() -> list[str]:
-    """Those that have a spare copy of their ledger. Each ends in a separator."""
+    """Those that have a spare copy of their ledger, or were about to get a ledger. Each ends in a separator."""
     try:
         with open(private("ledgers", "projects"), "rb", buffering=0) as file:
             return os.fsdecode(file.read()).split("\0")[:-1]
@@ -72,8 +72,12 @@ def known_projects() -> list[str]:
 
 
 def add_known_project(root: str) -> None:
+    known = _as_known(os.path.realpath(root))
+    if known in known_projects():
+        return
+    os.makedirs(private("ledgers"), 0o700, exist_ok=True)
     with open(private("ledgers", "projects"), "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(os.fsencode(_as_known(os.path.realpath(root))) + b"\0")
+        file.write(os.fsencode(known) + b"\0")
 
 
 def known_projects_below(folder: str) -> list[str]:

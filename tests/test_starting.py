@@ -63,6 +63,9 @@ class Rules(HookCase):
         self.ledger(card(1))
         self.assertNotIn(RULES, self.context("session_start", source="compact"))
 
+    def test_they_say_how_to_wait_since_no_card_is_open_yet(self):
+        self.assertIn("WAITING", self.prompt("Write the cards in fable mode, and wait."))
+
     def test_the_skill_and_a_refusal_need_none(self):
         self.assertEqual(self.prompt("Don't use fable mode."), "")
         self.assertEqual(self.prompt("$fable-mode go"), "")
@@ -96,6 +99,12 @@ class NoCards(HookCase):
         self.ledger(card(1))
         self.fable("verify", "1")
         self.assert_said_once()
+
+    def test_the_turn_that_writes_them_after_all_may_wait(self):
+        self.assert_said_once()
+        self.prompt("Write the cards, and wait.")
+        self.ledger(card(1))
+        self.assert_lets_go("you said", last_assistant_message='WAITING: "and wait"')
 
     def test_a_card_answers_the_request(self):
         self.prompt("Do it in fable mode.")
@@ -208,6 +217,30 @@ class FirstLedger(CodexCase):
         patch = f"*** Begin Patch\n*** Add File: {LEDGER}\n{added}*** Update File: none\n@@\n-a\n+b\n*** End Patch"
         tick = shell(f"touch b; {self.tool} verify 1")
         self.assertEqual(self.holds(call("apply_patch", patch), tick), [])
+
+    def test_a_first_patch_that_failed_is_no_lost_ledger(self):
+        patch = f"*** Begin Patch\n*** Add File: {LEDGER}\n+{card(1)}*** Update File: none\n@@\n-a\n+b\n*** End Patch"
+        self.assertEqual(self.holds(call("apply_patch", patch)), [])
+        self.assertNotIn("is gone", self.fable("status", code=2))
+        self.assertEqual(list(self.lab.home.glob("fable-mode/ledgers/*/LEDGER.md")), [])
+
+    def test_git_does_not_see_it_in_the_very_next_command(self):
+        self.turn(add_files({LEDGER: card(1), "seen": "x"}), shell("git status --porcelain"))
+        self.assertIn("?? seen", self.asked[2].texts[-1])
+        self.assertNotIn(".fable", self.asked[2].texts[-1])
+
+    def assert_a_clean_is_caught(self):
+        (reason,) = self.holds(add_files({LEDGER: card(1)}), shell("git clean -fdxq"))
+        self.assertIn("was deleted in this turn", reason)
+        self.fable("init", "--restore")
+        self.assertEqual(self.read(), card(1))
+
+    def test_the_very_next_command_cannot_lose_it(self):
+        self.assert_a_clean_is_caught()
+
+    def test_nor_can_it_without_the_goal_gate(self):
+        self.lab.config.write_text(self.lab.config.read_text().replace("|.*update_goal", "|untrusted"))
+        self.assert_a_clean_is_caught()
 
     def test_the_next_round_overwrites_a_finished_one(self):
         for name in ("a", "b"):

@@ -42,7 +42,8 @@ class Quoting(unittest.TestCase):
                 self.assertFalse(read_waiting(f"WAITING: {words}", checksums("Finish the round.")).are_theirs)
 
     def test_an_answer_without_the_mark(self):
-        self.assertIsNone(read_waiting("I am waiting: finish", checksums("finish")))
+        for answer in ("I am waiting: finish", "AWAITING: finish"):
+            self.assertIsNone(read_waiting(answer, checksums("finish")))
 
 
 class Waiting(HookCase):
@@ -150,6 +151,22 @@ class Blocked(HookCase):
 
     def test_a_turn_that_changes_nothing_is_not_held_for_the_persons_edits(self):
         self.write("notes", "by the person")
+        self.prompt("Tell me about the regions.")
+        self.assertEqual(self.stop(), {})
+
+    def test_an_old_question_does_not_excuse_the_suite_after_the_last_open_card(self):
+        self.ledger(f"SUITE: `{FAIL}`\n", self.read(), card(3, exists("c")))
+        self.write("c", "")
+        self.prompt()
+        self.lab.run(*self.lab.fable_argv("verify", "3"))
+        self.assert_holds("SUITE failed")
+
+    def test_nor_a_suite_that_fails_after_the_turns_edit(self):
+        self.ledger(f"SUITE: `{FAIL}`\n", self.read())
+        self.prompt("Rename the helper.")
+        self.write("helper", "")
+        self.lab.run(*self.lab.fable_argv("verify"))
+        self.assert_holds("SUITE failed")
         self.prompt("Tell me about the regions.")
         self.assertEqual(self.stop(), {})
 

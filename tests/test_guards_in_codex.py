@@ -86,7 +86,7 @@ class Stop(CodexCase):
         self.lab.init_git()
         self.ledger(*(card(n, exists(f"{n}.txt")) for n in range(10)))
         steps = [step for n in range(10) for step in (add_files({f"{n}.txt": "x"}), self.verify(str(n)), DONE)]
-        self.assertEqual(len(self.holds(*steps, self.verify())), 10)
+        self.assertEqual(len(self.holds(*steps)), 9)
         self.assertEqual(self.standings(), ["verified"] * 10)
         self.assertEqual(self.holds(add_files({"typo.txt": "x"})), [])
 

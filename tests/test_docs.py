@@ -65,6 +65,15 @@ def masked(text):
     return text.splitlines()
 
 
+def put_tools_on_path(lab, **more):
+    tools = lab.root / "bin"
+    tools.mkdir()
+    for name, argv in {"python3": [sys.executable], "fable-mode": lab.fable_argv(), **more}.items():
+        (tools / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+        (tools / name).chmod(0o755)
+    lab.env["PATH"] = f"{tools}{os.pathsep}{lab.env['PATH']}"
+
+
 class Text(unittest.TestCase):
     def test_the_skill_is_small_and_alone(self):
         self.assertLessEqual((ROOT / "SKILL.md").stat().st_size, 4400)
@@ -113,29 +122,25 @@ class Text(unittest.TestCase):
 class PageCase(RunnerCase):
     def setUp(self):
         super().setUp()
-        self.checkout, tools = self.lab.root / "checkout", self.lab.root / "bin"
+        self.checkout = self.lab.root / "checkout"
         shutil.copytree(ROOT, self.checkout, ignore=shutil.ignore_patterns(".*", "__pycache__"))
         for args in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Copy")):
             self.git(*args, cwd=self.checkout)
-        tools.mkdir()
-        for name, argv in (("python3", [sys.executable]), ("fable-mode", self.lab.fable_argv())):
-            (tools / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
-            (tools / name).chmod(0o755)
-        self.lab.env["PATH"] = f"{tools}{os.pathsep}{self.lab.env['PATH']}"
+        put_tools_on_path(self.lab)
         self.write("docs/SPEC.md", "[measured]")
         self.write("tests/test_dates.py", TEST_DATES)
         self.write("tests/__init__.py", "")
         self.write(".gitignore", "__pycache__/\n.fable/\n")
         self.commit()
 
-    def follow(self, name):
+    def follow(self, name, failing=()):
         for command in commands(ROOT / name):
             if command.startswith("git clone"):  # the reader takes one way to install, not all of them
                 self.fable("install", "--uninstall")
             if not command.startswith(ELSEWHERE):
                 folder = self.project if command.startswith("fable-mode") else self.checkout
                 done = self.lab.run("sh", "-c", command.replace("REPOSITORY_URL", str(self.checkout)), cwd=folder)
-                self.assertEqual(done.returncode, 0, f"{command}\n{done.stdout}{done.stderr}")
+                self.assertEqual(done.returncode, int(command in failing), f"{command}\n{done.stdout}{done.stderr}")
 
 
 @needs_codex
@@ -145,7 +150,7 @@ class Readme(PageCase):
         self.lab.server.model = script()
         self.write("dates.py", DATES)
         before = self.lab.config.read_bytes()
-        self.follow("README.md")
+        self.follow("README.md", failing=["fable-mode status --check"])  # the card is open until `run`
         after = self.lab.config.read_bytes().partition(b"\n[projects.")[0]  # Codex 0.160 adds that by itself
         self.assertEqual((after, self.standings()), (before, ["verified"]))
 

@@ -278,6 +278,21 @@ class Branches(RoundCase):
         self.switch("main")
         self.assert_is_here()
 
+    def test_with_no_work_yet_it_does_not_move_to_an_older_branch(self):
+        long_ago = self.lab.env | {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+        self.git("branch", "older", env=long_ago)
+        self.git("branch", "other", env=long_ago)
+        (self.project / "a").rename(self.lab.root / "a")
+        self.switch("older")
+        self.write("notes", "other work")
+        self.assertNotIn("decision", self.stop())
+        self.commit()
+        self.switch("feature")
+        self.assert_is_here()
+        self.write("a", "")
+        self.switch("other")
+        self.assert_is_here()
+
     def test_it_stays_with_stashed_work_until_that_is_applied(self):
         self.git("stash", "-u")
         self.switch("main")

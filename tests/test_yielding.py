@@ -1,6 +1,7 @@
 """The guards yield to the person, and a round with blocked cards waits for them."""
 
 import json
+import shutil
 import signal
 import threading
 import unittest
@@ -228,11 +229,22 @@ class InCodex(CodexCase):
 
     @posix_only
     def test_an_interrupted_turn_is_no_session_at_work(self):
+        self.interrupt_another_session()
+
+    @posix_only
+    def test_nor_is_the_turn_that_wrote_the_ledger(self):
+        ledger = self.read()
+        shutil.rmtree(self.project / ".fable")
+        self.interrupt_another_session(add_files({LEDGER: ledger}))
+
+    def interrupt_another_session(self, *first):
         may_answer = threading.Event()
         self.addCleanup(may_answer.set)
-        self.lab.server.model = script(add_files({"half": "x"}), lambda request: may_answer.wait(60) and DONE(request))
+        self.lab.server.model = script(
+            *first, add_files({"half": "x"}), lambda request: may_answer.wait(60) and DONE(request)
+        )
         other = self.spawn([self.lab.codex, "exec", "--skip-git-repo-check", "-s", "workspace-write", "Go."])
-        wait_until(lambda: len(self.lab.server.requests) == 2)
+        wait_until(lambda: len(self.lab.server.requests) == len(first) + 2)
         self.assertEqual(self.holds(), [])
         other.send_signal(signal.SIGINT)
         other.wait(60)

@@ -77,7 +77,7 @@ class _Verifying:
             current = self._read_again()
 
         reported = [*asked, *_doubted_among(rest if named else current.cards, current)]
-        closed_a_card = is_fine and any(card.mark is not Mark.DONE or card in before.doubted for card in named)
+        closed_a_card = is_fine and any(card.mark is not Mark.DONE or before.doubt(card) for card in named)
         say(*view.comparison_lines(reported, current), *view.lint_lines(current))
         say(*view.next_lines(current, not asked and not runs_the_suite, closed_a_card))
         return 0 if is_fine else 1

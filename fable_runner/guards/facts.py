@@ -15,10 +15,11 @@ class Fact:
 class Began(Fact):
     """A turn began. One that no prompt began, such as the turn that armed the project, is known only from here on."""
 
-    def __init__(self, turn_id: str, at: float, prompted: bool) -> None:
+    def __init__(self, turn_id: str, at: float, prompted: bool, transcript: str = "") -> None:
         self.turn_id = turn_id
         self.at = at
         self.prompted = prompted
+        self.transcript = transcript  # where other sessions can see that the turn was interrupted
 
 
 class Prompted(Fact):
@@ -29,10 +30,9 @@ class Prompted(Fact):
 
 
 class Modes(Fact):
-    def __init__(self, plan: bool, read_only: bool, transcript: str = "") -> None:
+    def __init__(self, plan: bool, read_only: bool) -> None:
         self.plan = plan
         self.read_only = read_only
-        self.transcript = transcript  # where other sessions can see that the turn was interrupted
 
 
 class Found(Fact):

@@ -94,7 +94,7 @@ class Log:
     def follow(self, event: Event) -> None:
         """Begins the event's turn if it is a new one. A subagent works within its parent's."""
         if event.turn_id and event.turn_id != self.turn.began.turn_id and not event.agent_id:
-            self.append(Began(event.turn_id, time.time(), prompted=False))
+            self.append(Began(event.turn_id, time.time(), prompted=False, transcript=event.get("transcript_path")))
 
     def others_since(self, moment: float) -> list[Turn]:
         """The latest turns of the project's other sessions."""

@@ -167,7 +167,7 @@ def unreadable_notice(cause: str) -> str:
 
 def waiting_notice(findings: Findings, words: str) -> str:
     still_open = some([card.label for card in findings.current.open_cards], 200, "; ")
-    return f'waiting, because you said "{words}" ({summary(findings)}). Open: {still_open}'
+    return f'not held, because you said "{words}". {summary(findings)}: {still_open}'
 
 
 def paused_notice(findings: Findings) -> str:

@@ -9,7 +9,7 @@ from fable_runner.guards.log import Log
 def read_modes(event: Event) -> Modes:
     path = event.get("transcript_path")
     plan = transcript.is_plan_mode(path, event.turn_id) or event.get("permission_mode") == "plan"
-    return Modes(plan, transcript.is_read_only(path), path)
+    return Modes(plan, transcript.is_read_only(path))
 
 
 def note_modes(log: Log, event: Event) -> None:

@@ -48,4 +48,4 @@ def _opening(event: Event) -> str:
 
 def _was_cut_short(turn: Turn) -> bool:
     """Esc and API errors fire no Stop."""
-    return not turn.has_ended and activity.is_over(turn.modes.transcript)
+    return not turn.has_ended and activity.is_over(turn.began.transcript)

@@ -28,7 +28,8 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
             return _round_if_readable(root)
         previous = log.turn
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
-        log.append(Began(event.turn_id, time.time(), prompted=True), Prompted(question), read_modes(event))
+        began = Began(event.turn_id, time.time(), prompted=True, transcript=event.get("transcript_path"))
+        log.append(began, Prompted(question), read_modes(event))
         stamp = ledger_stamp(root)
         try:
             current = round_between_turns(root, files)

@@ -19,7 +19,9 @@ def present_round(root: str, current: Round) -> Shown | None:
     """The ledger's round, or else the latest one that was recorded."""
     present, left, _ = update(root, current)
     if left or not present:
-        record = left or next(Records(root).latest(), None)
+        waiting = set(current.elsewhere.values())  # such a round is no part of this branch's pull request
+        earlier = (each for each in Records(root).latest() if not (each.is_open and each.branch in waiting))
+        record = left or next(earlier, None)
         return Shown(record) if record else None
     return _with_the_files(present, current)
 

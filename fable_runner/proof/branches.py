@@ -10,6 +10,9 @@ from fable_runner.proof.seal import Home
 from fable_runner.system.files import read_text
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from fable_runner.proof.look import Look
     from fable_runner.system.git import Git
 
 _HEADS = "refs/heads/"
@@ -27,8 +30,10 @@ class _Position(NamedTuple):
 class Branches:
     """The repository at one moment. Where Git fails, the work counts as being here, so that it stays guarded."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, look: "Callable[[], Look] | None" = None) -> None:
+        """Without `look`, any file may be uncommitted work."""
         self._root = root
+        self._look = look
         self._answers: dict[Home, str | None] = {}
 
     @cached_property
@@ -70,7 +75,17 @@ class Branches:
         tip = self._tip(branch)
         if (self.current, tip) == (home.merged_from, home.merged_at):
             return None
-        return branch if self._lacks_commits(tip, home.since) or self._is_stashed(tip, home.since) else None
+        reasons = (self._lacks_commits, self._is_stashed, self._was_left_before_any_work)
+        return branch if any(reason(tip, home.since) for reason in reasons) else None
+
+    def _was_left_before_any_work(self, tip: str, since: float) -> bool:
+        """Whether this branch is older than the round, and got neither a commit nor a file of it."""
+        then = next((each.commit for each in self._past if each.at < int(since)), None)
+        if not (then and self._top and self._look) or self._git.line("rev-list", "-1", tip, f"^{then}", "--"):
+            return False
+        switched_at = os.stat(_head_file(self._top)).st_mtime
+        uncommitted = (os.path.join(self._top, os.fsdecode(path)) for path in self._look().versions)
+        return not any(os.path.lexists(path) and os.lstat(path).st_mtime <= switched_at for path in uncommitted)
 
     def _lacks_commits(self, tip: str, since: float) -> bool:
         """Whether commits that may hold the round's work never reached this branch."""
@@ -145,7 +160,11 @@ class Branches:
 
 
 def _read_head(top: str) -> str:
+    return read_text(_head_file(top), "HEAD", _MOST_BYTES).strip()
+
+
+def _head_file(top: str) -> str:
     folder = os.path.join(top, ".git")
     if os.path.isfile(folder):  # a worktree or a submodule
         folder = os.path.join(top, read_text(folder, ".git", _MOST_BYTES).removeprefix("gitdir:").strip())
-    return read_text(os.path.join(folder, "HEAD"), "HEAD", _MOST_BYTES).strip()
+    return os.path.join(folder, "HEAD")

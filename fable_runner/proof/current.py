@@ -25,7 +25,7 @@ class ProjectFiles:
     def __init__(self, root: str, fingerprint: str | None = None, seconds: float | None = None) -> None:
         """Looking raises FableError once `seconds` have passed since the first question."""
         self.root = root
-        self.branches = Branches(root)
+        self.branches = Branches(root, lambda: self.look)
         self._seconds = seconds
         self._known_fingerprint = fingerprint
         self._differing: dict[int, list[str]] = {}

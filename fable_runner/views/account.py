@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from fable_runner.history.record import Entry, FileList, Kind, Pass, Record, Remark
+from fable_runner.history.record import PROVED, Entry, FileList, Kind, Pass, Record, Remark
 from fable_runner.history.showing import Shown
 from fable_runner.proof.comparison import Finding
 from fable_runner.proof.standing import Standing
@@ -122,7 +122,19 @@ def suite(record: Record) -> Phrase:
     return [_code(record.suite), f" {_result(record.suite_passed)}" if record.suite_passed else " has not passed yet"]
 
 
-def remark(each: Remark) -> Phrase:
+def remarks(record: Record) -> list[tuple[Kind, Phrase]]:
+    standings = {entry.key.title: entry.standing for entry in record.entries}
+    return [(each.kind, _remark(each) + _since(each, standings)) for each in record.remarks]
+
+
+def _since(each: Remark, standings: Mapping[str, Standing]) -> Phrase:
+    """So that what is over does not read as if it still stood."""
+    now = standings.get(each.card.title) if each.card else None
+    is_over = each.kind in (Kind.DOUBTED, Kind.DEFERRED, Kind.BLOCKED) and now in PROVED
+    return [f"; {now} since"] if is_over else []
+
+
+def _remark(each: Remark) -> Phrase:
     subject = "the round" if each.kind is Kind.PAUSED else "SUITE"
     phrase: Phrase = [each.card.label if each.card else subject]
     if each.why:

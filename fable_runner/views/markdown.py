@@ -33,7 +33,7 @@ def _round(shown: Shown, about_the_run: str) -> str:
     record = shown.record
     head = f"## {account.heading(record)}\n\n{_text(f'{account.summary(shown)} {about_the_run}'.strip())}"
     suite = f"**SUITE** {_phrase(account.suite(record))}" if record.suite else ""
-    remarks = _cut((_item(each.kind, account.remark(each)) for each in record.remarks), MOST_BYTES // 2)
+    remarks = _cut((_item(kind, phrase) for kind, phrase in account.remarks(record)), MOST_BYTES // 2)
     tail = ["### For the reviewer", remarks or account.NOTHING_TO_REMARK]
     room = MOST_BYTES - size("".join([head, suite, *tail]))
     return "\n\n".join(filter(None, [head, _cards(record.entries, room), suite, *tail]))

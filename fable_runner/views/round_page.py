@@ -2,7 +2,7 @@
 
 from html import escape
 
-from fable_runner.history.record import Entry, Remark
+from fable_runner.history.record import Entry
 from fable_runner.history.showing import Shown
 from fable_runner.proof.own_files import MOST_NAMES
 from fable_runner.views import account
@@ -24,7 +24,10 @@ b.waived:before,b.blocked:before,b.stale:before,b.acceptance:before{background:v
 def round_html(shown: Shown) -> str:
     record = shown.record
     suite = _line("suite", "SUITE", account.suite(record)) if record.suite else ""
-    remarks = "".join(map(_remark, record.remarks)) or f"<p>{account.NOTHING_TO_REMARK}</p>"
+    remarks = (
+        "".join(_line(kind, kind.capitalize(), phrase) for kind, phrase in account.remarks(record))
+        or f"<p>{account.NOTHING_TO_REMARK}</p>"
+    )
     return f"""<h1>{escape(account.heading(record))}</h1><p>{escape(account.summary(shown))}</p>
 <h2>Cards</h2>{"".join(map(_card, record.entries))}{suite}
 <h2>For the reviewer</h2>{remarks}
@@ -35,10 +38,6 @@ def _card(entry: Entry) -> str:
     facts = "".join(f"<dt>{name}</dt><dd>{_phrase(phrase)}</dd>" for name, phrase in account.facts(entry, MOST_NAMES))
     standing = f'<b class="{entry.standing}">{entry.standing.capitalize()}</b>'
     return f"<article>{standing}<h3>{escape(account.title(entry))}</h3><dl>{facts}</dl></article>\n"
-
-
-def _remark(remark: Remark) -> str:
-    return _line(remark.kind, remark.kind.capitalize(), account.remark(remark))
 
 
 def _line(kind: str, name: str, phrase: Phrase) -> str:

@@ -126,7 +126,9 @@ def next_lines(current: Round, nothing_asked: bool, closed_a_card: bool) -> list
     lines = []
     if nothing_asked:
         hint = " To close an open card, give its id." if open_cards else ""
-        lines += [f"No ticked card needs checking.{hint}", *elsewhere_lines(current)]
+        lines.append(f"No ticked card needs checking.{hint}")
+    if not open_cards:
+        lines += elsewhere_lines(current)
     if open_cards:
         return [*lines, f"{count(len(open_cards), 'open card')}. Next: {open_cards[0].label}"]
     action = current.next_action

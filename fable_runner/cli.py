@@ -33,6 +33,7 @@ def _run_id(parser: Parser) -> None:
 
 
 def _runner_options(parser: Parser) -> None:
+    _flags(parser, wait="at a usage limit, sleep until it resets and go on")
     parser.add_argument("--jobs", type=_whole_number(256), metavar="N", help="cards at once (default: by TIER)")
     parser.add_argument("--max-tokens", type=_whole_number(10**15), metavar="N", help="start no card past N tokens")
     parser.add_argument(
@@ -80,6 +81,7 @@ def _run(parser: Parser) -> None:
         parser,
         dry_run="check everything, and print the order and the models",
         isolate="give each worker a temporary Git worktree, so that workers run together",
+        commit="make one commit for each finished card, on the current branch",
         any_model="accept models that are not in Codex's catalog",
     )
     _runner_options(parser)

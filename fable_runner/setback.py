@@ -11,6 +11,7 @@ class Setback(NamedTuple):
     repairable: bool = False  # its model may be able to mend it
     halts: bool = False  # no card could go on, so it is not this one's fault
     hint: str = ""  # for the person, not the model
+    resets_at: float | None = None  # when the limit that halts it ends
 
     @property
     def summary(self) -> str:

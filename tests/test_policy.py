@@ -9,7 +9,7 @@ import support  # noqa: F401
 from fable_runner.codex.exec import Cause
 from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.run import events as e
-from fable_runner.run import policy, schema
+from fable_runner.run import limits, policy, schema
 from fable_runner.run.policy import Step
 from fable_runner.run.state import Doubt, Question, Run, Status, TaskState, Trouble
 from fable_runner.run.transitions import apply
@@ -95,9 +95,9 @@ class NextStep(unittest.TestCase):
 
     def test_each_attempt_has_two_back_offs(self):
         spent = [*READY, e.AttemptBegan("fast"), e.Postponed(1), e.Postponed(2)]
-        self.assertIsNone(policy.back_off_seconds(after(spent), Cause.RATE_LIMIT))
-        self.assertEqual(policy.back_off_seconds(after([*spent, e.AttemptBegan("fast")]), Cause.RATE_LIMIT), 3)
-        self.assertIsNone(policy.back_off_seconds(after(READY), Cause.USAGE_LIMIT))
+        self.assertIsNone(limits.back_off_seconds(after(spent), Cause.RATE_LIMIT))
+        self.assertEqual(limits.back_off_seconds(after([*spent, e.AttemptBegan("fast")]), Cause.RATE_LIMIT), 3)
+        self.assertIsNone(limits.back_off_seconds(after(READY), Cause.USAGE_LIMIT))
 
 
 class Resuming(unittest.TestCase):
@@ -114,14 +114,14 @@ class Resuming(unittest.TestCase):
         ]
         for end, plainly, with_the_flag in cases:
             with self.subTest(type(end).__name__):
-                self.assertIsInstance(policy.on_resume(after([*READY, end]), retry_failed=False), plainly)
-                self.assertIsInstance(policy.on_resume(after([*READY, end]), retry_failed=True), with_the_flag)
+                self.assertIsInstance(limits.on_resume(after([*READY, end]), retry_failed=False), plainly)
+                self.assertIsInstance(limits.on_resume(after([*READY, end]), retry_failed=True), with_the_flag)
 
     def test_a_run_with_a_broken_round_has_failed_though_every_task_completed(self):
         run = Run("r", {"a": after([*READY, e.Completed()])}, started=0)
-        self.assertIs(policy.end_of(run, halted=None).status, Status.COMPLETED)
+        self.assertIs(limits.end_of(run, halted=None).status, Status.COMPLETED)
         run.error = "card 1 vanished"
-        self.assertIs(policy.end_of(run, halted=None).status, Status.FAILED)
+        self.assertIs(limits.end_of(run, halted=None).status, Status.FAILED)
 
 
 class Accounts(unittest.TestCase):

@@ -19,7 +19,7 @@ from fable_runner.codex.exec import Cause, Events, exec_args
 from fable_runner.codex.permissions import Network
 from fable_runner.lab.model import script, shell
 from fable_runner.plan.access import read_access
-from fable_runner.run import policy
+from fable_runner.run import limits
 from fable_runner.system.process import Exit
 from fable_runner.workspace.repository import Repository
 
@@ -245,7 +245,7 @@ class Managed(SandboxCase):
         printed = self.managed('allowed_sandbox_modes = ["read-only"]', "resume", "--retry-failed", code=1)
         self.assertIn(Cause.FORCED_SANDBOX, printed)
         self.assertLessEqual(len(self.asked["a"]), 1)
-        self.assertTrue(policy.halts_the_run(Cause.FORCED_SANDBOX))
+        self.assertTrue(limits.halts_the_run(Cause.FORCED_SANDBOX))
 
 
 class OtherRequirements(unittest.TestCase):

@@ -68,6 +68,7 @@ class Plan(NamedTuple):
     positions: Mapping[str, Position] = {}  # where each worktree was at the start
     profile: str | None = None  # as in `codex -p NAME`
     suite: str | None = None  # the ledger's
+    commit: bool = False  # each finished card gets a commit
 
     @property
     def promises(self) -> list[Promise]:

@@ -1,8 +1,6 @@
 """Runs a check in a copy of the project, on whichever files a trial needs."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fable_runner.proof.check import Launcher
@@ -15,13 +13,3 @@ class Bench(NamedTuple):
     folder: str  # where the check starts, in the person's worktree
     launcher: Callable[[Copy, int], Launcher]  # takes a time limit; its checks must have no outside network
     set_up: Callable[[Copy], bool] = lambda copy: True  # says whether it succeeded
-
-    @contextmanager
-    def copy_of(self, tree: str) -> Iterator[Copy]:
-        copy = self.copies.open(tree, self.copies.commit(tree))
-        try:
-            copy.bring_submodules()
-            os.makedirs(copy.place_of(self.folder), exist_ok=True)
-            yield copy
-        finally:
-            self.copies.give_back(copy)

@@ -164,7 +164,7 @@ class _Trials:
 
     def _run(self, tree: str, limit: tuple[int, int], seconds: float) -> Result:
         if tree not in self._results:
-            with self._bench.copy_of(tree) as copy:
+            with self._bench.copies.borrowed(tree, self._bench.folder) as copy:
                 self._copy = copy
                 if not self._results and (way := leaks.way_back(self._check, copy)):
                     raise _Unfit(way)

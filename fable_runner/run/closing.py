@@ -1,6 +1,6 @@
 """The end of a run: checks the cards against the final files, and ticks them with receipts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from fable_runner.history import keeping
@@ -18,6 +18,7 @@ from fable_runner.proof.store import read_proofs
 from fable_runner.proof.sweep import Swept, sweep
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, ChildSettings, setback_of
+from fable_runner.run.copy_checks import CopyChecks
 from fable_runner.run.display import Display
 from fable_runner.run.events import Failed, RoundBroken
 from fable_runner.run.recorder import Recorder, TaskLog
@@ -63,7 +64,9 @@ class FinalCheck:
         recorder: Recorder,
         cards: Cards,
         display: Display,
+        copy_checks: Callable[[str], CopyChecks],
     ) -> None:
+        self._copy_checks = copy_checks
         self._repository = repository = workspaces.repository
         self._anchor = workspaces.anchor(repository.top)
         self._suspects = Suspects(workspaces, plan, recorder.run)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fable_runner.codex.exec import BrokenStream, Cause, Events, exec_args
 from fable_runner.plan.tasks import Task
-from fable_runner.run import policy, prompts
+from fable_runner.run import limits, prompts
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children
 from fable_runner.run.display import Display
@@ -61,11 +61,11 @@ class Conversation:
                 self._log.note("Codex no longer had its thread, so it went on in a new one")
             self._log.emit(ThreadLost())
             return None
-        if seconds := policy.back_off_seconds(self._log.state, cause):
+        if seconds := limits.back_off_seconds(self._log.state, cause):
             self._postpone(cause, seconds)
             return None
         endings = {Cause.MODEL: f": {model}", Cause.TIMEOUT: f" after {self._children.settings.timeout} s"}
-        return Setback(cause + endings.get(cause, ""), detail, halts=policy.halts_the_run(cause))
+        return Setback(cause + endings.get(cause, ""), detail, halts=limits.halts_the_run(cause))
 
     def _exec(self, folder: str, variables: Mapping[str, str], model: str) -> tuple[Events, tuple[Cause, str] | None]:
         rights = self._children.settings.rights.for_exec(folder, self._task.writes, variables)

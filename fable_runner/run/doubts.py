@@ -7,7 +7,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.compare import Successors
 from fable_runner.plan.tasks import Plan
 from fable_runner.proof.current import current_round
-from fable_runner.run import policy
+from fable_runner.run import limits, policy
 from fable_runner.run.events import Judged
 from fable_runner.run.state import Doubt, Run, Status
 from fable_runner.run.store import RunFolder
@@ -42,5 +42,5 @@ def as_it_stands(root: str, folder: RunFolder) -> Run:
         for name, event in changed(root, folder.load_plan(), run):
             run.tasks[name] = apply(run.tasks[name], event, run.updated)
     if run.status is Status.DOUBTED:
-        run.status = policy.end_of(run, halted=None).status
+        run.status = limits.end_of(run, halted=None).status
     return run

@@ -25,6 +25,10 @@ class SentBack(NamedTuple):
     """An extra attempt began, on the same model, because its work could not land."""
 
 
+class Overtaken(NamedTuple):
+    """Other cards have landed since it was sent back, so new trouble in landing is not its fault."""
+
+
 class Challenged(NamedTuple):
     """An extra attempt began, on the same model, because its card is doubted."""
 
@@ -68,6 +72,7 @@ class Halted(NamedTuple):
     """It failed for a cause that would stop any card, such as a usage limit."""
 
     cause: str
+    resets_at: float | None = None  # when the limit ends, if that is known
 
 
 class Blocked(NamedTuple):
@@ -161,7 +166,16 @@ class RunEnded(NamedTuple):
 
 
 ProgressEvent = (
-    Started | Prepared | AttemptBegan | SentBack | Challenged | Questioned | Answered | CheckPassed | MetTrouble
+    Started
+    | Prepared
+    | AttemptBegan
+    | SentBack
+    | Overtaken
+    | Challenged
+    | Questioned
+    | Answered
+    | CheckPassed
+    | MetTrouble
 )
 EndEvent = Completed | Failed | Halted | Blocked | Paused | Skipped | Cancelled | Requeued | Retried
 ThreadEvent = ThreadStarted | ModelActed | TurnEnded | ThreadLost | Postponed

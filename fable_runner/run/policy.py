@@ -3,16 +3,10 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from fable_runner.codex.exec import Cause
 from fable_runner.ledger.model import Card
 from fable_runner.proof.comparison import Conclusion, Finding, not_compared
 from fable_runner.proof.store import Basis, Comparison
-from fable_runner.run.events import Requeued, Retried, RunEnded
-from fable_runner.run.state import Challenge, Doubt, Phase, Question, Run, Status, TaskState, Trouble
-
-BACK_OFF_SECONDS = (3, 12)
-_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.START_RACE, Cause.TOKEN_RACE)
-_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE, Cause.FORCED_SANDBOX)
+from fable_runner.run.state import Challenge, Doubt, Phase, Status, TaskState, Trouble
 
 
 class Step(Enum):
@@ -72,13 +66,6 @@ def present_model(state: TaskState, ladder: Sequence[str]) -> str:
     return ladder[tries - 1]
 
 
-def back_off_seconds(state: TaskState, cause: Cause) -> int | None:
-    """The longest to wait before asking again, or None if waiting would not help."""
-    if cause in _PASSING and state.back_offs < len(BACK_OFF_SECONDS):
-        return BACK_OFF_SECONDS[state.back_offs]
-    return None
-
-
 def lands_before_it_is_compared(state: TaskState) -> bool:
     """A card that was sent back keeps its turn to land, and the others must not wait for its trials."""
     return state.sent_back
@@ -108,32 +95,3 @@ def doubt_of(conclusion: Conclusion, card: Card | None) -> Doubt | None:
     if card is None or card.mark.is_set_aside or not conclusion.finding.is_a_doubt:
         return None
     return Doubt.WAIVED if card.waiver else Doubt.STANDS
-
-
-def halts_the_run(cause: Cause) -> bool:
-    return cause in _HALTING
-
-
-def on_resume(state: TaskState, retry_failed: bool) -> Requeued | Retried | None:
-    if state.status is Status.FAILED and state.phase is not Phase.FAILED:
-        return Requeued()
-    if state.status is Status.FAILED and retry_failed:
-        return Retried()
-    if state.status in (Status.SKIPPED, Status.CANCELLED) and retry_failed:
-        return Requeued()
-    if state.status is Status.BLOCKED and state.question is Question.PRINTED and retry_failed:
-        return Requeued()
-    return None
-
-
-def end_of(run: Run, halted: str | None) -> RunEnded:
-    """`halted` is what kept the run from its end, if anything did."""
-    if halted:
-        return RunEnded(Status.STOPPED, "; ".join(filter(None, [halted, run.error])))
-    if run.is_all_completed and not run.error:
-        return RunEnded(Status.DOUBTED if run.with_doubt(Doubt.STANDS) else Status.COMPLETED, None)
-    if run.with_status(Status.BLOCKED):
-        return RunEnded(Status.BLOCKED, run.error)
-    if run.with_status(Status.CANCELLED):
-        return RunEnded(Status.CANCELLED, run.error)
-    return RunEnded(Status.FAILED, run.error)

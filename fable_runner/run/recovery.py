@@ -9,7 +9,7 @@ from fable_runner.ledger.model import Card, Mark
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
 from fable_runner.proof.standing import Round
-from fable_runner.run import events, ownership, policy
+from fable_runner.run import events, limits, ownership
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Question, Run, Status
 from fable_runner.run.store import RunFolder
@@ -92,7 +92,7 @@ def _finish_landing(log: TaskLog, project: Git, by_products: ByProducts, landing
 
 def reopen(recorder: Recorder, retry_failed: bool) -> None:
     for name, state in recorder.run.tasks.items():
-        event = policy.on_resume(state, retry_failed)
+        event = limits.on_resume(state, retry_failed)
         if event is not None:
             recorder.emit(name, event)
 

@@ -19,7 +19,7 @@ from fable_runner.proof.current import current_round, note_cards
 from fable_runner.proof.keeper import bring_back_objections
 from fable_runner.proof.standing import Round
 from fable_runner.proof.store import Ground
-from fable_runner.run import doubts, ownership, policy, recovery
+from fable_runner.run import doubts, limits, ownership, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.display import Display
@@ -221,4 +221,4 @@ def _conclude(recorder: Recorder, halted: str | None) -> None:
     if is_unfinished and recorder.folder.cancel_request.exists():
         recovery.cancel_unfinished(recorder)
     elif run.status is not Status.INTERRUPTED:
-        recorder.emit_for_run(policy.end_of(run, halted))
+        recorder.emit_for_run(limits.end_of(run, halted))

@@ -30,7 +30,7 @@ from fable_runner.workspace import checkout as c
 from fable_runner.workspace.anchor import Position
 from fable_runner.workspace.edit_events import Edit, EditBegan, EditEnded
 
-VERSION = 3
+VERSION = 4
 
 
 def _matching(pattern: re.Pattern[str]) -> Callable[[str], str]:
@@ -56,7 +56,7 @@ _PROMISE = Record(Promise, "key command acceptance ticked first_seen", key=Recor
 _TASK = Record(Task, "id title role prompt workspace depends_on argv command protect card", card=optional(_PROMISE))
 _PLAN = Record(
     Plan,
-    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders positions profile suite",
+    "tasks prompts models routing jobs timeout isolate setup ticked absent_folders positions profile suite commit",
     tasks=many(_TASK),
     ticked=many(_PROMISE),
     positions=by_name(Record(Position, "head operation")),
@@ -77,7 +77,7 @@ _TASK_STATE = Record(
     TaskState,
     """title role depends_on model
     status phase trouble error
-    attempts tries sent_back worked answered verdict back_offs not_before
+    attempts tries sent_back worked answered verdict back_offs not_before resets_at
     thread process checkout baseline check_outputs edits
     began lacks_its_start conclusion changed_tests doubt challenge question
     tokens spans event_types notes""",
@@ -102,6 +102,7 @@ EVENTS = {
     "prepared": Record(e.Prepared),
     "attempt-began": Record(e.AttemptBegan, "model"),
     "sent-back": Record(e.SentBack),
+    "overtaken": Record(e.Overtaken),
     "challenged": Record(e.Challenged),
     "questioned": Record(e.Questioned),
     "compared": Record(e.Compared, "conclusion changed_tests", conclusion=_CONCLUSION),
@@ -111,7 +112,7 @@ EVENTS = {
     "met-trouble": Record(e.MetTrouble, "trouble", trouble=_TROUBLE),
     "completed": Record(e.Completed),
     "failed": Record(e.Failed, "cause"),
-    "halted": Record(e.Halted, "cause"),
+    "halted": Record(e.Halted, "cause resets_at"),
     "blocked": Record(e.Blocked, "question", question=_QUESTION),
     "paused": Record(e.Paused, "at"),
     "skipped": Record(e.Skipped, "reason"),

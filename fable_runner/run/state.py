@@ -115,6 +115,7 @@ class TaskState(NamedTuple):
     verdict: str | None = None
     back_offs: int = 0  # in the present attempt
     not_before: float = 0
+    resets_at: float | None = None  # when the usage limit that halted it ends
     # What it works with.
     thread: Thread = Thread()
     process: tuple[int, str] | None = None  # the id and the start identity of its latest child

@@ -236,7 +236,10 @@ class Steps:
         setback = self._setback
         self._put_down()
         self._cards.reopen(self.task)  # a worker may have ticked its own card
-        self._log.emit(events.Halted(setback.summary) if setback.halts else events.Failed(setback.summary))
+        if setback.halts:
+            self._log.emit(events.Halted(setback.summary, setback.resets_at))
+        else:
+            self._log.emit(events.Failed(setback.summary))
         self._display.tell(*setback.quoted_detail())
 
     def _pause(self) -> None:

@@ -55,13 +55,15 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
         case e.Started():
             # Trouble's details were never saved, so whatever met it is done again.
             state = state._replace(status=Status.RUNNING, phase=Phase.PREPARING, trouble=None, error=None, back_offs=0)
-            return _open_span(state, at)
+            return _open_span(state._replace(resets_at=None), at)
         case e.Prepared():
             return state._replace(phase=Phase.CHECKING if state.answered else Phase.ASKING, began=state.began or at)
         case e.AttemptBegan(model):
             return _next_attempt(state._replace(model=model, tries=state.tries + 1), at)
         case e.SentBack():
             return _next_attempt(state._replace(sent_back=True), at)
+        case e.Overtaken():
+            return state._replace(sent_back=False)
         case e.Challenged():
             return _next_attempt(state._replace(challenge=Challenge.OPEN), at)
         case e.Questioned():
@@ -88,8 +90,8 @@ def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
             return _stop(state, Status.COMPLETED, None, at)
         case e.Failed(cause):
             return _stop(state._replace(phase=Phase.FAILED), Status.FAILED, cause, at)
-        case e.Halted(cause):
-            return _stop(state, Status.FAILED, cause, at)
+        case e.Halted(cause, resets_at):
+            return _stop(state._replace(resets_at=resets_at), Status.FAILED, cause, at)
         case e.Blocked(question):
             return _stop(state._replace(question=question), Status.BLOCKED, None, at)
         case e.Paused(stopped_at):

@@ -9,6 +9,7 @@ from fable_runner.run.children import Children, ChildSettings
 from fable_runner.run.closing import FinalCheck
 from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
+from fable_runner.run.copy_checks import CopyChecks
 from fable_runner.run.display import Display
 from fable_runner.run.handoff import Handoffs
 from fable_runner.run.protection import Protection
@@ -36,6 +37,7 @@ class Wiring:
         self._recorder = recorder
         self._cards = cards
         self._display = display
+        self._copy_checks: dict[str, CopyChecks] = {}
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
 
@@ -66,7 +68,16 @@ class Wiring:
         )
 
     def final_check(self) -> FinalCheck:
-        return FinalCheck(self._workspaces, self._plan, self._settings, self._recorder, self._cards, self._display)
+        return FinalCheck(
+            self._workspaces, self._plan, self._settings, self._recorder, self._cards, self._display, self.copy_checks
+        )
+
+    def copy_checks(self, top: str) -> CopyChecks:
+        if top not in self._copy_checks:
+            copies = self._workspaces.trial_copies(top)
+            plan = self._plan
+            self._copy_checks[top] = CopyChecks(copies, self._settings, self._recorder, plan.setup, plan.jobs)
+        return self._copy_checks[top]
 
     def _conversation(self, task: Task, log: TaskLog, children: Children) -> Conversation:
         schema_file = self._schema_file if task.role == "verifier" else None

@@ -57,6 +57,12 @@ def end_started_by(token: str, recorded: Iterable[tuple[int, str]] = ()) -> list
     return end_leftovers(f"{_tag_variable(token)}=", list(recorded))
 
 
+class _Limit:
+    def __init__(self, seconds: float, cut_short: threading.Event | None) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.cut_short = cut_short
+
+
 class Supervisor:
     """Owns a set of child processes. On exit, none of them or their descendants is left."""
 
@@ -67,7 +73,7 @@ class Supervisor:
         if sys.platform == "win32":  # or a check that passes in a console dies in our pipe, of printing a tick mark
             self.env.setdefault("PYTHONIOENCODING", ":backslashreplace")
         self.stopping = False  # a plain flag, because a signal handler must not take a lock
-        self._deadlines: dict[Tree, float] = {}
+        self._limits: dict[Tree, _Limit] = {}
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
@@ -107,8 +113,12 @@ class Supervisor:
         data: bytes | None = None,
         env: dict[str, str] | None = None,
         started: Callable[[int], object] | None = None,
+        cut_short: threading.Event | None = None,
     ) -> Exit:
-        """With no `errors`, stderr goes to `output` too. An error that a sink raises is raised here."""
+        """With no `errors`, stderr goes to `output` too. An error that a sink raises is raised here.
+
+        Setting `cut_short` makes it time out at once.
+        """
         self.check()
         mark = os.urandom(6).hex()
         process = subprocess.Popen(
@@ -123,7 +133,7 @@ class Supervisor:
             creationflags=Tree.CREATION_FLAGS,
         )
         tree = Tree(process.pid)
-        deadline = self._deadlines[tree] = time.monotonic() + timeout
+        limit = self._limits[tree] = _Limit(timeout, cut_short)
         pipes = ((process.stdout, output), (process.stderr, errors))
         readers = [_Reader(pipe, sink, tree) for pipe, sink in pipes if pipe and sink]
         try:
@@ -133,10 +143,10 @@ class Supervisor:
                 _feed(process.stdin, data)
             _wait(process)
         finally:
-            del self._deadlines[tree]
+            del self._limits[tree]
             tree.close()
             process.wait()
-        timed_out = time.monotonic() > deadline
+        timed_out = time.monotonic() > limit.deadline
         if timed_out or not all(reader.finished(0.1) for reader in readers):
             end_leftovers(f"{self.tag}={mark}", [])
         for reader in readers:
@@ -150,8 +160,10 @@ class Supervisor:
             now = time.monotonic()
             if self.stopping:
                 stopped_at = min(stopped_at, now)
-            for tree, deadline in self._deadlines.copy().items():
-                late = now - min(deadline, stopped_at)
+            for tree, limit in self._limits.copy().items():
+                if limit.cut_short and limit.cut_short.is_set():
+                    limit.deadline = min(limit.deadline, now)
+                late = now - min(limit.deadline, stopped_at)
                 if late >= 0:
                     tree.end(gently=late < GRACE_SECONDS)
             if now - stopped_at > GRACE_SECONDS:

@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from fable_runner.supplies.supplies import Supplies
@@ -80,6 +82,17 @@ class Copies:
             copy.clean()
         copy.bring_supplies()
         return copy
+
+    @contextmanager
+    def borrowed(self, tree: str, folder: str) -> Iterator[Copy]:
+        """For one check, which starts at the original's `folder`."""
+        copy = self.open(tree, self.commit(tree))
+        try:
+            copy.bring_submodules()
+            os.makedirs(copy.place_of(folder), exist_ok=True)
+            yield copy
+        finally:
+            self.give_back(copy)
 
     def _add_worktree(self, base: str) -> str:
         name = f"fable-{os.urandom(4).hex()}"

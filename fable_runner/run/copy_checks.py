@@ -1,0 +1,71 @@
+"""Runs checks side by side, each in a copy of its own. A check that has passed on a set of files is not run again."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from fable_runner.errors import FableError
+from fable_runner.ledger.exit_status import Check
+from fable_runner.proof.check import Result
+from fable_runner.run.children import Children, ChildSettings
+from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.workspace.copies import Copies
+
+SLOW_SECONDS = 1  # a check that takes longer is worth a new copy
+
+
+class Job(NamedTuple):
+    check: Check
+    folder: str  # where it starts, in the person's worktree
+    task_id: str  # whose logs get its output
+
+    @property
+    def name(self) -> tuple[Check, str]:
+        return self.check, self.folder
+
+
+class CopyChecks:
+    """For one of the person's worktrees. Any thread may call it."""
+
+    def __init__(
+        self, copies: Copies, settings: ChildSettings, recorder: Recorder, setup: str | None, jobs: int
+    ) -> None:
+        self._copies = copies
+        self._settings = settings
+        self._recorder = recorder
+        self._setup = setup
+        self._jobs = jobs
+        self._passes: dict[tuple[str, Check, str], Result] = {}
+        self._seconds: dict[tuple[Check, str], float] = {}
+
+    def note(self, tree: str, job: Job, result: Result) -> None:
+        """For a check that ran in a copy which had these files, the project's supplies, and nothing else."""
+        self._seconds[job.name] = result.seconds
+        if result.passed:
+            self._passes[tree, *job.name] = result
+
+    def passed(self, tree: str, job: Job) -> Result | None:
+        return self._passes.get((tree, *job.name))
+
+    def run(self, wanted: Sequence[tuple[str, Job]]) -> list[Result]:
+        """Each job on its tree. Raises FableError or OSError if a copy cannot be prepared."""
+        distinct = {(tree, job.name): (tree, job) for tree, job in wanted}
+        is_slow = any(self._seconds.get(job.name, SLOW_SECONDS) >= SLOW_SECONDS for _, job in wanted)
+        at_once = self._jobs if is_slow else min(self._jobs, os.cpu_count() or 1)
+        with ThreadPoolExecutor(at_once) as pool:
+            results = dict(zip(distinct, pool.map(lambda each: self._run(*each), distinct.values()), strict=True))
+        return [results[tree, job.name] for tree, job in wanted]
+
+    def _run(self, tree: str, job: Job) -> Result:
+        if known := self.passed(tree, job):
+            return known
+        self._settings.supervisor.check()
+        children = Children(self._settings, TaskLog(self._recorder, job.task_id))
+        with self._copies.borrowed(tree, job.folder) as copy:
+            folder, variables = copy.place_of(job.folder), self._settings.variables_in(copy)
+            if self._setup and (setback := children.set_up(self._setup, folder, variables)):
+                raise FableError(setback.summary, 1)
+            result = children.check(job.check, folder, variables)
+        self.note(tree, job, result)
+        return result

@@ -66,11 +66,6 @@ def present_model(state: TaskState, ladder: Sequence[str]) -> str:
     return ladder[tries - 1]
 
 
-def lands_before_it_is_compared(state: TaskState) -> bool:
-    """A card that was sent back keeps its turn to land, and the others must not wait for its trials."""
-    return state.sent_back
-
-
 def conclusion_that_holds(state: TaskState, changed_tests: str) -> Conclusion | None:
     """The last one, if it spares the task a new trial. A task's command never changes."""
     if state.conclusion is None or state.conclusion.finding.is_a_doubt:

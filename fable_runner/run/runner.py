@@ -185,7 +185,7 @@ class Runner:
         pending = set(recorder.run.with_status(Status.PENDING))
         queue = ReadyQueue(plan.tasks, completed, pending, wiring.lane)
         scheduler = Scheduler(
-            queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, settings.supervisor, display
+            queue, wiring.steps_for, wiring.slots, self.options.max_tokens, recorder, settings.supervisor, display
         )
         scheduler.drive(wiring.final_check())
         cards.restore_doubts()

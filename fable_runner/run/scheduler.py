@@ -12,6 +12,7 @@ from fable_runner.plan.tasks import Task
 from fable_runner.run.display import Display
 from fable_runner.run.events import Skipped, Started
 from fable_runner.run.recorder import Recorder
+from fable_runner.run.slots import Slots
 from fable_runner.run.state import Phase, Status
 from fable_runner.run.steps import Steps
 from fable_runner.system.process import Stopped, Supervisor
@@ -25,7 +26,7 @@ class Scheduler:
         self,
         queue: ReadyQueue,
         steps_for: Callable[[Task], Steps],
-        jobs: int,
+        slots: Slots,
         most_tokens: int | None,
         recorder: Recorder,
         supervisor: Supervisor,
@@ -33,7 +34,7 @@ class Scheduler:
     ) -> None:
         self._queue = queue
         self._steps_for = steps_for
-        self._jobs = jobs
+        self._slots = slots
         self._most_tokens = most_tokens
         self._recorder = recorder
         self._run = recorder.run
@@ -48,7 +49,7 @@ class Scheduler:
     def drive(self, final_check: Callable[[], None]) -> None:
         for name in self._run.with_status(Status.FAILED, Status.CANCELLED):
             self._skip_downstream(name)
-        with ThreadPoolExecutor(self._jobs) as pool:
+        with ThreadPoolExecutor(self._slots.most_cards) as pool:
             try:
                 self._run_cards(pool)
                 if not self._supervisor.stopping:
@@ -59,13 +60,17 @@ class Scheduler:
 
     def _run_cards(self, pool: ThreadPoolExecutor) -> None:
         while True:
-            while len(self._busy) < self._jobs and (steps := self._due() or self._start_next()):
+            while self._has_room() and (steps := self._due() or self._start_next()):
+                self._slots.reserve(steps.task.id)
                 self._busy[self._submit(pool, steps.advance)] = steps
             if not self._busy and not self._waiting:
                 return
             if ended := self._wait_a_tick():
                 ended.result()
                 self._take_back(self._busy.pop(ended))
+
+    def _has_room(self) -> bool:
+        return len(self._busy) < self._slots.most_cards and self._slots.has_room
 
     def _run_final_check(self, pool: ThreadPoolExecutor, final_check: Callable[[], None]) -> None:
         future = self._submit(pool, final_check)
@@ -103,10 +108,11 @@ class Scheduler:
         if is_over_budget and not self.halted and self._run.with_status(Status.PENDING):
             self.halted = f"{self._run.tokens:,} tokens used, and --max-tokens is {self._most_tokens:,}"
         # When this many wait, the service is refusing, and more cards would only spend their back-offs on that.
-        is_refused = len(self._waiting) >= self._jobs
+        is_refused = len(self._waiting) >= self._slots.jobs
         return not (self.halted or is_refused or self._supervisor.stopping)
 
     def _take_back(self, steps: Steps) -> None:
+        self._slots.give_up(steps.task.id)
         state = self._run.tasks[steps.task.id]
         if state.status is Status.RUNNING:
             self._waiting.append(steps)

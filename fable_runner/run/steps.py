@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+from contextlib import nullcontext, suppress
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
@@ -15,10 +14,11 @@ from fable_runner.run.children import Children, setback_of
 from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
 from fable_runner.run.display import Display
+from fable_runner.run.place import Place
 from fable_runner.run.policy import Step
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import CannotSave, TaskLog
-from fable_runner.run.state import Question, Status, Trouble
+from fable_runner.run.state import Question, Trouble
 from fable_runner.setback import Setback
 from fable_runner.system.git import GitError
 from fable_runner.system.process import Stopped
@@ -42,6 +42,7 @@ class Steps:
         conversation: Conversation,
         protect: Callable[[], Protection],
         comparing: Comparing | None,
+        place: Place | None,
         cards: Cards,
         display: Display,
     ) -> None:
@@ -54,25 +55,22 @@ class Steps:
         self._conversation = conversation
         self._protect = protect
         self._comparing = comparing
+        self._place = place
         self._cards = cards
         self._display = display
         self._protection: Protection | None = None
         self._setback = Setback("")  # the details of `state.trouble`
         self._passed: Result | None = None  # its latest check that did
-        self._compare_once_landed: Callable[[], None] | None = None
 
     def advance(self) -> None:
         """Returns once the card has ended, is paused, or must wait."""
-        with self._workspace.in_use():
+        with self._workspace.in_use(), self._place or nullcontext():
             if self._children.settings.supervisor.stopping:
                 self._pause()
             while step := policy.next_step(self._log.state, self._ladder, time.time()):
                 if setback := self._try(step):
                     self._setback = setback
                     self._log.emit(events.MetTrouble(Trouble.REPAIRABLE if setback.repairable else Trouble.FINAL))
-        if self._compare_once_landed and self._log.state.status is Status.COMPLETED:
-            with suppress(Stopped, GitError):  # then its earlier conclusion stays
-                self._compare_once_landed()
 
     def _try(self, step: Step) -> Setback | None:
         supervisor = self._children.settings.supervisor
@@ -80,6 +78,8 @@ class Steps:
             supervisor.check()
             if step in _USE_THE_FILES:
                 self._workspace.raise_if_moved()
+            if self._place:
+                self._place.before(step)
             return self._do(step)
         except CannotSave:
             raise
@@ -182,13 +182,8 @@ class Steps:
         captured = self._workspace.captured
         if not (self._comparing and self._passed and captured):
             return
-        compare_in = partial(self._comparing, self._passed, self._comparing.stretches(captured))
-        if policy.lands_before_it_is_compared(self._log.state):
-            self._compare_once_landed = partial(compare_in, self._workspace.location.folder)
-            return
-        self._compare_once_landed = None
         self._doing("comparing")
-        compare_in(self._workspace.folder)
+        self._comparing(self._passed, self._comparing.stretches(captured), self._workspace.folder)
 
     def _weigh_verdict(self) -> Setback | None:
         if self.task.role != "verifier":
@@ -214,23 +209,28 @@ class Steps:
         if violation := protection.after_check():
             self._workspace.undo_check()
             return violation
-        if result.passed:
-            self._passed = result
-            return None
-        self._workspace.undo_check()
-        site = self._children.settings.site(self._workspace.location, self._workspace.copy)
-        return self._workspace.explain(setback_of(self.task.check, result, site))
+        if not result.passed:
+            self._workspace.undo_check()
+            site = self._children.settings.site(self._workspace.location, self._workspace.copy)
+            return self._workspace.explain(setback_of(self.task.check, result, site))
+        self._passed = result
+        return self._place.after_a_pass(result, self._children) if self._place else None
 
     def _land(self) -> Setback | None:
         self._doing("landing")
-        if setback := self._workspace.land(self._run_acceptance):
+        if not self._place:
+            self._complete()
+        elif setback := self._place.land(self._run_acceptance, self._complete):
             self._workspace.undo_check()
             return setback
+        return None
+
+    def _complete(self) -> None:
+        self._workspace.end_work()
         if self._protection:
             self._protection.lift()
         self._log.emit(events.Completed())
         self._workspace.release()
-        return None
 
     def _fail(self) -> None:
         setback = self._setback

@@ -67,7 +67,7 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
         case e.Challenged():
             return _next_attempt(state._replace(challenge=Challenge.OPEN), at)
         case e.Questioned():
-            # It gives up its turn to land, as in a back-off.
+            # Its files are no longer reserved, as in a back-off.
             return state._replace(phase=Phase.BLOCKED, worked=True, sent_back=False)
         case e.Answered(verdict):
             if state.challenge is Challenge.OPEN:
@@ -120,7 +120,7 @@ def _thread(state: TaskState, event: e.ThreadEvent) -> TaskState:
         case e.ThreadLost():
             return state._replace(thread=Thread())
         case e.Postponed(until):
-            # It gives up its turn to land while it waits, so another conflict would not be its fault.
+            # Its files are no longer reserved while it waits, so another conflict would not be its fault.
             return state._replace(not_before=until, back_offs=state.back_offs + 1, sent_back=False)
 
 

@@ -9,14 +9,18 @@ from fable_runner.run.children import Children, ChildSettings
 from fable_runner.run.closing import FinalCheck
 from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
-from fable_runner.run.copy_checks import CopyChecks
+from fable_runner.run.copy_checks import CopyChecks, Job
 from fable_runner.run.display import Display
 from fable_runner.run.handoff import Handoffs
+from fable_runner.run.merge_queue import MergeQueue
+from fable_runner.run.place import Place
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.run.slots import Slots
 from fable_runner.run.steps import Steps
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
+from fable_runner.workspace.isolated import Isolated
 from fable_runner.workspace.protocol import Workspace
 
 
@@ -37,6 +41,8 @@ class Wiring:
         self._recorder = recorder
         self._cards = cards
         self._display = display
+        self.slots = Slots(plan.jobs, settings.supervisor.check)
+        self._queues: dict[str, MergeQueue] = {}
         self._copy_checks: dict[str, CopyChecks] = {}
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
@@ -63,6 +69,7 @@ class Wiring:
             conversation=self._conversation(task, log, children),
             protect=lambda: self._protection(task, log, workspace),
             comparing=self._comparing(task, log, workspace) if task.writes else None,
+            place=self._place(task, log, workspace) if isinstance(workspace, Isolated) else None,
             cards=self._cards,
             display=self._display,
         )
@@ -78,6 +85,14 @@ class Wiring:
             plan = self._plan
             self._copy_checks[top] = CopyChecks(copies, self._settings, self._recorder, plan.setup, plan.jobs)
         return self._copy_checks[top]
+
+    def _place(self, task: Task, log: TaskLog, workspace: Isolated) -> Place:
+        top = workspace.location.top
+        checks = self.copy_checks(top)
+        if top not in self._queues:
+            self._queues[top] = MergeQueue(self._workspaces.project(top), checks, self._settings.supervisor.check)
+        job = Job(task.check, workspace.location.folder, task.id)
+        return Place(job, workspace, log, self._queues[top], checks, self.slots)
 
     def _conversation(self, task: Task, log: TaskLog, children: Children) -> Conversation:
         schema_file = self._schema_file if task.role == "verifier" else None

@@ -73,7 +73,7 @@ class Workspaces:
             self._snapshots[top] = Snapshots(top, self.store, self.denies(top), most_bytes)
         return self._snapshots[top]
 
-    def _project(self, top: str) -> Project:
+    def project(self, top: str) -> Project:
         self.store.copy_refs()
         if top not in self._projects:
             self._projects[top] = Project(Copies(self.snapshots(top), self.store, self._home), self.anchor(top))
@@ -90,10 +90,10 @@ class Workspaces:
         anchor = self.anchor(location.top)
         kept = kept_folder(self.store.run_id) / task.id
         if self._plan.isolate and task.writes:
-            project = self._project(location.top)
+            project = self.project(location.top)
             return Isolated(project, location, log.state.checkout, kept, log.emit, log.note, raise_if_stopped)
         if self._plan.isolate:
-            return InPlace(location, anchor, self._project(location.top).reading)
+            return InPlace(location, anchor, self.project(location.top).reading)
         if task.writes:
             return WrittenInPlace(location, anchor, self.snapshots(location.top), kept, log.emit, log.note)
         return InPlace(location, anchor)

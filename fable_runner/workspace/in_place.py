@@ -10,7 +10,7 @@ from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.edit_events import EditBegan, EditEvent
 from fable_runner.workspace.edits import end_edit
 from fable_runner.workspace.inner_repositories import InnerWork
-from fable_runner.workspace.protocol import Recheck, SetUp, Stretch
+from fable_runner.workspace.protocol import SetUp, Stretch
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.snapshots import Snapshots
 
@@ -21,6 +21,7 @@ class InPlace:
     """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
     copy = None
+    is_faithful = False
     captured: Stretch | None = None
 
     def __init__(
@@ -56,8 +57,8 @@ class InPlace:
     def explain(self, setback: Setback) -> Setback:
         return setback
 
-    def land(self, recheck: Recheck) -> Setback | None:
-        return None
+    def end_work(self) -> None:
+        pass
 
     def release(self) -> None:
         pass
@@ -100,10 +101,9 @@ class WrittenInPlace(InPlace):
         self.captured = Stretch(self._before, self._snapshots.take())
         return None
 
-    def land(self, recheck: Recheck) -> Setback | None:
+    def end_work(self) -> None:
         self._end_edit()  # the final check may yet fail it
         self._inner_work.discard()
-        return None
 
     def put_down(self) -> None:
         if self._before is not None:

@@ -1,8 +1,8 @@
 """An isolated card's worktree, and how its work gets from there into the project."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from fable_runner.setback import Setback
@@ -10,7 +10,7 @@ from fable_runner.supplies import dependencies
 from fable_runner.supplies.listed import is_covered
 from fable_runner.system.files import stamp
 from fable_runner.system.trees import differences
-from fable_runner.text import plain, some
+from fable_runner.text import some
 from fable_runner.workspace import conflicts, ignored, submodules
 from fable_runner.workspace.by_products import ByProducts, is_among
 from fable_runner.workspace.checkout import (
@@ -27,11 +27,10 @@ from fable_runner.workspace.checkout import (
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.kept import write_landing
 from fable_runner.workspace.land import InTheWay, can_add
-from fable_runner.workspace.protocol import Recheck, SetUp, Stretch
+from fable_runner.workspace.protocol import SetUp, Stretch
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.worktrees import Project, unlock
 
-_LANDING_TRIES = 3
 _HOW_TO_LAND_IT = (
     "If those files are source, stop ignoring them in .gitignore. If they are built, the check must build them."
 )
@@ -61,7 +60,9 @@ class Isolated:
         self._ignored_work: set[str] = set()  # that can land
         self._stranded: set[str] = set()  # that cannot
         self._installed: set[str] = set()  # dependency folders that the card made; its checks may use them
-        self._held = ExitStack()
+        self.base_tree = ""  # that of `checkout.base`; after a resume it is not known until the first merge
+        self._changed: dict[Stretch, frozenset[str]] = {}
+        self._has_own_dependencies = False
 
     @property
     def top(self) -> str:
@@ -84,10 +85,16 @@ class Isolated:
         self._emit(event)
         self._checkout = apply_to_checkout(self._checkout, event)
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with self._held:
-            yield
+    @property
+    def is_faithful(self) -> bool:
+        return not (self._ignored_work or self._installed or self._has_own_dependencies)
+
+    @property
+    def is_half_landed(self) -> bool:
+        return self._checkout is not None and self._checkout.landing is not None
+
+    def in_use(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def raise_if_moved(self) -> None:
         """It can work on in its worktree. The project says so when it is read or written."""
@@ -104,6 +111,7 @@ class Isolated:
         tree = self._project.snapshot()
         base = copies.commit(tree)
         self._enter(copies.open(tree, base))
+        self.base_tree = tree
         self._by_products.forget()
         copied = self.copy.bring_submodules()
         if setback := self._set_up(set_up):
@@ -141,6 +149,7 @@ class Isolated:
         work = set(its_work(ignored.files_of(Path(self.top), listed)))
         self._installed.update(dependencies.installed_among(self.top, work))
         self._sort_ignored_work({path for path in work if not is_covered(path, self._installed)}, listed)
+        self._has_own_dependencies = bool(self.copy.supplies.changed())
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Setback(f"work in another repository: {some(elsewhere, 200)}", detail, repairable=True)
@@ -195,17 +204,38 @@ class Isolated:
             self.undo_check()
         return self._set_up(set_up)
 
-    def _merge(self, theirs: str) -> bool:
-        """Merges the project's tree into the worktree, and says whether that brought anything in."""
+    def changed_paths(self) -> frozenset[str]:
+        work = self.captured
+        if work not in self._changed:
+            self._changed = {work: frozenset(change.path for change in differences(self._trees.git, *work))}
+        return self._changed[work]
+
+    def merged_onto(self, theirs: str) -> str | None:
+        """That tree with the card's work in it, or None if they conflict. No file is written."""
+        if theirs == self.base_tree:
+            return self._work
+        _, merged, conflicting = self._merged(theirs)
+        return None if conflicting else merged
+
+    def take_in(self, theirs: str) -> Setback | None:
+        """Merges that tree into the worktree. A later merge takes out again whatever of it has not landed."""
+        self._merge(theirs)
+        return conflicts.setback(self.checkout.conflicts) if self.checkout.conflicts else None
+
+    def _merged(self, theirs: str) -> tuple[str, str, list[str]]:
+        """The new base, the merged tree, and the paths that conflict."""
         old_base = self.checkout.base
         new_base = self._trees.commit(theirs, old_base)
-        merged, conflicting = self._trees.merge(self._trees.commit(self._work, old_base), new_base)
+        return new_base, *self._trees.merge(self._trees.commit(self._work, old_base), new_base)
+
+    def _merge(self, theirs: str) -> None:
+        new_base, merged, conflicting = self._merged(theirs)
+        self.base_tree = theirs
         if merged == self._work and not conflicting:
             self._happened(Rebased(new_base))
-            return False
+            return
         self._happened(MergeBegan(new_base, merged, conflicting))
         self._finish_merge()
-        return True
 
     def _finish_merge(self) -> None:
         checkout = self.checkout
@@ -215,36 +245,27 @@ class Isolated:
         self._trees.check_out(self._work, checkout.base)
         self._happened(MergeEnded({path: stamp(os.path.join(self.top, path)) for path in checkout.conflicts}))
 
-    def land(self, recheck: Recheck) -> Setback | None:
-        # It keeps its turn through a repair too, so that the card meets no second conflict.
-        self._held.enter_context(self._project.landing)
-        for _ in range(_LANDING_TRIES):
-            self._raise_if_stopped()
-            theirs = self._project.snapshot()
-            brought_in = self._merge(theirs)
-            if self.checkout.conflicts:
-                return conflicts.setback(self.checkout.conflicts)
-            if brought_in and (setback := recheck()):
-                return setback.prefixed("after the merge with what landed meanwhile, ")
-            try:
-                self._write(LandingBegan(theirs, self._work))
-                self._note_changed_dependencies()
-                return None
-            except InTheWay as error:
-                self._happened(LandingStopped())
-                obstacle = plain(str(error))
-        return Setback(f"cannot land: {obstacle} keeps changing, or is an ignored file of the project")
-
-    def _write(self, landing: LandingBegan) -> None:
+    def write(self, before: str, after: str) -> None:
+        """Changes the project from one tree to the other, or raises InTheWay."""
+        landing = LandingBegan(before, after)
         with self._project.writing():
             self._raise_if_stopped()  # a stop may be what ended the readers that it waited for
             self._happened(landing)
-            for note in write_landing(self._project.snapshots.trees.git, self._by_products, landing, self._kept):
-                self._note(note)
+            try:
+                notes = write_landing(self._project.snapshots.trees.git, self._by_products, landing, self._kept)
+            except InTheWay:
+                self._happened(LandingStopped())
+                raise
+        for note in notes:
+            self._note(note)
+        self._note_changed_dependencies()
 
     def _note_changed_dependencies(self) -> None:
         if changed := self._installed.union(self.copy.supplies.changed()):
             self._note(f"changed {ignored.names(changed)} in its copy, and that does not land")
+
+    def end_work(self) -> None:
+        pass
 
     def release(self) -> None:
         self._project.copies.give_back(self.copy)

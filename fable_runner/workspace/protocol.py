@@ -9,7 +9,6 @@ from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location
 
 SetUp = Callable[[], Setback | None]
-Recheck = Callable[[], Setback | None]
 
 
 class Stretch(NamedTuple):
@@ -53,6 +52,10 @@ class Workspace(Protocol):
     def captured(self) -> Stretch | None:
         """What it has done since it was prepared, or since its worktree was. None for a reader."""
 
+    @property
+    def is_faithful(self) -> bool:
+        """Whether it is a copy in which a check sees only what was captured, and the project's supplies."""
+
     def catch_up(self, set_up: SetUp | None) -> Setback | None:
         """Brings in what has changed in the project since the card began."""
 
@@ -64,8 +67,8 @@ class Workspace(Protocol):
     def explain(self, setback: Setback) -> Setback:
         """Adds to a failed check whatever about the workspace may have caused it."""
 
-    def land(self, recheck: Recheck) -> Setback | None:
-        """Puts the work into the project. `recheck` must pass first if it had to be merged with anything."""
+    def end_work(self) -> None:
+        """Its work is in the project, where the merge queue has put it if it is a copy."""
 
     def release(self) -> None:
         """For a card that is recorded as completed."""

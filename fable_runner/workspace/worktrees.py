@@ -21,7 +21,6 @@ class Project:
         self.copies = copies
         self.snapshots = copies.snapshots
         self.top = copies.snapshots.top
-        self.landing = threading.RLock()  # cards land one at a time
         self._anchor = anchor
         self._files = threading.Condition()
         self._readers = 0

@@ -1,0 +1,78 @@
+"""An isolated card as the merge queue knows it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from fable_runner.proof.check import Result
+from fable_runner.run.copy_checks import SLOW_SECONDS, CopyChecks, Job
+from fable_runner.setback import Setback
+from fable_runner.text import plain
+from fable_runner.workspace.isolated import Isolated
+from fable_runner.workspace.land import InTheWay
+
+_LANDING_TRIES = 3
+
+
+class Candidate:
+    """It lasts through all of the card's attempts."""
+
+    def __init__(self, job: Job, workspace: Isolated, checks: CopyChecks, give_up_slot: Callable[[], None]) -> None:
+        self.job = job
+        self.workspace = workspace
+        self.give_up_slot = give_up_slot
+        self.broken: list[Job] = []  # other cards' checks that its work has broken; it must pass them too
+        self.seconds = 0.0  # that its check takes
+        self._checks = checks
+        self._passed_on: set[str] = set()
+
+    @property
+    def is_slow(self) -> bool:
+        return self.seconds >= SLOW_SECONDS
+
+    def passed(self, result: Result) -> None:
+        """In its own worktree, and so did the checks that it had broken."""
+        tree = self.workspace.captured.after
+        self.seconds = result.seconds
+        self._passed_on.add(tree)
+        if self.workspace.is_faithful:
+            self._checks.note(tree, self.job, result)
+
+    def has_passed_on(self, tree: str) -> bool:
+        return tree in self._passed_on
+
+    def broke(self, job: Job) -> None:
+        if job.name not in (each.name for each in (self.job, *self.broken)):
+            self.broken.append(job)
+            self._passed_on.clear()
+
+
+class Landing:
+    """One try of a candidate's to land. `complete` records that its files are written, and any thread may call it."""
+
+    def __init__(
+        self, card: Candidate, recheck: Callable[[], Setback | None], complete: Callable[[], None], now: float
+    ) -> None:
+        self.card = card
+        self.recheck = recheck
+        self.joined_at = now
+        self.goes_alone = bool(card.broken) or not card.workspace.is_faithful  # it is checked in its own worktree
+        self.outcome: Future[Setback | None] = Future()
+        self._complete = complete
+        self._tries = 0
+
+    def write(self, before: str, after: str) -> bool:
+        """Says whether it has landed. If it has not, and has no outcome either, it may try again."""
+        try:
+            self.card.workspace.write(before, after)
+            self._complete()
+        except InTheWay as error:
+            self._tries += 1
+            if self._tries == _LANDING_TRIES:
+                cause = f"cannot land: {plain(str(error))} keeps changing, or is an ignored file of the project"
+                self.outcome.set_result(Setback(cause))
+            return False
+        except Exception as error:  # noqa: BLE001  (the card's own thread raises it)
+            self.outcome.set_exception(error)
+            return False
+        self.outcome.set_result(None)
+        return True

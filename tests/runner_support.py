@@ -9,6 +9,7 @@ from collections import defaultdict
 from support import ROOT, ProjectCase, card, needs_git, wait_until
 
 from fable_runner.lab.model import say
+from fable_runner.run.store import RunFolder
 
 MANIFEST = ".fable/workflow.json"
 MODELS = {"lead": "gpt-6-astra", "fast": "gpt-6-sol", "economy": "gpt-6-luna"}
@@ -123,6 +124,10 @@ class RunnerCase(ProjectCase):
 
     def column(self, key="status"):
         return {name: each[key] for name, each in self.latest()["tasks"].items()}
+
+    def phases(self):
+        run = RunFolder.find(str(self.project), None).view()
+        return {name: task.phase for name, task in run.tasks.items()}
 
     def run_folder(self):
         return self.project / ".fable" / "runs" / self.latest()["run_id"]

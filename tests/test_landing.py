@@ -9,7 +9,6 @@ from support import card, needs_codex, posix_only, wait_until
 
 from fable_runner.lab.model import HttpError, add_files, say, shell
 
-MERGING = "subprocess.Popen .*'merge-tree'"  # the last step before it waits for the readers
 STAGING_THE_NEW_FILES = "subprocess.Popen .*'checkout-index'.*--prefix"
 
 
@@ -53,10 +52,9 @@ class Landing(RunnerCase):
         together = meet(2)
         self.cards(w=[together(add_files({"work": "x"}))], e=[together(gate := Gate())])
         self.addCleanup(gate.opened.set)
-        tell = f"open({str(self.lab.root / 'waiting')!r}, 'w').close()"
-        runner = self.spawn(self.intercepted(MERGING, tell, "run", "--isolate"))
+        runner = self.start("run", "--isolate")
         gate.wait()
-        wait_until((self.lab.root / "waiting").exists)
+        wait_until(lambda: self.phases()["w"] == "landing")
         self.fable("cancel")
         runner.wait(30)
         self.assertFalse((self.project / "work").exists())

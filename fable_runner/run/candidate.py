@@ -38,7 +38,8 @@ class Candidate:
             self._checks.note(tree, self.job, result)
 
     def has_passed_on(self, tree: str) -> bool:
-        return tree in self._passed_on
+        may_rest_on_a_copy = self.workspace.is_faithful and not self.broken
+        return tree in self._passed_on or (may_rest_on_a_copy and self._checks.passed(tree, self.job) is not None)
 
     def broke(self, job: Job) -> None:
         if job.name not in (each.name for each in (self.job, *self.broken)):

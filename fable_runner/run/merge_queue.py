@@ -113,10 +113,9 @@ class MergeQueue:
         has_landed = False
         try:
             batch = self._form(group)
-            if not batch.is_dropped:
-                has_landed = self._try_alone(group[0], batch) if len(group) == 1 else self._try_together(group, batch)
+            has_landed = not batch.is_dropped and self._try(group, batch)
         except (FableError, OSError) as error:
-            if len(group) == 1:
+            if len(group) == 1 and group[0].goes_alone:
                 group[0].outcome.set_exception(error)
             for landing in group:  # the one that has the trouble will meet it by itself
                 landing.goes_alone = True
@@ -161,28 +160,33 @@ class MergeQueue:
         with self._changed:
             self._reserved[card] = paths
 
-    def _try_alone(self, landing: Landing, batch: Batch) -> bool:
-        """Says whether the project is now as those behind it expect."""
-        card = landing.card
-        base = batch.trees[0]
+    def _try(self, group: list[Landing], batch: Batch) -> bool:
+        """Says whether the project is now as the batches behind it expect."""
         conflicts = len(batch.trees) == 1
-        setback = None
-        if not conflicts and not card.has_passed_on(batch.trees[-1]):
+        if len(group) == 1 and (conflicts or group[0].goes_alone or self._train.is_first(batch)):
+            return self._try_in_its_worktree(group[0], batch)
+        return self._try_in_copies(group, batch)
+
+    def _try_in_its_worktree(self, landing: Landing, batch: Batch) -> bool:
+        """Only what has landed is merged into a worktree. Taking a merge out again could take equal work with it."""
+        card = landing.card
+        base, *merged = batch.trees
+        if not self._train.is_first(batch):
             self._make_room([landing])
-            setback = card.workspace.take_in(base) or landing.recheck()
-        elif not conflicts and card.workspace.captured.after != batch.trees[-1]:
-            card.workspace.take_in(base)
-        if setback:
-            self._train.void(batch)
         if not self._train.wait_for_turn(batch):
             return False
-        if conflicts:
+        if not merged:
             landing.outcome.set_result(card.workspace.take_in(base))
-        elif setback:
-            landing.outcome.set_result(setback.prefixed("after the merge with what landed meanwhile, "))
-        return landing.outcome.done() or self._write([landing], batch)
+            return True
+        if not card.has_passed_on(merged[0]):
+            self._make_room([landing])
+            card.workspace.take_in(base)
+            if setback := landing.recheck():
+                landing.outcome.set_result(setback.prefixed("after the merge with what landed meanwhile, "))
+                return False
+        return self._write([landing], batch)
 
-    def _try_together(self, group: list[Landing], batch: Batch) -> bool:
+    def _try_in_copies(self, group: list[Landing], batch: Batch) -> bool:
         trees = batch.trees
         jobs = [landing.card.job for landing in group]
         self._make_room(group)
@@ -192,7 +196,7 @@ class MergeQueue:
             landing.card.seconds = max(landing.card.seconds, (time.monotonic() - began) / len(group))
         failed = next((index for index, result in enumerate(results) if not result.passed), None)
         if failed is None:
-            return self._train.wait_for_turn(batch) and self._write(group, batch)
+            return self._write(group, batch)
 
         self._train.void(batch)
         # The suspect is the first card with which that check fails. All are tried at once, to take one check's time.
@@ -212,6 +216,8 @@ class MergeQueue:
                 landing.card.give_up_slot()
 
     def _write(self, group: list[Landing], batch: Batch) -> bool:
+        if not self._train.wait_to_write(batch):
+            return False
         for landing, (before, after) in zip(group, pairwise(batch.trees), strict=True):
             if not landing.write(before, after):
                 self._is_jammed = landing.card.workspace.is_half_landed

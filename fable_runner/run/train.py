@@ -13,8 +13,8 @@ class Batch:
 
     def __init__(self, trees: list[str], seconds: float) -> None:
         self.trees = trees
-        self.overdue_at = time.monotonic() + 2 * seconds + _GRACE_SECONDS
-        self.has_its_turn = False
+        self.patience = 2 * seconds + _GRACE_SECONDS
+        self.is_being_written = False
         self.is_dropped = False  # its base will never be the project
 
 
@@ -22,6 +22,7 @@ class Train:
     def __init__(self, raise_if_stopped: Callable[[], None]) -> None:
         self._raise_if_stopped = raise_if_stopped
         self._batches: list[Batch] = []
+        self._first_since = 0.0
         self._changed = threading.Condition()
 
     def last(self) -> tuple[Batch, str] | None:
@@ -32,6 +33,8 @@ class Train:
     def add(self, batch: Batch, behind: Batch | None) -> None:
         with self._changed:
             batch.is_dropped = behind is not None and (behind.is_dropped or behind.trees[-1] != batch.trees[0])
+            if not self._batches:
+                self._first_since = time.monotonic()
             if not batch.is_dropped:
                 self._batches.append(batch)
 
@@ -47,12 +50,21 @@ class Train:
         with self._changed:
             while not batch.is_dropped and (first := self._batches[0]) is not batch:
                 self._raise_if_stopped()
-                if not first.has_its_turn and time.monotonic() > first.overdue_at:
+                if not first.is_being_written and time.monotonic() > self._first_since + first.patience:
                     self._drop_from(0)
                 else:
                     self._changed.wait(_POLL_SECONDS)
-            batch.has_its_turn = not batch.is_dropped
-            return batch.has_its_turn
+            return not batch.is_dropped
+
+    def wait_to_write(self, batch: Batch) -> bool:
+        """Like `wait_for_turn`, and from then on nobody can overtake it."""
+        with self._changed:
+            batch.is_being_written = self.wait_for_turn(batch)
+            return batch.is_being_written
+
+    def is_first(self, batch: Batch) -> bool:
+        with self._changed:
+            return self._batches[:1] == [batch]
 
     def remove(self, batch: Batch, has_landed: bool) -> None:
         with self._changed:
@@ -60,6 +72,7 @@ class Train:
                 return
             if has_landed:
                 self._batches.remove(batch)
+                self._first_since = time.monotonic()
                 self._changed.notify_all()
             else:
                 self._drop_from(self._batches.index(batch))

@@ -62,6 +62,7 @@ class Isolated:
         self._installed: set[str] = set()  # dependency folders that the card made; its checks may use them
         self.base_tree = ""  # that of `checkout.base`; after a resume it is not known until the first merge
         self._changed: dict[Stretch, frozenset[str]] = {}
+        self._merges: dict[tuple[str, str, str], tuple[str, str, list[str]]] = {}
         self._has_own_dependencies = False
 
     @property
@@ -218,15 +219,18 @@ class Isolated:
         return None if conflicting else merged
 
     def take_in(self, theirs: str) -> Setback | None:
-        """Merges that tree into the worktree. A later merge takes out again whatever of it has not landed."""
+        """Merges the project's tree into the worktree."""
         self._merge(theirs)
         return conflicts.setback(self.checkout.conflicts) if self.checkout.conflicts else None
 
     def _merged(self, theirs: str) -> tuple[str, str, list[str]]:
         """The new base, the merged tree, and the paths that conflict."""
-        old_base = self.checkout.base
-        new_base = self._trees.commit(theirs, old_base)
-        return new_base, *self._trees.merge(self._trees.commit(self._work, old_base), new_base)
+        old_base, work = self.captured
+        if (old_base, work, theirs) not in self._merges:
+            new_base = self._trees.commit(theirs, old_base)
+            merged, conflicting = self._trees.merge(self._trees.commit(work, old_base), new_base)
+            self._merges[old_base, work, theirs] = new_base, merged, conflicting
+        return self._merges[old_base, work, theirs]
 
     def _merge(self, theirs: str) -> None:
         new_base, merged, conflicting = self._merged(theirs)

@@ -17,6 +17,7 @@ class Turns(HookCase):
 
     def test_a_turn_that_began_with_no_prompt_is_held_afresh(self):
         self.prompt()
+        self.write("a", "")
         self.use_up_the_holds()
         self.turns, self.held = self.turns + 1, False
         self.assert_holds("open")

@@ -22,9 +22,15 @@ if TYPE_CHECKING:
 
 
 def main(args: Namespace) -> int:
+    if args.check and args.findings:
+        raise FableError("give either --check or --findings")
     if args.check:
         return _check(args.json)
     root = require_project()
+    if args.findings:
+        from fable_runner.commands.findings import show
+
+        return show(root, args.run_id, args.json)
     run = _find_run(root, args.run_id)
     if args.json:
         run_part = _as_json(run) if run else None

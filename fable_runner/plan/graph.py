@@ -1,6 +1,6 @@
 """Dependencies between tasks, each given as an id and the ids that it comes after."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from graphlib import CycleError, TopologicalSorter
 
 from fable_runner.text import suggestion
@@ -20,6 +20,31 @@ def chain_lengths(graph: Graph) -> dict[str, int]:
         for dependency in graph[name]:
             lengths[dependency] = max(lengths[dependency], lengths[name] + 1)
     return lengths
+
+
+def nearest_upstream(graph: Graph, name: str, is_wanted: Callable[[str], object]) -> list[str]:
+    """The first wanted id on each path up from `name`."""
+    found = []
+    seen = set()
+    waiting = list(graph[name])
+    for each in waiting:
+        if each in seen:
+            continue
+        seen.add(each)
+        if is_wanted(each):
+            found.append(each)
+        else:
+            waiting += graph[each]
+    return found
+
+
+def upstream_among(graph: Graph, names: Set[str]) -> dict[str, set[str]]:
+    """For each id, those of `names` that it depends on, however indirectly."""
+    above: dict[str, set[str]] = {}
+    for name in in_order(graph):
+        direct = {each for each in graph[name] if each in names}
+        above[name] = direct.union(*(above[each] for each in graph[name]))
+    return above
 
 
 def graph_problems(graph: Graph) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from fable_runner.proof.listing import EXECUTABLE, SYMLINK
 from fable_runner.proof.standing import Refusal
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import redirected, tool_command, word
-from fable_runner.text import some
+from fable_runner.text import plain, some
 from fable_runner.workspace.folders import git_dir_of
 
 _IF_WANTED = "Only the person may accept the change instead, by taking `protect` off the card and starting a new run."
@@ -45,9 +45,12 @@ def remedy(card: Card, refusal: Refusal) -> str:
     tool = tool_command()
     if refusal.objection.ground is Ground.PROTECT:
         return f"Put them back; this says how: {tool} verify {card.id}"
+    run_id = refusal.objection.run  # earlier releases did not note it
+    where = f" (`{tool} status --findings --run-id {word(plain(run_id))}`)" if run_id else ""
+    fix = f"Fix what it found{where}"
     if card.role == "verifier":
-        return f"Fix what it found, leave the card open, and have it look again: {tool} run"
-    return "Fix what it found, and have a verifier look again: run its manifest, or a verifier card after this one."
+        return f"{fix}, leave the card open, and have it look again: {tool} run"
+    return f"{fix}, and have a verifier look again: run its manifest, or a verifier card after this one."
 
 
 def doubt_advice(card: Card, conclusion: Conclusion) -> str:

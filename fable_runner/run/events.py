@@ -101,6 +101,17 @@ class Retried(NamedTuple):
     """It gets its attempts anew."""
 
 
+class SentFindings(NamedTuple):
+    """A verifier's `fail` began a round. A fresh verifier looks once its workers are done."""
+
+
+class Recalled(NamedTuple):
+    """For a verifier's round: a worker gets the findings, and another verifier of that worker looks again."""
+
+    verifier: str
+    round: int
+
+
 class ThreadStarted(NamedTuple):
     thread_id: str
 
@@ -180,5 +191,6 @@ ProgressEvent = (
 EndEvent = Completed | Failed | Halted | Blocked | Paused | Skipped | Cancelled | Requeued | Retried
 ThreadEvent = ThreadStarted | ModelActed | TurnEnded | ThreadLost | Postponed
 FactEvent = ProcessStarted | AcceptanceRan | Noted | BaselineTaken | ProtectedLeft | CheckWrote | Compared | Judged
-TaskEvent = ProgressEvent | EndEvent | ThreadEvent | FactEvent | CheckoutEvent | EditEvent
+RoundEvent = SentFindings | Recalled
+TaskEvent = ProgressEvent | EndEvent | RoundEvent | ThreadEvent | FactEvent | CheckoutEvent | EditEvent
 RunEvent = RunResumed | RoundBroken | RunEnded

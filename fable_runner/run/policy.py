@@ -1,12 +1,15 @@
 """What happens to a task next. These functions decide; `steps` does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from fable_runner.ledger.model import Card
 from fable_runner.proof.comparison import Conclusion, Finding, not_compared
 from fable_runner.proof.store import Basis, Comparison
+from fable_runner.run.events import Recalled
 from fable_runner.run.state import Challenge, Doubt, Phase, Status, TaskState, Trouble
+
+MOST_ROUNDS = 2
 
 
 class Step(Enum):
@@ -16,6 +19,7 @@ class Step(Enum):
     CHALLENGE = auto()
     ASK = auto()
     BLOCK = auto()
+    OBJECT = auto()
     CHECK = auto()
     LAND = auto()
     FAIL = auto()
@@ -36,6 +40,8 @@ def next_step(state: TaskState, ladder: Sequence[str], now: float) -> Step | Non
             return Step.BEGIN_ATTEMPT
         case Phase.ASKING:
             return Step.ASK
+        case Phase.CHECKING if state.verdict == "fail":
+            return Step.OBJECT
         case Phase.CHECKING:
             return Step.CHECK
         case Phase.BLOCKED:
@@ -56,6 +62,27 @@ def _after_trouble(state: TaskState, ladder: Sequence[str]) -> Step:
     if state.tries < len(ladder):
         return Step.BEGIN_ATTEMPT
     return Step.FAIL
+
+
+def begins_a_round(verifier: TaskState, workers: Sequence[str]) -> bool:
+    """Whether its `fail` goes to its workers. If not, its card fails."""
+    return bool(workers) and verifier.verdicts.rounds - verifier.verdicts.rounds_before_retry < MOST_ROUNDS
+
+
+def recall_due(state: TaskState, verifier: str, tasks: Mapping[str, TaskState]) -> Recalled | None:
+    """For a task that the verifier's rounds concern. It rests on the state alone, so a kill loses no recall."""
+    latest = tasks[verifier].verdicts.rounds
+    return Recalled(verifier, latest) if state.rework.rounds.get(verifier, 0) < latest else None
+
+
+def findings_due(state: TaskState) -> Sequence[str]:
+    """The verifiers whose findings go into a worker's next prompt."""
+    return state.rework.verifiers if state.rework.is_unanswered or not state.thread.briefed else ()
+
+
+def may_read_answer(reader: TaskState, author: TaskState) -> bool:
+    """A worker's answer to findings may repeat them or argue, and a verifier must judge the files alone."""
+    return not (reader.role == "verifier" and author.role == "worker" and author.was_recalled)
 
 
 def present_model(state: TaskState, ladder: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from fable_runner.run.state import (
     Doubt,
     Phase,
     Question,
+    Rework,
     Run,
     Span,
     Status,
@@ -24,6 +25,7 @@ from fable_runner.run.state import (
     TaskState,
     Thread,
     Trouble,
+    Verdicts,
 )
 from fable_runner.system.object_id import object_id
 from fable_runner.workspace import checkout as c
@@ -80,6 +82,7 @@ _TASK_STATE = Record(
     attempts tries sent_back worked answered verdict back_offs not_before resets_at
     thread process checkout baseline check_outputs edits
     began lacks_its_start conclusion changed_tests doubt challenge question
+    verdicts rework
     tokens spans event_types notes""",
     status=_STATUS,
     phase=converted(Phase),
@@ -93,6 +96,8 @@ _TASK_STATE = Record(
     doubt=_DOUBT,
     challenge=converted(Challenge),
     question=optional(_QUESTION),
+    verdicts=Record(Verdicts, "threads objects rounds rounds_before_retry", threads=many(_THREAD_ID)),
+    rework=Record(Rework, "rounds verifiers is_unanswered", verifiers=converted(tuple)),
     spans=many(SPAN),
 )
 _HISTORY = many(Record(StatusChange, "at task from to", **{"from": _STATUS, "to": _STATUS}))
@@ -119,6 +124,8 @@ EVENTS = {
     "cancelled": Record(e.Cancelled, "reason"),
     "requeued": Record(e.Requeued),
     "retried": Record(e.Retried),
+    "sent-findings": Record(e.SentFindings),
+    "recalled": Record(e.Recalled, "verifier round"),
     "thread-started": Record(e.ThreadStarted, "id", id=_THREAD_ID),
     "model-acted": Record(e.ModelActed),
     "turn-ended": Record(e.TurnEnded, "exit_code thread_tokens event_types prompt_arrived"),

@@ -96,6 +96,23 @@ class Baseline(NamedTuple):
     tree_as_left: str | None = None  # the protected files when it last stopped
 
 
+class Verdicts(NamedTuple):
+    """A verifier's `fail` answers. Their findings are the model's text, so the run keeps only where to read them."""
+
+    threads: Sequence[str] = ()  # each ends in one
+    objects: bool = False  # it has not passed the work since the last
+    rounds: int = 0  # how often it has sent its findings to its workers
+    rounds_before_retry: int = 0
+
+
+class Rework(NamedTuple):
+    """What verifiers' rounds mean for a task that they concern."""
+
+    rounds: Mapping[str, int] = {}  # by verifier: the last round that it was recalled for
+    verifiers: Sequence[str] = ()  # whose findings a worker is working on
+    is_unanswered: bool = False
+
+
 class TaskState(NamedTuple):
     title: str
     role: str
@@ -131,6 +148,9 @@ class TaskState(NamedTuple):
     doubt: Doubt | None = None
     challenge: Challenge = Challenge.UNUSED
     question: Question | None = None  # until it has answered again
+    # Its part in verifiers' rounds.
+    verdicts: Verdicts = Verdicts()
+    rework: Rework = Rework()
     # For the reports.
     tokens: int = 0
     spans: Sequence[Span] = ()
@@ -141,6 +161,10 @@ class TaskState(NamedTuple):
     def is_landing(self) -> bool:
         """Whether some of its files may be in the project and others not."""
         return self.checkout is not None and self.checkout.landing is not None
+
+    @property
+    def was_recalled(self) -> bool:
+        return bool(self.rework.rounds)
 
     @property
     def has_edits_to_undo(self) -> bool:

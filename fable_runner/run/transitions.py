@@ -3,7 +3,18 @@
 from collections import Counter
 
 from fable_runner.run import events as e
-from fable_runner.run.state import Baseline, Challenge, Phase, Run, Span, Status, StatusChange, TaskState, Thread
+from fable_runner.run.state import (
+    Baseline,
+    Challenge,
+    Phase,
+    Rework,
+    Run,
+    Span,
+    Status,
+    StatusChange,
+    TaskState,
+    Thread,
+)
 from fable_runner.workspace.checkout import CheckoutEvent, MergeEnded, WorktreeOpened, apply_to_checkout
 from fable_runner.workspace.edit_events import Edit, EditEvent, apply_to_edits
 
@@ -41,6 +52,8 @@ def apply(state: TaskState, event: e.TaskEvent, at: float) -> TaskState:
         return _progress(state, event, at)
     if isinstance(event, e.EndEvent):
         return _end(state, event, at)
+    if isinstance(event, e.RoundEvent):
+        return _round(state, event, at)
     if isinstance(event, e.ThreadEvent):
         return _thread(state, event)
     if isinstance(event, e.FactEvent):
@@ -57,7 +70,9 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
             state = state._replace(status=Status.RUNNING, phase=Phase.PREPARING, trouble=None, error=None, back_offs=0)
             return _open_span(state._replace(resets_at=None), at)
         case e.Prepared():
-            return state._replace(phase=Phase.CHECKING if state.answered else Phase.ASKING, began=state.began or at)
+            # A passing check does not answer findings, so even a retry asks first.
+            is_answered = state.answered and not state.rework.is_unanswered
+            return state._replace(phase=Phase.CHECKING if is_answered else Phase.ASKING, began=state.began or at)
         case e.AttemptBegan(model):
             return _next_attempt(state._replace(model=model, tries=state.tries + 1), at)
         case e.SentBack():
@@ -72,6 +87,7 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
         case e.Answered(verdict):
             if state.challenge is Challenge.OPEN:
                 state = state._replace(challenge=Challenge.USED)
+            state = _with_verdict(state, verdict)._replace(rework=state.rework._replace(is_unanswered=False))
             return state._replace(phase=Phase.CHECKING, worked=True, answered=True, verdict=verdict, question=None)
         case e.CheckPassed():
             return state._replace(phase=Phase.LANDING)
@@ -86,7 +102,7 @@ def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
             if landing and landing.before != landing.after:
                 state = state._replace(edits=(*state.edits, Edit(landing.before, landing.after)))
             # If the final check reopens it, it starts from the project as that is then.
-            state = state._replace(phase=Phase.DONE, checkout=None, baseline=None)
+            state = state._replace(phase=Phase.DONE, checkout=None, baseline=None, rework=Rework(state.rework.rounds))
             return _stop(state, Status.COMPLETED, None, at)
         case e.Failed(cause):
             return _stop(state._replace(phase=Phase.FAILED), Status.FAILED, cause, at)
@@ -105,7 +121,45 @@ def _end(state: TaskState, event: e.EndEvent, at: float) -> TaskState:
         case e.Retried():
             # The person may have fixed a worker's fault, so its check comes first. A reader is asked afresh.
             state = _start_over(state, has_work=state.role == "worker" and state.worked)
+            if state.role == "verifier":
+                verdicts = state.verdicts._replace(rounds_before_retry=state.verdicts.rounds)
+                state = _fresh_verifier(state)._replace(verdicts=verdicts)
             return state._replace(status=Status.PENDING, phase=Phase.NEW, error=None)
+
+
+def _round(state: TaskState, event: e.RoundEvent, at: float) -> TaskState:
+    match event:
+        case e.SentFindings():
+            verdicts = state.verdicts._replace(rounds=state.verdicts.rounds + 1)
+            state = _fresh_verifier(state)._replace(phase=Phase.NEW, verdicts=verdicts)
+            return _stop(state, Status.PENDING, None, at)
+        case e.Recalled(verifier, number):
+            state = state._replace(rework=state.rework._replace(rounds={**state.rework.rounds, verifier: number}))
+            state = _with_findings_of(state, verifier) if state.role == "worker" else _fresh_verifier(state)
+            if state.status is Status.COMPLETED:
+                return state._replace(status=Status.PENDING, phase=Phase.NEW)
+            return state
+
+
+def _with_verdict(state: TaskState, verdict: str | None) -> TaskState:
+    if verdict is None:
+        return state
+    verdicts = state.verdicts._replace(objects=verdict == "fail")
+    if verdicts.objects and state.thread.id:
+        verdicts = verdicts._replace(threads=(*verdicts.threads, state.thread.id))
+    return state._replace(verdicts=verdicts)
+
+
+def _fresh_verifier(state: TaskState) -> TaskState:
+    """On its old thread it would be pressed to give in, or to hold to what it said."""
+    return _start_over(state, has_work=False)._replace(thread=Thread())
+
+
+def _with_findings_of(state: TaskState, verifier: str) -> TaskState:
+    """The worker keeps its thread and its earlier edits, and gets its attempts anew."""
+    verifiers = tuple(dict.fromkeys([*state.rework.verifiers, verifier]))
+    rework = state.rework._replace(verifiers=verifiers, is_unanswered=True)
+    return _start_over(state, has_work=True)._replace(answered=False, rework=rework)
 
 
 def _thread(state: TaskState, event: e.ThreadEvent) -> TaskState:

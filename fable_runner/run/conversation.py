@@ -91,7 +91,7 @@ class Conversation:
         return events, failure
 
     def _prompt(self) -> str:
-        news = self._repair or self._news()
+        news = self._handoffs.with_findings(self._task, self._log, self._repair or self._news())
         if self._log.state.thread.briefed:
             return news or prompts.CONTINUE
         own = f"{self._own_prompt}\n\n{news}" if news else self._own_prompt

@@ -71,7 +71,7 @@ def _status(parser: Parser) -> None:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--run-id", metavar="ID", help="show this run alone")
     only.add_argument("--check", action="store_true", help="exit 1 unless the round is proved on the current files")
-    _flags(parser, json="print JSON")
+    _flags(parser, findings="print what a run's verifiers found, from Codex's threads", json="print JSON")
 
 
 def _run(parser: Parser) -> None:

@@ -11,6 +11,7 @@ from fable_runner.plan.ready import ReadyQueue
 from fable_runner.plan.tasks import Task
 from fable_runner.run.display import Display
 from fable_runner.run.events import Skipped, Started
+from fable_runner.run.recalls import Recalls
 from fable_runner.run.recorder import Recorder
 from fable_runner.run.state import Phase, Status
 from fable_runner.run.steps import Steps
@@ -32,6 +33,7 @@ class Scheduler:
         display: Display,
     ) -> None:
         self._queue = queue
+        self._recalls = Recalls(queue, recorder)
         self._steps_for = steps_for
         self._jobs = jobs
         self._most_tokens = most_tokens
@@ -46,8 +48,8 @@ class Scheduler:
         self.halted: str | None = None  # what keeps the run from its end
 
     def drive(self, final_check: Callable[[], None]) -> None:
-        for name in self._run.with_status(Status.FAILED, Status.CANCELLED):
-            self._skip_downstream(name)
+        self._recalls.follow()
+        self._skip_dead_ends()
         with ThreadPoolExecutor(self._jobs) as pool:
             try:
                 self._run_cards(pool)
@@ -116,6 +118,8 @@ class Scheduler:
             self._skip_downstream(steps.task.id)
         elif state.status is Status.FAILED:
             self.halted = state.error
+        if self._recalls.follow(steps.task.id):
+            self._skip_dead_ends()
 
     def _wait_a_tick(self) -> Future[None] | None:
         if time.monotonic() >= self._next_tick:
@@ -130,6 +134,11 @@ class Scheduler:
         self._recorder.snapshot_if_due()
         self._display.refresh()
         self._next_tick = time.monotonic() + TICK_SECONDS
+
+    def _skip_dead_ends(self) -> None:
+        for name, state in self._run.tasks.items():
+            if state.phase is Phase.FAILED or state.status in (Status.CANCELLED, Status.SKIPPED):
+                self._skip_downstream(name)
 
     def _skip_downstream(self, name: str) -> None:
         for each in self._queue.drop_downstream(name):

@@ -8,7 +8,6 @@ from functools import partial
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.check import Result, describe
-from fable_runner.proof.standing import FAILED_VERDICT
 from fable_runner.run import events, policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, setback_of
@@ -18,6 +17,7 @@ from fable_runner.run.display import Display
 from fable_runner.run.policy import Step
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import CannotSave, TaskLog
+from fable_runner.run.reviews import Reviews
 from fable_runner.run.state import Question, Status, Trouble
 from fable_runner.setback import Setback
 from fable_runner.system.git import GitError
@@ -43,6 +43,7 @@ class Steps:
         protect: Callable[[], Protection],
         comparing: Comparing | None,
         cards: Cards,
+        reviews: Reviews,
         display: Display,
     ) -> None:
         self.task = task
@@ -55,6 +56,7 @@ class Steps:
         self._protect = protect
         self._comparing = comparing
         self._cards = cards
+        self._reviews = reviews
         self._display = display
         self._protection: Protection | None = None
         self._setback = Setback("")  # the details of `state.trouble`
@@ -108,6 +110,8 @@ class Steps:
                 return self._ask()
             case Step.BLOCK:
                 self._block()
+            case Step.OBJECT:
+                return self._reviews.object(self.task, self._put_down)
             case Step.CHECK:
                 return self._check()
             case Step.LAND:
@@ -193,14 +197,10 @@ class Steps:
     def _weigh_verdict(self) -> Setback | None:
         if self.task.role != "verifier":
             return None
-        verdict = self._log.state.verdict
-        findings = self._conversation.findings
-        if verdict is None:
-            return Setback("the verifier gave no verdict in the schema", findings, repairable=True)
-        self._cards.record_verdict(self.task, passed=verdict == "pass")
-        if verdict == "pass":
-            return None
-        return Setback(FAILED_VERDICT, findings)  # asking again would only press it to give in
+        if self._log.state.verdict is None:
+            return Setback("the verifier gave no verdict in the schema", self._conversation.findings, repairable=True)
+        self._reviews.approve(self.task)
+        return None
 
     def _inspect_files(self) -> Setback | None:
         return self._workspace.capture() or self._with_baseline().before_check()

@@ -14,6 +14,7 @@ from fable_runner.run.display import Display
 from fable_runner.run.handoff import Handoffs
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.run.reviews import Reviews
 from fable_runner.run.steps import Steps
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.files import write_atomic
@@ -39,6 +40,7 @@ class Wiring:
         self._display = display
         self._copy_checks: dict[str, CopyChecks] = {}
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
+        self._reviews = Reviews(plan.tasks, recorder, self._handoffs, display)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
 
     def open(self) -> None:
@@ -64,6 +66,7 @@ class Wiring:
             protect=lambda: self._protection(task, log, workspace),
             comparing=self._comparing(task, log, workspace) if task.writes else None,
             cards=self._cards,
+            reviews=self._reviews,
             display=self._display,
         )
 

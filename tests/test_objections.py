@@ -274,7 +274,7 @@ class VerifierWithNoCard(ObjectionCase):
     def fail_verdict(self, *tasks):
         self.ledger(card("a"))
         self.manifest(task("a"), *tasks)
-        self.cards(v=[verdict("fail"), verdict("pass")])
+        self.cards(v=[*[verdict("fail")] * 3, verdict("pass")])
         self.assertIn(VERDICT, self.run_manifest(code=1))
 
     def test_its_verdict_reaches_a_card_behind_another_task_with_no_card(self):

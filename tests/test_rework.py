@@ -146,7 +146,7 @@ class Rounds(RunnerCase):
             b=[shell("touch b")],
             v=[fail("a is empty"), PASS],
         )
-        self.fable("run", "--isolate")
+        self.assertNotIn("its own acceptance", self.fable("run", "--isolate"))
         self.assertEqual(self.read("a"), "fixed\n")
         self.assertEqual(self.standings(), ["verified"] * 3)
         self.assertEqual(len(self.threads("b")), 1)

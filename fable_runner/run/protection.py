@@ -41,7 +41,7 @@ class Protection:
     def ensure_baseline(self) -> None:
         if self._log.state.baseline is None and (self._task.protect or self._task.writes):
             tree = self._files.tree() if self._task.protect else None
-            named = named_files.digests(self._task.check, self._files.folder) if self._task.writes else {}
+            named = self._named_files() if self._task.writes else {}
             self._log.emit(BaselineTaken(tree, named))
 
     def before_check(self) -> Setback | None:
@@ -73,6 +73,16 @@ class Protection:
     def _tree(self) -> str | None:
         baseline = self._log.state.baseline
         return baseline.protected_tree if baseline else None
+
+    def _named_files(self) -> dict[str, str]:
+        """A card that works again may go on editing a file that it made itself."""
+        made: set[str] = set()
+        with suppress(GitError):  # the run's store was deleted while it lay still
+            for edit in self._log.state.edits:
+                changes = self._files.changes(edit.before, edit.after or edit.before)
+                made.update(self._files.local(change.path) for change in changes if not change.old)
+        digests = named_files.digests(self._task.check, self._files.folder)
+        return {name: digest for name, digest in digests.items() if os.path.normpath(name) not in made}
 
     def _move_baseline(self, tree: str) -> None:
         baseline = self._log.state.baseline

@@ -6,7 +6,7 @@ import unittest
 
 import support  # noqa: F401
 
-from fable_runner.codex.exec import Cause
+from fable_runner.codex.failure import Cause
 from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.run import events as e
 from fable_runner.run import limits, policy, schema

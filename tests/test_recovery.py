@@ -80,7 +80,7 @@ class Recovery(RunnerCase):
     def test_a_lost_thread_starts_again(self):
         self.kill_in_mid_turn()
         shutil.rmtree(self.lab.home / "sessions")
-        self.assertIn("no longer had its thread", self.fable("resume"))
+        self.assertIn("its thread was gone", self.fable("resume"))
 
     def test_a_changed_plan_is_refused(self):
         self.kill_in_mid_turn()

@@ -15,7 +15,8 @@ from runner_support import RunnerCase, task
 from support import PYTHON, ROOT, card, needs_codex, posix_only
 
 from fable_runner.codex import loopback
-from fable_runner.codex.exec import Cause, Events, exec_args
+from fable_runner.codex.exec import Events
+from fable_runner.codex.failure import Cause, exec_args
 from fable_runner.codex.permissions import Network
 from fable_runner.lab.model import script, shell
 from fable_runner.plan.access import read_access
@@ -251,7 +252,7 @@ class Managed(SandboxCase):
 class OtherRequirements(unittest.TestCase):
     def test_they_are_mere_warnings(self):
         item = {"type": "error", "message": "Configured value for `approval_policy` is disallowed by requirements"}
-        events = Events(print, print)
+        events = Events(print, print, print)
         for event in ({"type": "item.completed", "item": item}, {"type": "turn.completed"}):
             events(json.dumps(event).encode() + b"\n")
         self.assertIsNone(events.failure(Exit(0, timed_out=False), ""))

@@ -14,6 +14,7 @@ from typing import Any
 from fable_runner import __version__
 from fable_runner.codex.profile import as_overrides
 from fable_runner.errors import FableError
+from fable_runner.system.awake import watchdog
 from fable_runner.system.shell import find_program
 
 SET_UP_SANDBOX = 'start codex and let it set that up, or put sandbox = "unelevated" under [windows] in config.toml'
@@ -72,12 +73,10 @@ class Codex:
         argv = self.argv("--version")
         with subprocess.Popen(argv, env=self.env, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as process:
             assert process.stdout
-            watchdog = threading.Timer(SECONDS, process.kill)
-            watchdog.start()
             try:
-                return bool(re.search(rb"codex\S* \d+\.\d+", process.stdout.read(4096), re.IGNORECASE))
+                with watchdog(SECONDS, process.kill):
+                    return bool(re.search(rb"codex\S* \d+\.\d+", process.stdout.read(4096), re.IGNORECASE))
             finally:
-                watchdog.cancel()
                 process.kill()
 
     def catalog(self, bundled: bool = False) -> list[str]:
@@ -111,9 +110,7 @@ class Codex:
 
             def ask(method: str, params: dict[str, Any]) -> Any:
                 send({"id": method, "method": method, "params": params})
-                watchdog = threading.Timer(SECONDS, server.kill)
-                watchdog.start()
-                try:
+                with watchdog(SECONDS, server.kill):
                     while line := replies.readline(_MOST_REPLY_BYTES.get(method, -1)):
                         with suppress(ValueError, AttributeError):
                             reply = json.loads(line)
@@ -121,8 +118,6 @@ class Codex:
                                 return reply["result"]
                             if reply.get("id") == method:
                                 raise FableError(f"Codex refused {method}: {reply['error'].get('message')}")
-                finally:
-                    watchdog.cancel()
                 listener.join(1)
                 reason = b"".join(said).decode(errors="replace").strip()[-300:]
                 raise FableError(f"`codex app-server` did not answer {method}: {reason}")

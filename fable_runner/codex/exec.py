@@ -1,48 +1,20 @@
-"""One `codex exec` turn: its arguments, its event stream, and why it failed."""
+"""One `codex exec` turn: its arguments and its event stream."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Any
 
-from fable_runner.codex.session import THREAD_ID
+from fable_runner.codex.failure import Cause, Failure, from_wording, of_a_turn
+from fable_runner.codex.session import THREAD_ID, transcript_of
 from fable_runner.system.process import Exit
 
 _EVENT_TYPE = re.compile(r"[a-z_.]{1,40}")
 _FORCED_SANDBOX = re.compile(r"`(?:permission_profile|sandbox_mode)` is disallowed by requirements")
+_NO_NETWORK = "Reconnecting... waiting for network"
 _MOST_LINE_BYTES = 2**22
 _MOST_EVENT_TYPES = 32
-
-
-class Cause(StrEnum):
-    USAGE_LIMIT = "usage limit reached"
-    TOKEN_RACE = "sign-in failed: the refresh token was spent"
-    SIGN_IN = "sign-in failed"
-    RATE_LIMIT = "rate limit (429)"
-    OVERLOAD = "service overloaded"
-    START_RACE = "start-up race in Codex"
-    MODEL = "model unavailable"
-    LOST_THREAD = "Codex no longer has the thread"
-    BROKEN_JSONL = "broken JSONL from Codex"
-    TIMEOUT = "timeout: Codex timed out"
-    FORCED_SANDBOX = "your administrator's Codex settings forced another sandbox; ask them to allow workspace-write"
-    OTHER = "Codex failed"
-
-
-# In order: a usage limit also comes as a 429, and a spent token as a 401.
-_SIGNS = {
-    Cause.USAGE_LIMIT: ("usage limit", "quota exceeded"),
-    Cause.TOKEN_RACE: ("refresh token", "refresh_token"),
-    Cause.SIGN_IN: ("401 unauthorized", "not logged in"),
-    Cause.RATE_LIMIT: ("status: 429", "429 too many", "rate limit"),
-    Cause.OVERLOAD: ("high demand", "at capacity", "overloaded", "status 502", "status 503", "stream disconnected"),
-    # One sandbox may remove the placeholder for a missing path just as another mounts it.
-    Cause.START_RACE: ("database is locked", "bwrap: can't find source", "bwrap: can't get type", "bwrap: can't bind"),
-    Cause.MODEL: ("does not exist or you do not have access", "is not supported"),
-    Cause.LOST_THREAD: ("no rollout found", "failed to read thread", "rollout is empty"),
-}
 
 
 class BrokenStream(Exception):
@@ -63,8 +35,12 @@ def exec_args(
 class Events:
     """A sink for `--json` output that keeps only what the runner needs."""
 
-    def __init__(self, on_thread: Callable[[str], None], on_activity: Callable[[str], None]) -> None:
-        self.on_thread, self.on_activity = on_thread, on_activity
+    def __init__(
+        self, on_thread: Callable[[str], None], on_activity: Callable[[str], None], on_offline: Callable[[], None]
+    ) -> None:
+        self.on_thread, self.on_activity, self.on_offline = on_thread, on_activity, on_offline
+        self._thread_id = ""
+        self._is_offline = False  # Codex then tries for ever, and only its next item shows that it got through
         self.types: Counter[str] = Counter()
         self.answer = self.error = ""
         self._forced_sandbox = ""  # Codex only warns of it, and goes on
@@ -95,7 +71,8 @@ class Events:
         if kind == "thread.started":
             if not THREAD_ID.fullmatch(event["thread_id"]):
                 raise ValueError
-            self.on_thread(event["thread_id"])
+            self._thread_id = event["thread_id"]
+            self.on_thread(self._thread_id)
         elif kind == "turn.completed":
             usage = event.get("usage") or {}
             self.tokens = int(usage.get("input_tokens", 0)) + int(usage.get("output_tokens", 0))
@@ -103,6 +80,9 @@ class Events:
             self.error = str(event["error"]["message"])
         elif kind == "error":  # a mere warning, if the turn goes on to complete
             self.error = str(event.get("message"))
+            if self.error.startswith(_NO_NETWORK) and not self._is_offline:
+                self._is_offline = True
+                self.on_offline()
         elif kind.startswith("item."):
             self._handle_item(event["item"])
 
@@ -111,22 +91,25 @@ class Events:
             if _FORCED_SANDBOX.search(message := str(item.get("message"))):
                 self._forced_sandbox = message[-2000:]
             return
+        self._is_offline = False
         if item.get("type") == "agent_message":
             self.answer = str(item.get("text", ""))
         self.on_activity(_describe(item))
 
-    def failure(self, exit: Exit, stderr: str) -> tuple[Cause, str] | None:
+    def failure(self, exit: Exit, stderr: str) -> Failure | None:
         if self._forced_sandbox:
-            return Cause.FORCED_SANDBOX, self._forced_sandbox
+            return Failure(Cause.FORCED_SANDBOX, self._forced_sandbox)
         if exit.timed_out:
-            return Cause.TIMEOUT, ""
-        if exit.code == 0 and self.tokens is not None and not self.types["turn.failed"]:
+            return Failure(Cause.NO_NETWORK, self.error) if self._is_offline else Failure(Cause.TIMEOUT)
+        if self.types["turn.failed"]:
+            return of_a_turn(self.error, transcript_of(self._thread_id))
+        if exit.code == 0 and self.tokens is not None:
             return None
-        said = self.error or stderr
         if exit.code == 0 and not self.error:
-            return Cause.BROKEN_JSONL, "the stream ended before turn.completed"
-        cause = next((cause for cause, signs in _SIGNS.items() if any(s in said.lower() for s in signs)), Cause.OTHER)
-        return cause, said[-2000:] or f"exit {exit.code}"
+            return Failure(Cause.BROKEN_JSONL, "the stream ended before turn.completed")
+        # Once a turn has begun, Codex logs failed tool calls on stderr, with the model's text in them.
+        own_words = self.error or ("" if self.types["turn.started"] else stderr)
+        return Failure(from_wording(own_words), self.error or stderr or f"exit {exit.code}")
 
 
 def _describe(item: dict[str, Any]) -> str:

@@ -7,6 +7,8 @@ from fable_runner.system.peek import peek
 _COMMAND_REACH = 2**21
 _TURN_REACH = 2**25
 _TURN_START_REACH = 2**20
+_HEAD_BYTES = 160
+_EVENT = b'"type":"event_msg","payload":{"type":"'
 _TURN_START = b'"type":"task_started"'
 _GOAL_SET = b'"type":"thread_goal_updated"'
 _GOAL_PROMPT = rb'"text":"<codex_internal_context source=\"goal\">'
@@ -103,6 +105,29 @@ def last_turn_event(path: str) -> str:
     """`task_started`, `task_complete` or `turn_aborted`, which are the events that have `started_at`."""
     record = _last_record(path, b'"started_at"', b'"event_msg"', _TURN_REACH)
     return peek(record.partition(b'"payload"')[2], b"type")
+
+
+def last_turn_events(path: str, *kinds: str) -> dict[str, object]:
+    """The latest turn's last event of each kind that it has."""
+    import json  # the hooks are spared this
+
+    found: dict[str, object] = {}
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            floor, end = max(len(data) - _TURN_REACH, 0), len(data)
+            while end > floor and len(found) < len(kinds):
+                start = max(data.rfind(b"\n", floor, end), floor)
+                # Only a record's head says what it is: a tool's result may hold any keys.
+                head = data[start : min(start + _HEAD_BYTES, end)]
+                kind = head.partition(_EVENT)[2].partition(b'"')[0].decode(errors="replace")
+                if kind == "task_started":
+                    break
+                if kind in kinds and kind not in found:
+                    found[kind] = json.loads(data[start:end])["payload"]
+                end = start
+    except (OSError, ValueError):
+        pass
+    return found
 
 
 def last_turn_context(path: str) -> bytes:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from fable_runner.codex.sandbox import refuse_inside
-from fable_runner.commands.running import conclude, runner_for
+from fable_runner.commands.running import conclude, naming_a_waiting_run, runner_for
 from fable_runner.errors import FableError
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.access import read_access
@@ -33,4 +33,6 @@ def main(args: Namespace) -> int:
         raise FableError(f"run {run.run_id} was started {started}, and its plan is fixed; start a new run")
     repository = Repository(root)
     access = read_access(repository, plan.tasks, plan.profile)
-    return conclude(runner_for(repository, access, args).resume(folder, args.retry_failed), args)
+    with naming_a_waiting_run(root):
+        run = runner_for(repository, access, args).resume(folder, args.retry_failed)
+    return conclude(run, args)

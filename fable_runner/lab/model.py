@@ -4,9 +4,9 @@ import itertools
 import json
 import socketserver
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler
 from typing import Any
@@ -20,6 +20,7 @@ _numbers = itertools.count(1)
 class HttpError:
     status: int
     error: Json
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Request:
@@ -154,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         reply = self.server.model(request)
         if isinstance(reply, HttpError):
-            return self._send(reply.status, "application/json", json.dumps({"error": reply.error}))
+            return self._send(reply.status, "application/json", json.dumps({"error": reply.error}), reply.headers)
         response = {"id": f"resp_{next(_numbers)}"}
         events: list[Json] = [
             {"type": "response.created", "response": response},
@@ -163,8 +164,10 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         return self._send(200, "text/event-stream", "".join(f"data: {json.dumps(event)}\n\n" for event in events))
 
-    def _send(self, status: int, kind: str, text: str) -> None:
+    def _send(self, status: int, kind: str, text: str, headers: Mapping[str, str] = {}) -> None:
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()

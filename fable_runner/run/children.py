@@ -38,7 +38,9 @@ class ChildSettings(NamedTuple):
     rights: Rights
 
     def variables_in(self, copy: Copy | None) -> dict[str, str]:
-        return copy.supplies.variables(own_variables(self.rights.environment_policy)) if copy else {}
+        """What its commands must get, whatever the person's `shell_environment_policy` lets through."""
+        supplied = copy.supplies.variables(own_variables(self.rights.environment_policy)) if copy else {}
+        return supplied | self.supervisor.tag_to_pass_on
 
     def site(self, location: Location, copy: Copy | None = None) -> Site:
         writes_the_project = copy is None or bool(self.rights.writable_in_the_project)
@@ -63,6 +65,7 @@ class Children:
     def check(self, check: Check, folder: str, variables: Mapping[str, str] = {}) -> Result:
         """`variables` are those of a copy."""
         settings = self.settings
+        variables = variables or settings.variables_in(None)
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             if not settings.sandbox_checks:

@@ -4,12 +4,13 @@ import random
 import time
 from collections.abc import Mapping
 
-from fable_runner.codex.exec import BrokenStream, Cause, Events, exec_args
+from fable_runner.codex.exec import BrokenStream, Events, exec_args
+from fable_runner.codex.failure import Cause, Failure
 from fable_runner.plan.tasks import Task
 from fable_runner.run import limits, prompts
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children
-from fable_runner.run.display import Display
+from fable_runner.run.display import OFFLINE, Display
 from fable_runner.run.endings import read_ending
 from fable_runner.run.events import Answered, ModelActed, Postponed, Questioned, ThreadLost, ThreadStarted, TurnEnded
 from fable_runner.run.handoff import Handoffs
@@ -17,6 +18,8 @@ from fable_runner.run.recorder import TaskLog
 from fable_runner.run.state import Challenge, Question
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Tail
+
+_MOST_DETAIL_CHARACTERS = 2000
 
 
 class Conversation:
@@ -55,23 +58,25 @@ class Conversation:
         if failure is None:
             self._take_answer(events.answer)
             return None
-        cause, detail = failure
+        cause = failure.cause
         if cause is Cause.LOST_THREAD and was_resumed:
             if self._log.state.worked:
-                self._log.note("Codex no longer had its thread, so it went on in a new one")
+                self._log.note("its thread was gone, archived or open elsewhere, so it went on in a new one")
             self._log.emit(ThreadLost())
             return None
         if seconds := limits.back_off_seconds(self._log.state, cause):
             self._postpone(cause, seconds)
             return None
         endings = {Cause.MODEL: f": {model}", Cause.TIMEOUT: f" after {self._children.settings.timeout} s"}
-        return Setback(cause + endings.get(cause, ""), detail, halts=limits.halts_the_run(cause))
+        detail = failure.detail[-_MOST_DETAIL_CHARACTERS:]
+        halts = limits.halts_the_run(cause)
+        return Setback(cause + endings.get(cause, ""), detail, halts=halts, resets_at=failure.resets_at)
 
-    def _exec(self, folder: str, variables: Mapping[str, str], model: str) -> tuple[Events, tuple[Cause, str] | None]:
+    def _exec(self, folder: str, variables: Mapping[str, str], model: str) -> tuple[Events, Failure | None]:
         rights = self._children.settings.rights.for_exec(folder, self._task.writes, variables)
         args = exec_args(folder, rights, model, self._log.state.thread.id, self._schema_file)
         prompt = self._prompt()
-        events = Events(self._on_thread, self._on_activity)
+        events = Events(self._on_thread, self._on_activity, self._on_offline)
         errors = Tail()
         self._display.doing(self._task.id, "thinking")
         try:
@@ -81,7 +86,7 @@ class Conversation:
             failure = events.failure(exit, errors.text())
         except BrokenStream as error:
             exit = Exit(1, timed_out=False)
-            failure = Cause.BROKEN_JSONL, str(error)
+            failure = Failure(Cause.BROKEN_JSONL, str(error))
         # Codex keeps the prompt of a turn that began and then failed.
         turn_began = bool(events.types["turn.failed"] and self._log.state.thread.id)
         prompt_arrived = failure is None or turn_began
@@ -130,6 +135,10 @@ class Conversation:
     def _on_thread(self, thread_id: str) -> None:
         if thread_id != self._log.state.thread.id:
             self._log.emit(ThreadStarted(thread_id))
+
+    def _on_offline(self) -> None:
+        self._display.doing(self._task.id, OFFLINE)
+        self._display.tell(f"{self._task.id}: {OFFLINE}")
 
     def _on_activity(self, activity: str) -> None:
         state = self._log.state

@@ -1,12 +1,14 @@
 """When a task waits for the service, when a run stops, and what goes on afterwards. These functions only decide."""
 
-from fable_runner.codex.exec import Cause
+from fable_runner.codex.failure import Cause
 from fable_runner.run.events import Requeued, Retried, RunEnded
-from fable_runner.run.state import Doubt, Phase, Question, Run, Status, TaskState
+from fable_runner.run.state import FINISHED, Doubt, Phase, Question, Run, Status, TaskState
 
 BACK_OFF_SECONDS = (3, 12)
-_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.START_RACE, Cause.TOKEN_RACE)
-_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE, Cause.FORCED_SANDBOX)
+# A service may name a reset that is past or very near, again and again.
+_LEAST_SLEEP_SECONDS = (0, 1, 5, 30, 120, 600)
+_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.DISCONNECTED, Cause.START_RACE, Cause.TOKEN_RACE)
+_HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE, Cause.FORCED_SANDBOX, Cause.NO_NETWORK)
 
 
 def back_off_seconds(state: TaskState, cause: Cause) -> int | None:
@@ -18,6 +20,34 @@ def back_off_seconds(state: TaskState, cause: Cause) -> int | None:
 
 def halts_the_run(cause: Cause) -> bool:
     return cause in _HALTING
+
+
+def reset_time(run: Run) -> float | None:
+    """When the usage limit that holds the run ends, if that is known."""
+    if run.status in FINISHED:
+        return None
+    halted = (task for task in run.tasks.values() if task.status is Status.FAILED)
+    return max((task.resets_at for task in halted if task.resets_at), default=None)
+
+
+def is_worth_waiting(run: Run, most_tokens: int | None) -> bool:
+    is_over_budget = most_tokens and run.tokens >= most_tokens
+    return run.status is Status.STOPPED and reset_time(run) is not None and not is_over_budget
+
+
+def wake_time(run: Run, passes: int, now: float) -> float | None:
+    """None if there is nothing to wait for. `passes` is how often this runner has worked until a limit."""
+    resets_at = reset_time(run)
+    if resets_at is None:
+        return None
+    wakes_at = max(resets_at, now + _LEAST_SLEEP_SECONDS[min(passes, len(_LEAST_SLEEP_SECONDS) - 1)])
+    return wakes_at if wakes_at > now else None
+
+
+def is_waiting(run: Run) -> bool:
+    """Whether its runner sleeps: it has taken the run up, and has left the halted tasks as they are."""
+    was_just_taken_up = run.status is Status.RUNNING and bool(run.history) and run.history[-1].task_id is None
+    return was_just_taken_up and reset_time(run) is not None
 
 
 def on_resume(state: TaskState, retry_failed: bool) -> Requeued | Retried | None:

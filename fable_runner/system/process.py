@@ -5,11 +5,11 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple, Self
 
+from fable_runner.system.awake import TICK_SECONDS, AwakeClock
 from fable_runner.system.git import clean_environment
 
 if sys.platform == "win32":
@@ -58,8 +58,8 @@ def end_started_by(token: str, recorded: Iterable[tuple[int, str]] = ()) -> list
 
 
 class _Limit:
-    def __init__(self, seconds: float, cut_short: threading.Event | None) -> None:
-        self.deadline = time.monotonic() + seconds
+    def __init__(self, deadline: float, cut_short: threading.Event | None) -> None:
+        self.deadline = deadline
         self.cut_short = cut_short
 
 
@@ -69,11 +69,15 @@ class Supervisor:
     def __init__(self, token: str | None = None) -> None:
         self.token = token or os.urandom(8).hex()
         self.tag = _tag_variable(self.token)
+        self._own_mark = f"mark-of-{self.token}"
+        # For a child that filters its children's environment. In its arguments, `run` fills in the child's own mark.
+        self.tag_to_pass_on = {self.tag: self._own_mark}
         self.env = clean_environment() | {self.tag: "0"}
         if sys.platform == "win32":  # or a check that passes in a console dies in our pipe, of printing a tick mark
             self.env.setdefault("PYTHONIOENCODING", ":backslashreplace")
         self.stopping = False  # a plain flag, because a signal handler must not take a lock
         self._limits: dict[Tree, _Limit] = {}
+        self._clock = AwakeClock()
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
@@ -117,12 +121,12 @@ class Supervisor:
     ) -> Exit:
         """With no `errors`, stderr goes to `output` too. An error that a sink raises is raised here.
 
-        Setting `cut_short` makes it time out at once.
+        Setting `cut_short` makes it time out at once. Time spent suspended does not count.
         """
         self.check()
         mark = os.urandom(6).hex()
         process = subprocess.Popen(
-            argv,
+            [each.replace(self._own_mark, mark) for each in argv],
             cwd=cwd,
             env={**self.env, **(env or {}), self.tag: mark},
             stdin=subprocess.DEVNULL if data is None else subprocess.PIPE,
@@ -133,7 +137,7 @@ class Supervisor:
             creationflags=Tree.CREATION_FLAGS,
         )
         tree = Tree(process.pid)
-        limit = self._limits[tree] = _Limit(timeout, cut_short)
+        limit = self._limits[tree] = _Limit(self._clock.now() + timeout, cut_short)
         pipes = ((process.stdout, output), (process.stderr, errors))
         readers = [_Reader(pipe, sink, tree) for pipe, sink in pipes if pipe and sink]
         try:
@@ -146,7 +150,7 @@ class Supervisor:
             del self._limits[tree]
             tree.close()
             process.wait()
-        timed_out = time.monotonic() > limit.deadline
+        timed_out = self._clock.now() > limit.deadline
         if timed_out or not all(reader.finished(0.1) for reader in readers):
             end_leftovers(f"{self.tag}={mark}", [])
         for reader in readers:
@@ -156,8 +160,8 @@ class Supervisor:
 
     def _watch(self) -> None:
         stopped_at = float("inf")
-        while not self._closed.wait(0.05):
-            now = time.monotonic()
+        while not self._closed.wait(TICK_SECONDS):
+            now = self._clock.now()
             if self.stopping:
                 stopped_at = min(stopped_at, now)
             for tree, limit in self._limits.copy().items():

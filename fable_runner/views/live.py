@@ -7,14 +7,15 @@ import time
 import unicodedata
 from collections import deque
 
-from fable_runner.run import events
-from fable_runner.run.display import Display
+from fable_runner.run import events, limits
+from fable_runner.run.display import OFFLINE, Display
 from fable_runner.run.state import Run, Status
 from fable_runner.text import clip, count, plain, plain_lines, some
 from fable_runner.views.console import write
-from fable_runner.views.run import cells, duration, headline, table
+from fable_runner.views.run import cells, duration, headline, table, when
 
 HEARTBEAT_SECONDS = 30
+SLEEPING_HEARTBEAT_SECONDS = 1800
 FRAME_SECONDS = 0.25
 _COLOURS = {
     Status.RUNNING: 36,
@@ -36,6 +37,7 @@ class Log:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.activities: dict[str, str] = {}
+        self.wakes_at = 0.0
         self.lines = deque([f"Run {run.run_id}"])
         self.written_at = time.monotonic()
 
@@ -52,6 +54,10 @@ class Log:
     def doing(self, task_id: str, activity: str) -> None:
         self.activities[task_id] = activity
 
+    def sleeping(self, wakes_at: float) -> None:
+        self.wakes_at = wakes_at
+        self.tell(f"Sleeping until {when(wakes_at)} for the usage limit to reset. Ctrl-C leaves the run stopped.")
+
     def tell(self, *lines: str) -> None:
         self.lines.extend(lines)
 
@@ -59,12 +65,20 @@ class Log:
         return "".join(plain_lines(self.lines.popleft()) + "\n" for _ in range(len(self.lines)))
 
     def refresh(self, final: bool = False) -> None:
-        if not self.lines and time.monotonic() - self.written_at >= HEARTBEAT_SECONDS:
-            busy = some(self.run.with_status(Status.RUNNING), 120) or "the final check"
-            self.tell(f"{headline(self.run)}; working on {busy}")
+        most_silence = SLEEPING_HEARTBEAT_SECONDS if limits.is_waiting(self.run) else HEARTBEAT_SECONDS
+        if not self.lines and time.monotonic() - self.written_at >= most_silence:
+            self.tell(f"{headline(self.run)}; {self._occupation()}")
         if self.lines:
             write(self.take_lines())
             self.written_at = time.monotonic()
+
+    def _occupation(self) -> str:
+        if limits.is_waiting(self.run):
+            return f"sleeping until {when(self.wakes_at)}"
+        running = self.run.with_status(Status.RUNNING)
+        if offline := [name for name in running if self.activities.get(name) == OFFLINE]:
+            return f"{some(offline, 120)}: {OFFLINE}"
+        return f"working on {some(running, 120) or 'the final check'}"
 
 
 class Table(Log):
@@ -106,7 +120,11 @@ class Table(Log):
         frame = list(zip(table(rows), [1, *(_COLOURS[tasks[name].status] for name in names)], strict=True))
         if len(names) < len(tasks):
             frame.append((f"... and {len(tasks) - len(names):,} more", 2))
-        return frame if final else [*frame, (f"{self.run.tally()}; {self.run.tokens:,} tokens", 1)]
+        if final:
+            return frame
+        if limits.is_waiting(self.run):
+            return [*frame, (self._occupation(), 1)]
+        return [*frame, (f"{self.run.tally()}; {self.run.tokens:,} tokens", 1)]
 
 
 def _paint(line: str, colour: int) -> str:

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from fable_runner import places
+from fable_runner.run import limits
 from fable_runner.run.schema import SPAN
 from fable_runner.run.state import Doubt, Phase, Question, Run, Status, TaskState
 from fable_runner.system.shell import tool_command, word
@@ -27,7 +28,29 @@ def duration(seconds: float) -> str:
 
 def headline(run: Run) -> str:
     cost = f"{run.tokens:,} tokens, {duration(clock(run) - run.started)}"
-    return f"Run {run.run_id} {run.status}: {tally(run)}; {cost}"
+    status = "waiting" if limits.is_waiting(run) else run.status
+    return f"Run {run.run_id} {status}: {tally(run)}; {cost}"
+
+
+def when(moment: float) -> str:
+    """Local time, and how far ahead that is."""
+    try:
+        local = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+    except (OverflowError, OSError, ValueError):  # workers can write the saved state
+        return "an unknown time"
+    ahead = moment - time.time()
+    return f"{local} (in {duration(ahead)})" if ahead > 0 else local
+
+
+def reset_note(run: Run) -> str | None:
+    resets_at = limits.reset_time(run)
+    if resets_at is None:
+        return None
+    if limits.is_waiting(run):
+        return f"It goes on by itself once the usage limit resets, at {when(resets_at)}"
+    if resets_at <= time.time():
+        return f"The usage limit reset at {when(resets_at)}"
+    return f"The usage limit resets at {when(resets_at)}; resume --wait sleeps until then"
 
 
 def tally(run: Run) -> str:
@@ -84,6 +107,8 @@ def _advice(run: Run, unsandboxed: bool) -> list[str]:
         if task.has_edits_to_undo and run.status is not Status.RUNNING:
             lines += _edit_lines(run, name, task)
         lines += [f"  {name} flagged: {plain(note)}" for note in task.notes]
+    if note := reset_note(run):
+        lines.append(note)
     tool = tool_command()
     if run.status is Status.COMPLETED:
         return [*lines, f"Timeline: {tool} report"]
@@ -118,6 +143,8 @@ def run_json(run: Run) -> dict[str, Any]:
         "run_id": run.run_id,
         "status": run.status,
         "error": run.error,
+        "resets_at": limits.reset_time(run),
+        "waiting": limits.is_waiting(run),
         "started": run.started,
         "updated": run.updated,
         "tokens": run.tokens,

@@ -1,5 +1,6 @@
 """A runner's life: take the locks, recover, schedule, and leave the run in a state that says how it ended."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +20,7 @@ from fable_runner.proof.current import current_round, note_cards
 from fable_runner.proof.keeper import bring_back_objections
 from fable_runner.proof.standing import Round
 from fable_runner.proof.store import Ground
-from fable_runner.run import doubts, limits, ownership, recovery
+from fable_runner.run import doubts, limits, ownership, recovery, sleep
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.display import Display
@@ -49,6 +50,7 @@ class Options(NamedTuple):
     setup: str | None
     unsandboxed_acceptance: bool
     keep_logs: bool
+    wait: bool
 
 
 class Runner:
@@ -126,14 +128,34 @@ class Runner:
             )
 
     def _drive(self, folder: RunFolder, plan: Plan, rights: Rights, run: Run, retry_failed: bool) -> Run:
+        for passes in itertools.count():
+            supervisor = Supervisor(folder.process_token)
+            self._pass(folder, plan, rights, run, retry_failed and not passes, supervisor, passes)
+            goes_on = self.options.wait and limits.is_worth_waiting(run, self.options.max_tokens)
+            if supervisor.stopping or not goes_on:
+                break
+        return run
+
+    def _pass(
+        self,
+        folder: RunFolder,
+        plan: Plan,
+        rights: Rights,
+        run: Run,
+        retry_failed: bool,
+        supervisor: Supervisor,
+        passes: int,
+    ) -> None:
+        """Works until the run ends or a limit stops it."""
         display = self.make_display(run)
-        supervisor = Supervisor(folder.process_token)
         workspaces = Workspaces(self.repository, plan, folder, self.rights.denies, supervisor.env)
         for top in {self.repository.top, *tops_of(self.repository, plan)}:
             workspaces.anchor(top).raise_if_moved()
         with supervisor.stop_on_signals(), Recorder(folder, run, display.changed, display.tell) as recorder:
             try:
                 recovery.settle(recorder, workspaces, plan, after_a_crash=True)
+                if self.options.wait and not sleep.until_the_reset(recorder, supervisor, display, passes):
+                    return
                 recovery.reopen(recorder, retry_failed)
                 current = current_round(self.repository.root)
                 note_cards(self.repository.root, current)
@@ -156,7 +178,6 @@ class Runner:
                     remove_tree(str(store_folder(run.run_id)))
             finally:
                 display.refresh(final=True)
-        return run
 
     def _settings(self, plan: Plan, rights: Rights, supervisor: Supervisor, store: Store) -> ChildSettings:
         return ChildSettings(

@@ -15,8 +15,8 @@ from runner_support import RunnerCase, task
 from support import PYTHON, ROOT, card, needs_codex, posix_only
 
 from fable_runner.codex import loopback
-from fable_runner.codex.exec import Events
-from fable_runner.codex.failure import Cause, exec_args
+from fable_runner.codex.exec import Events, exec_args
+from fable_runner.codex.failure import Cause
 from fable_runner.codex.permissions import Network
 from fable_runner.lab.model import script, shell
 from fable_runner.plan.access import read_access

@@ -99,7 +99,7 @@ def _left_a_finished_round_alone(turn: Turn, current: Round) -> bool:
 def _excuse(turn: Turn, changed: bool, snapshot: Snapshot, around: Surroundings) -> str | None:
     """Why this session is not the one to do the work."""
     if around.live_run:
-        return f"run {plain(around.live_run)} is working on the cards"
+        return f"run {plain(around.live_run)} has the cards"
     if around.has_live_subagent:
         return "a subagent is still at work"
     if changed or turn.session_changed_at:

@@ -48,10 +48,13 @@ class CopyChecks:
     def passed(self, tree: str, job: Job) -> Result | None:
         return self._passes.get((tree, *job.name))
 
+    def is_slow(self, job: Job) -> bool:
+        return self._seconds.get(job.name, SLOW_SECONDS) >= SLOW_SECONDS
+
     def run(self, wanted: Sequence[tuple[str, Job]]) -> list[Result]:
         """Each job on its tree. Raises FableError or OSError if a copy cannot be prepared."""
         distinct = {(tree, job.name): (tree, job) for tree, job in wanted}
-        is_slow = any(self._seconds.get(job.name, SLOW_SECONDS) >= SLOW_SECONDS for _, job in wanted)
+        is_slow = any(self.is_slow(job) for _, job in wanted)
         at_once = self._jobs if is_slow else min(self._jobs, os.cpu_count() or 1)
         with ThreadPoolExecutor(at_once) as pool:
             results = dict(zip(distinct, pool.map(lambda each: self._run(*each), distinct.values()), strict=True))

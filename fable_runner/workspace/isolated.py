@@ -31,6 +31,7 @@ from fable_runner.workspace.protocol import SetUp, Stretch
 from fable_runner.workspace.repository import Location
 from fable_runner.workspace.worktrees import Project, unlock
 
+ONLY_IN_ITS_COPY = "in its copy, and that does not land"
 _HOW_TO_LAND_IT = (
     "If those files are source, stop ignoring them in .gitignore. If they are built, the check must build them."
 )
@@ -262,7 +263,7 @@ class Isolated:
 
     def _note_changed_dependencies(self) -> None:
         if changed := self._installed.union(self.copy.supplies.changed()):
-            self._note(f"changed {ignored.names(changed)} in its copy, and that does not land")
+            self._note(f"changed {ignored.names(changed)} {ONLY_IN_ITS_COPY}")
 
     def end_work(self) -> None:
         pass

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fable_runner.history.record import PROVED, Entry, FileList, Kind, Pass, Remark
+from fable_runner.history.record import FLAKY, PROVED, Entry, FileList, Kind, Pass, Remark
 from fable_runner.ledger.model import Card, CardKey, Mark
 from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.standing import Round, Standing
@@ -17,7 +17,12 @@ def pass_of(command: str | None, current: Round) -> Pass | None:
     if not (command and current.has_passed(command)):
         return None
     receipt = current.proofs.receipts[command]
-    return Pass(receipt.time, receipt.tests)
+    return Pass(receipt.time, receipt.tests, receipt.in_a_copy, receipt.is_flaky)
+
+
+def remarks_on_pass(key: CardKey | None, passed: Pass | None) -> Iterator[Remark]:
+    if passed and passed.is_flaky:
+        yield Remark(Kind.FLAKY, key, FLAKY)
 
 
 def entry_of(card: Card, current: Round) -> Entry:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from fable_runner.history.entries import as_it_went, entry_of, pass_of, remarks_on, remarks_on_gone
+from fable_runner.history.entries import as_it_went, entry_of, pass_of, remarks_on, remarks_on_gone, remarks_on_pass
 from fable_runner.history.record import PROVED, Entry, Kind, Record, Remark
 from fable_runner.ledger.compare import Breach, SuiteBreach, is_mended_title
 from fable_runner.ledger.model import Card, Mark
@@ -78,6 +78,7 @@ def joined(record: Record, current: Round) -> Record:
             remarks.append(Remark(Kind.CHANGED, card.key, old=before.check, new=entry.check))
         entries.append(_as_proved(before, entry) if before and is_over else entry)
         remarks += remarks_on(card, current)
+        remarks += remarks_on_pass(card.key, entries[-1].passed)
     if is_over:  # a card that was cleared away since keeps its place
         places = {entry.key: place for place, entry in enumerate(record.entries)}
         entries.sort(key=lambda entry: places.get(entry.key, len(places)))
@@ -100,6 +101,7 @@ def _with_the_settings(record: Record, current: Round) -> Record:
     if record.suite and record.suite != ledger.suite and not current.hidden:
         remarks.append(_suite_change(record.suite, ledger.suite))
     passed = pass_of(ledger.suite, current) if current.final_suite else None
+    remarks += remarks_on_pass(None, passed)
     return with_remarks(record, remarks)._replace(suite=ledger.suite, suite_passed=passed, finished=current.finish)
 
 

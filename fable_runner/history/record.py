@@ -9,11 +9,14 @@ from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.standing import Standing
 
 PROVED = (Standing.VERIFIED, Standing.WAIVED, Standing.SELF_REPORTED)
+FLAKY = "failed, and then passed on the same files"
 
 
 class Pass(NamedTuple):
     time: str  # as in a receipt
     tests: int | None
+    in_a_copy: bool = False
+    is_flaky: bool = False
 
 
 class FileList(NamedTuple):
@@ -47,6 +50,7 @@ class Entry(NamedTuple):
 class Kind(StrEnum):
     WAIVED = "waived"
     DOUBTED = "doubted"
+    FLAKY = "flaky"
     DEFERRED = "deferred"
     BLOCKED = "blocked"
     PAUSED = "paused"

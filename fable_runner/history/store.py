@@ -121,11 +121,15 @@ def _decode_entry(stored: dict[str, Any]) -> Entry:
 
 
 def _encode_pass(passed: Pass | None) -> dict[str, Any] | None:
-    return {"time": passed.time, "tests": passed.tests} if passed else None
+    if passed is None:
+        return None
+    return {"time": passed.time, "tests": passed.tests, "in_a_copy": passed.in_a_copy, "flaky": passed.is_flaky}
 
 
 def _decode_pass(stored: dict[str, Any] | None) -> Pass | None:
-    return Pass(stored["time"], stored["tests"]) if stored else None
+    if not stored:
+        return None
+    return Pass(stored["time"], stored["tests"], bool(stored.get("in_a_copy")), bool(stored.get("flaky")))
 
 
 def _encode_remark(remark: Remark) -> dict[str, Any]:

@@ -94,15 +94,23 @@ def _without_the_deleted(proofs: Proofs, ledger: Ledger, files: ProjectFiles) ->
 
 def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
     receipts = dict(proofs.receipts)
-    for command, (result, started) in swept.trials.items():
-        if not isinstance(command, str) or (result.passed and swept.unseen):
+    for command, trial in swept.trials.items():
+        if not isinstance(command, str) or (trial.result.passed and swept.unseen):
             continue
         stored = receipts.get(command)
         # One from the future was written before the clock was put back.
-        if stored and started < stored.started <= now:
+        if stored and trial.started < stored.started <= now:
             continue
         receipts[command] = Receipt(
-            command, result.exit_code, _now(), started, swept.fingerprint, needs_comparison=True, tests=result.tests
+            command,
+            trial.result.exit_code,
+            _now(),
+            trial.started,
+            swept.fingerprint,
+            needs_comparison=True,
+            tests=trial.result.tests,
+            in_a_copy=trial.in_a_copy,
+            is_flaky=trial.is_flaky,
         )
     return proofs._replace(receipts=receipts)
 

@@ -33,6 +33,8 @@ class Receipt(NamedTuple):
     fingerprint: str
     needs_comparison: bool = False  # False for one that was written before cards were compared
     tests: int | None = None  # how many passed, if its output said
+    in_a_copy: bool = False  # it ran in a copy of these files, not in the project
+    is_flaky: bool = False  # it had just failed, and then passed on the same files
 
 
 class Ground(StrEnum):
@@ -162,6 +164,8 @@ def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
         "fingerprint": receipt.fingerprint,
         "needs_comparison": receipt.needs_comparison,
         "passed_tests": receipt.tests,
+        "in_a_copy": receipt.in_a_copy,
+        "flaky": receipt.is_flaky,
     }
 
 
@@ -174,6 +178,8 @@ def _decode_receipt(stored: dict[str, Any]) -> Receipt:
         fingerprint=stored["fingerprint"],
         needs_comparison=bool(stored["needs_comparison"]),
         tests=None if stored["passed_tests"] is None else int(stored["passed_tests"]),
+        in_a_copy=bool(stored.get("in_a_copy")),
+        is_flaky=bool(stored.get("flaky")),
     )
 
 

@@ -21,6 +21,8 @@ Name = TypeVar("Name", bound=Hashable)
 class Trial(NamedTuple):
     result: Result
     started: float
+    in_a_copy: bool = False  # of the same files
+    is_flaky: bool = False  # it has failed, and then passed on the same files
 
 
 class Swept(NamedTuple, Generic[Name]):
@@ -47,14 +49,33 @@ def sweep(
     announce: Callable[[list[str]], None] = lambda paths: None,
 ) -> Swept[Name]:
     """`before` is the files as they are now. The checks in `if_files_change` have passed on those already."""
+
+    def one_by_one(due: list[Name], files: Look) -> dict[Name, Trial]:
+        return {name: trial_of(name, run) for name in due}
+
+    return sweep_together(checks, one_by_one, look, before, if_files_change, announce)
+
+
+def trial_of(name: Name, run: Callable[[Name], Result]) -> Trial:
+    started = time.time()
+    return Trial(run(name), started)
+
+
+def sweep_together(
+    checks: Iterable[Name],
+    run_all: Callable[[list[Name], Look], Mapping[Name, Trial]],
+    look: Callable[[], Look],
+    before: Look,
+    if_files_change: Iterable[Name] = (),
+    announce: Callable[[list[str]], None] = lambda paths: None,
+) -> Swept[Name]:
+    """Like `sweep`, but `run_all` is given a whole sweep's checks, and the files at its start."""
     trials: dict[Name, Trial] = {}
     due = list(dict.fromkeys(checks))
     wanted = list(dict.fromkeys([*due, *if_files_change]))
     history: list[_Changes] = []
     while True:
-        for name in due:
-            started = time.time()
-            trials[name] = Trial(run(name), started)
+        trials.update(run_all(due, before))
         after = look() if due else before
         history.append(_Changes(*changed_paths(before, after)))
         unseen = _not_their_output(history)

@@ -1,58 +1,36 @@
 """The end of a run: checks the cards against the final files, and ticks them with receipts."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 from fable_runner.history import keeping
-from fable_runner.ledger.compare import Breach, Promise, Successors, breaches
-from fable_runner.ledger.exit_status import Check
-from fable_runner.ledger.model import Card, Ledger, Mark
+from fable_runner.history.record import FLAKY
+from fable_runner.ledger.compare import Successors
+from fable_runner.ledger.model import Card, Mark
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.tasks import Plan, Task
-from fable_runner.proof.check import Result
 from fable_runner.proof.current import ProjectFiles, update_seal
 from fable_runner.proof.fingerprint import Lister
 from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import read_proofs
-from fable_runner.proof.sweep import Swept, sweep
+from fable_runner.proof.sweep import Swept, sweep_together
 from fable_runner.run.cards import Cards
-from fable_runner.run.children import Children, ChildSettings, setback_of
-from fable_runner.run.copy_checks import CopyChecks
+from fable_runner.run.children import ChildSettings, setback_of
+from fable_runner.run.claims import Claim, Name, own_check, quoted, spelled_out
+from fable_runner.run.copy_checks import CopyChecks, Job
 from fable_runner.run.display import Display
 from fable_runner.run.events import Failed, RoundBroken
+from fable_runner.run.final_runs import FinalRuns
 from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.run.round_faults import RoundFaults
+from fable_runner.run.stand_ins import StandIns
 from fable_runner.run.state import Status
 from fable_runner.run.suspects import Suspects
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.setback import Setback
-from fable_runner.text import clip, plain, some, some_names
-from fable_runner.workspace.repository import Location
+from fable_runner.text import some, some_names
 
 _CARD_CHANGED = "its card was removed, or its acceptance changed, during the run; restore it"
-
-
-class TaskCheck(NamedTuple):
-    """For a task whose card has no command, or that has no card."""
-
-    check: Check
-    workspace: str
-
-
-Name = str | TaskCheck  # a string is a card's command, or the suite
-
-
-class Claim(NamedTuple):
-    """A card that the run says is done, or that was done before it."""
-
-    promise: Promise
-    card: Card | None  # as the ledger has it now; None if it vanished or its command changed
-    task: Task | None  # None if it was ticked before the run
-
-    @property
-    def check(self) -> Name:
-        """From the plan, so that a command which a worker added is never run."""
-        return _own_check(self.task) if self.task and not self.promise.command else self.promise.command or ""
 
 
 class FinalCheck:
@@ -66,10 +44,11 @@ class FinalCheck:
         display: Display,
         copy_checks: Callable[[str], CopyChecks],
     ) -> None:
-        self._copy_checks = copy_checks
         self._repository = repository = workspaces.repository
         self._anchor = workspaces.anchor(repository.top)
         self._suspects = Suspects(workspaces, plan, recorder.run)
+        self._faults = RoundFaults(plan, recorder.run, cards)
+        self._stand_ins = StandIns(workspaces, plan, recorder.run, copy_checks)
         self._root = repository.root
         self._plan = plan
         self._settings = settings
@@ -103,11 +82,8 @@ class FinalCheck:
                 self._conclude_cardless(task, swept)
             if suite and not current.open_cards:
                 faults += self._conclude_suite(suite, swept)
-        faults += self._changes_to_the_suite(current.ledger)
-        broken = self._breaches(current)
-        faults += map(str, broken)
-        faults += self._set_aside_in_silence(current)
-        faults += self._left_to_the_person(current)
+        faults += self._faults.of(current)
+        broken = self._faults.breaches(current)
         if faults:
             self._recorder.emit_for_run(RoundBroken(some(faults, 600, "; ")))
         elif claims:
@@ -144,53 +120,56 @@ class FinalCheck:
         failure = self._failure_of(suite, swept)
         if failure is None:
             return [f"{some_names(swept.unseen)} kept changing while SUITE ran"] if swept.unseen else []
-        fault = f"SUITE {_quoted(suite)} fails on the final files: {failure.summary}"
+        fault = f"SUITE {quoted(suite)} fails on the final files: {failure.summary}"
         self._display.tell(fault, *failure.quoted_detail())
         return [f"{fault}. Fix that, or add a card for it"]
-
-    def _changes_to_the_suite(self, ledger: Ledger) -> list[str]:
-        planned = self._plan.suite
-        if planned and ledger.suite != planned:
-            return [f"SUITE changed (was {_quoted(planned)}); restore it, or have `verify` run the new one"]
-        if not planned and ledger.suite not in (None, self._cards.suite_at_start):
-            return ["SUITE was added during the run, and was not run; remove it, or have `verify` run it"]
-        return []
 
     def _sweep(
         self, claims: list[Claim], cardless: list[Task], suite: str | None, current: Round, any_task: Task
     ) -> Swept[Name]:
         # A task whose card is gone fails whatever its check says.
         owners = {claim.check: claim.task or any_task for claim in claims if claim.card or not claim.task}
-        owners |= {_own_check(task): task for task in cardless}
+        owners |= {own_check(task): task for task in cardless}
         if suite:
             owners.setdefault(suite, any_task)
-
-        def run(name: Name) -> Result:
-            check, location = self._spelled_out(name)
-            return Children(self._settings, TaskLog(self._recorder, owners[name].id)).check(check, location.folder)
 
         look = Lister(self._root)
         before = look()
         current = assess(current.ledger, current.proofs, ProjectFiles(self._root, before.fingerprint))
         due = [claim.check for claim in claims if claim.check in owners and not _is_proved(claim, current)]
-        due += map(_own_check, cardless)
+        due += map(own_check, cardless)
         if suite and not current.passes_now(suite):
             due.append(suite)
-        return sweep(due, run, look, before, if_files_change=owners)
+        jobs = {name: self._job(name, task) for name, task in owners.items()}
+        # No copy may overrule a failure that was seen in the project.
+        failed = {command for command in current.proofs.receipts if not current.has_passed(command)}
+        runs = FinalRuns(jobs, suite, failed, look, self._stand_ins, self._settings, self._recorder, self._display)
+        swept = sweep_together(due, runs, look, before, if_files_change=owners)
+        self._name_the_flaky(swept, [*(claim.task for claim in claims if claim.task), *cardless])
+        return swept
 
-    def _spelled_out(self, name: Name) -> tuple[Check, Location]:
-        check, workspace = name if isinstance(name, TaskCheck) else (name, self._repository.within)
-        return check, self._repository.locate(workspace)
+    def _job(self, name: Name, owner: Task) -> Job:
+        check, location = spelled_out(name, self._repository)
+        return Job(check, location.folder, owner.id)
+
+    def _name_the_flaky(self, swept: Swept[Name], tasks: list[Task]) -> None:
+        flaky = [name for name, trial in swept.trials.items() if trial.is_flaky and trial.result.passed]
+        for name in flaky:
+            check, _ = spelled_out(name, self._repository)
+            self._display.tell(f"Flaky: {quoted(check)} {FLAKY}")
+        for task in tasks:
+            if not task.card_command and own_check(task) in flaky:  # it gets no receipt that would say so
+                TaskLog(self._recorder, task.id).note(f"its check is flaky: it {FLAKY}")
 
     def _failure_of(self, name: Name, swept: Swept[Name]) -> Setback | None:
         trial = swept.trials.get(name)
         if trial is None or trial.result.passed:
             return None
-        check, location = self._spelled_out(name)
+        check, location = spelled_out(name, self._repository)
         return setback_of(check, trial.result, self._settings.site(location))
 
     def _conclude_cardless(self, task: Task, swept: Swept[Name]) -> None:
-        if failure := self._failure_of(_own_check(task), swept):
+        if failure := self._failure_of(own_check(task), swept):
             self._fail(task, self._explained(task, failure))
 
     def _explained(self, task: Task, failure: Setback) -> Setback:
@@ -218,37 +197,6 @@ class FinalCheck:
         what = "reopened" if claim.card else "removed or changed"
         self._display.tell(f"{name}: {what}: {setback.summary}", *setback.quoted_detail())
         return f"{what} card {name} ({setback.summary}), ticked before this run"
-
-    def _breaches(self, current: Round) -> list[Breach]:
-        """Stop's rule, for every card that no task of this run answers for."""
-        own = {task.card.key for task in self._plan.tasks if task.card}
-        found = breaches(self._cards.at_start, current.ledger.cards, current.may_go)
-        return [breach for breach in found if breach.promise.key not in own]
-
-    def _set_aside_in_silence(self, current: Round) -> list[str]:
-        successors = Successors(self._cards.planned, current.unexplained)
-        cards = filter(None, map(successors.find_intact, self._cards.planned))
-        return [f"card {card.id} was marked {card.mark} with no reason" for card in cards if card.lacks_reason]
-
-    def _left_to_the_person(self, current: Round) -> Iterator[str]:
-        """The questions and doubts that no task of this run stands for."""
-        successors = Successors(self._cards.planned, current.ledger.cards)
-        asked = self._recorder.run.with_status(Status.BLOCKED)
-        for task in self._plan.tasks:
-            card = successors.find_intact(task.card) if task.card and task.id not in asked else None
-            if card and card.mark is Mark.BLOCKED and not card.lacks_reason:
-                yield f"card {card.id} is blocked: {clip(plain(card.reason), 200)}"
-        for card in filter(None, map(successors.find_intact, self._plan.ticked)):
-            if card in current.doubted:
-                yield f"card {card.id}, ticked before this run, is still doubted; `status` says what to do"
-
-
-def _quoted(command: str) -> str:
-    return f"`{clip(plain(command), 90)}`"
-
-
-def _own_check(task: Task) -> TaskCheck:
-    return TaskCheck(task.check, task.workspace)
 
 
 def _is_proved(claim: Claim, current: Round) -> bool:

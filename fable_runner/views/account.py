@@ -18,7 +18,9 @@ class Code(NamedTuple):
 
 Phrase = list[str | Code]  # joined with no space
 
-NOTHING_TO_REMARK = "Nothing was waived, doubted, deferred, blocked, paused or removed, and no acceptance changed."
+NOTHING_TO_REMARK = (
+    "Nothing was waived, doubted, flaky, deferred, blocked, paused or removed, and no acceptance changed."
+)
 _MOST_BYTES = 1000  # of one piece of a person's text
 _WITHOUT_THE_WORK = {
     Finding.SHOWN: "fails, as it should",
@@ -87,7 +89,8 @@ def facts(entry: Entry, most_files: int) -> list[tuple[str, Phrase]]:
 
 def _result(passed: Pass) -> str:
     tests = "" if passed.tests is None else f", {count(passed.tests, 'test')}"
-    return f"passed on {short(passed.time[:16].replace('T', ' '))} UTC{tests}"
+    where = ", in a copy of the same files" if passed.in_a_copy else ""
+    return f"passed on {short(passed.time[:16].replace('T', ' '))} UTC{tests}{where}"
 
 
 def _comparison(entry: Entry) -> tuple[str, Phrase]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from fable_runner.history.entries import pass_of
-from fable_runner.history.record import Entry, Pass, Record
+from fable_runner.history.record import FLAKY, Entry, Pass, Record
 from fable_runner.ledger.model import Card, CardKey, Mark
 from fable_runner.proof.advice import doubt_advice, remedy, suite_remedy
 from fable_runner.proof.comparison import Conclusion, Finding, not_compared
@@ -36,7 +36,8 @@ def round_lines(current: Round, record: Record | None, on_record: int) -> list[s
     for card in current.cards:
         lines += _card_lines(card, entries.get(card.key), current)
     if state := current.suite_state:
-        lines.append(f"SUITE: `{clip(plain(ledger.suite or ''), 120)}` ({_SUITE_STATES[state]})")
+        flaky = f"; flaky: it {FLAKY}" if _suite_is_flaky(current) else ""
+        lines.append(f"SUITE: `{clip(plain(ledger.suite or ''), 120)}` ({_SUITE_STATES[state]}{flaky})")
     lines += _other_cards(current)
     lines += map(str, ledger.problems)
     lines += _finish_lines(current)
@@ -45,6 +46,11 @@ def round_lines(current: Round, record: Record | None, on_record: int) -> list[s
     if advice := _advice(current):
         lines.append(advice)
     return lines
+
+
+def _suite_is_flaky(current: Round) -> bool:
+    passed = pass_of(current.ledger.suite, current)
+    return bool(passed and passed.is_flaky)
 
 
 def _entries(record: Record | None) -> Mapping[CardKey, Entry]:
@@ -69,7 +75,10 @@ def _card_lines(card: Card, entry: Entry | None, current: Round) -> Iterator[str
         tests = "" if passed.tests is None else f", {count(passed.tests, 'test')}"
         conclusion = _conclusion(card, current)
         proof = "; fails without the work" if conclusion and conclusion.finding is Finding.SHOWN else ""
-        yield f"{INDENT}passed {_local_time_of(passed)}{tests}{proof}"
+        where = ", in a copy of the same files" if passed.in_a_copy else ""
+        yield f"{INDENT}passed {_local_time_of(passed)}{tests}{where}{proof}"
+        if passed.is_flaky:
+            yield f"{INDENT}flaky: it {FLAKY}"
 
 
 def _pass(card: Card, entry: Entry | None, current: Round) -> Pass | None:
@@ -199,6 +208,7 @@ def round_json(root: str, current: Round, record: Record | None) -> dict[str, ob
         "doubted": [card.id for card in current.doubted],
         "waived": [card.id for card in current.waived],
         "suite": {"command": ledger.suite, "status": current.suite_state} if ledger.suite else None,
+        "suite_flaky": _suite_is_flaky(current),
         "cards": [
             _card_json(card, entries.get(card.key), current) | {"in_round": card in own} for card in ledger.cards
         ],
@@ -224,6 +234,8 @@ def _card_json(card: Card, entry: Entry | None, current: Round) -> dict[str, obj
         "waiver_after_doubt": _was_waived_late(card, current),
         "passed_at": passed.time if passed else None,
         "tests": passed.tests if passed else None,
+        "passed_in": ("copy" if passed.in_a_copy else "project") if passed else None,
+        "flaky": bool(passed and passed.is_flaky),
         "passes_now": bool(card.command and current.passes_now(card.command)),
         "files": {"names": files.names, "total": files.total} if files else None,
         "waits_on": current.elsewhere.get(card),

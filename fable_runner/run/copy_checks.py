@@ -10,7 +10,7 @@ from fable_runner.ledger.exit_status import Check
 from fable_runner.proof.check import Result
 from fable_runner.run.children import Children, ChildSettings
 from fable_runner.run.recorder import Recorder, TaskLog
-from fable_runner.workspace.copies import Copies
+from fable_runner.workspace.copies import Copies, Copy
 
 SLOW_SECONDS = 1  # a check that takes longer is worth a new copy
 
@@ -38,12 +38,22 @@ class CopyChecks:
         self._jobs = jobs
         self._passes: dict[tuple[str, Check, str], Result] = {}
         self._seconds: dict[tuple[Check, str], float] = {}
+        self._writers: set[tuple[Check, str]] = set()
 
     def note(self, tree: str, job: Job, result: Result) -> None:
         """For a check that ran in a copy which had these files, the project's supplies, and nothing else."""
         self._seconds[job.name] = result.seconds
         if result.passed:
             self._passes[tree, *job.name] = result
+
+    def note_writes(self, job: Job, copy: Copy) -> None:
+        """Call it straight after the check."""
+        if any(copy.trees.unsaved()):
+            self._writers.add(job.name)
+
+    def writes_files(self, job: Job) -> bool:
+        """Whether it was seen to change files that Git does not ignore."""
+        return job.name in self._writers
 
     def passed(self, tree: str, job: Job) -> Result | None:
         return self._passes.get((tree, *job.name))
@@ -70,5 +80,6 @@ class CopyChecks:
             if self._setup and (setback := children.set_up(self._setup, folder, variables)):
                 raise FableError(setback.summary, 1)
             result = children.check(job.check, folder, variables)
+            self.note_writes(job, copy)
         self.note(tree, job, result)
         return result

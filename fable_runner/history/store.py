@@ -10,7 +10,7 @@ from fable_runner.errors import FableError
 from fable_runner.history.record import Entry, FileList, Kind, Pass, Record, Remark
 from fable_runner.ledger.model import CardKey
 from fable_runner.proof.standing import Standing
-from fable_runner.proof.store import decode_conclusion, encode_conclusion
+from fable_runner.proof.store import decode_conclusion, encode_conclusion, encode_marks
 from fable_runner.spare import Spare
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
@@ -123,7 +123,7 @@ def _decode_entry(stored: dict[str, Any]) -> Entry:
 def _encode_pass(passed: Pass | None) -> dict[str, Any] | None:
     if passed is None:
         return None
-    return {"time": passed.time, "tests": passed.tests, "in_a_copy": passed.in_a_copy, "flaky": passed.is_flaky}
+    return {"time": passed.time, "tests": passed.tests, **encode_marks(passed.in_a_copy, passed.is_flaky)}
 
 
 def _decode_pass(stored: dict[str, Any] | None) -> Pass | None:

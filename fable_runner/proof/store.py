@@ -164,9 +164,14 @@ def _encode_receipt(receipt: Receipt) -> dict[str, Any]:
         "fingerprint": receipt.fingerprint,
         "needs_comparison": receipt.needs_comparison,
         "passed_tests": receipt.tests,
-        "in_a_copy": receipt.in_a_copy,
-        "flaky": receipt.is_flaky,
+        **encode_marks(receipt.in_a_copy, receipt.is_flaky),
     }
+
+
+def encode_marks(in_a_copy: bool, is_flaky: bool) -> dict[str, bool]:
+    """Few passes have either, so they are left out unless they hold."""
+    marks = {"in_a_copy": in_a_copy, "flaky": is_flaky}
+    return {name: True for name in marks if marks[name]}
 
 
 def _decode_receipt(stored: dict[str, Any]) -> Receipt:

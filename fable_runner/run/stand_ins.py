@@ -106,7 +106,9 @@ class StandIns:
             results = split.checks.run([(split.tree, job) for job in jobs.values()])
         except (FableError, OSError):
             return {}
-        return {name: result for name, result in zip(jobs, results, strict=True) if result.passed}
+        passed = {name: result for name, result in zip(jobs, results, strict=True) if result.passed}
+        # What a check writes may break another, which only the project would show.
+        return {name: result for name, result in passed.items() if not split.checks.writes_files(jobs[name])}
 
 
 def _not_in(snapshot: Mapping[str, str], files: Look) -> list[str]:

@@ -9,11 +9,11 @@ from fable_runner.ledger.markdown import split_lines
 from fable_runner.ledger.model import Card, Ledger, Mark
 from fable_runner.ledger.parse import read_ledger
 from fable_runner.plan.tasks import Plan, Task
-from fable_runner.proof import comparisons, objections, record
+from fable_runner.proof import comparisons, record
 from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Round
-from fable_runner.proof.store import Basis, Comparison, Ground, Objection
+from fable_runner.proof.store import Basis, Comparison
 from fable_runner.proof.sweep import Name, Swept
 from fable_runner.run.upkeep import Upkeep
 
@@ -92,29 +92,3 @@ class Cards:
     def record_checks(self, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
         self._upkeep.mend()
         return record.record(self._upkeep.keeper, ledger, checks, swept)
-
-    def record_verdict(self, verifier: Task, passed: bool) -> None:
-        """A verifier with no card of its own speaks against the cards that it looked at."""
-        self._upkeep.mend()
-        own = [verifier.card] if verifier.card else []
-        if passed:
-            objections.lift(self.root, Ground.VERDICT, own + self._looked_at(verifier))
-            return
-        for card in own or self._looked_at(verifier):
-            objections.replace(self.root, Ground.VERDICT, card, Objection(Ground.VERDICT, card.key, card.command))
-
-    def _looked_at(self, verifier: Task) -> list[Promise]:
-        """The nearest cards upstream of it."""
-        cards = []
-        seen = set()
-        waiting = list(verifier.depends_on)
-        while waiting:
-            task = self._tasks[waiting.pop()]
-            if task.id in seen:
-                continue
-            seen.add(task.id)
-            if task.card:
-                cards.append(task.card)
-            else:
-                waiting += task.depends_on
-        return cards

@@ -14,7 +14,7 @@ from fable_runner.places import LEDGER
 from fable_runner.text import clip, plain
 
 MOST_BYTES = 400
-_QUESTION_LABEL = r"(?i)(^[ \t>]*[-*+]?|[ \t]?(--|—|–|\|))[ \t]*\**(blocked|阻塞)\**[:：]\**"
+_REASON_LABEL = r"(?i)(^[ \t>]*[-*+]?|[ \t]?(--|—|–|\|))[ \t]*\**(blocked|deferred|阻塞|推迟|搁置)\**[:：]\**"
 _ONLY_A_QUESTION = r"((?!(?i:answer)|答| -- )[^?？])*[?？]"
 
 
@@ -66,14 +66,14 @@ def _item_of(text: str, card: Card) -> Item:
     return next(item for item in items if item.first.number == card.line)
 
 
-def without_question(ledger: Ledger, index: int) -> Ledger:
+def without_reason(ledger: Ledger, index: int) -> Ledger:
     """The person may have answered right after the question, so anything more than a question moves below the card."""
     card = ledger.cards[index]
     item = _item_of(ledger.text, card)
     lines = split_lines(ledger.text)
     notes = []
     for line in [item.first, *item.later]:
-        if found := _question_in(line):
+        if found := _reason_in(line):
             start, value_start, end = found
             rest = lines[line.number - 1][:start] + lines[line.number - 1][end:]
             lines[line.number - 1] = _without_line(rest) if start == 0 else rest
@@ -92,9 +92,9 @@ def _without_line(rest: str) -> str:
     return f"  {rest}" if rest.strip() else ""
 
 
-def _question_in(line: Line) -> tuple[int, int, int] | None:
+def _reason_in(line: Line) -> tuple[int, int, int] | None:
     """Where its label starts, where its value starts, and where that ends."""
-    label = re.search(_QUESTION_LABEL, mask_code(line.visible))
+    label = re.search(_REASON_LABEL, mask_code(line.visible))
     if not label:
         return None
     rest = line.visible[label.end() :]

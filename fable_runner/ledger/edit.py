@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import reduce
 
 from fable_runner.errors import FableError
-from fable_runner.ledger.annotate import with_field, without_question
+from fable_runner.ledger.annotate import with_field, without_reason
 from fable_runner.ledger.markdown import split_lines
 from fable_runner.ledger.model import STAMP_END, STAMP_START, Card, Ledger, Mark
 from fable_runner.ledger.parse import parse
@@ -18,12 +19,22 @@ _NO_QUESTION = "the worker stopped, and did not say what it needs"
 def with_marks(ledger: Ledger, tick: Iterable[Card], reopen: Iterable[Card], time: str) -> str:
     """Only a ticked card is reopened: a deferred or blocked one keeps its mark."""
     lines = split_lines(ledger.text)
+    once_set_aside = []
     for card in tick:
         lines[card.line - 1] = _rewrite(lines[card.line - 1], card, "x", STAMP_START + time + STAMP_END)
+        if card.reason:
+            once_set_aside.append(ledger.cards.index(card))
     for card in reopen:
         if card.mark is Mark.DONE:
             lines[card.line - 1] = _rewrite(lines[card.line - 1], card, " ", "")
-    return _within_limit("".join(lines), "evidence")
+    return _within_limit(_without_reasons("".join(lines), once_set_aside), "evidence")
+
+
+def _without_reasons(text: str, indexes: list[int]) -> str:
+    """A ticked card is neither blocked nor deferred, so its line must not say that it is."""
+    if not indexes:
+        return text
+    return reduce(without_reason, indexes, parse(text)).text
 
 
 def with_waiver(ledger: Ledger, card: Card, why: str) -> str:
@@ -39,7 +50,7 @@ def with_question(ledger: Ledger, card: Card, question: str) -> str:
     index = ledger.cards.index(card)
     lines = split_lines(ledger.text)
     lines[card.line - 1] = _rewrite(lines[card.line - 1], card, "?", "")
-    blocked = without_question(parse("".join(lines)), index)
+    blocked = without_reason(parse("".join(lines)), index)
     words = question if says_something(question) else _NO_QUESTION
     return _within_limit(with_field(blocked, index, "blocked", words, lambda written: written.reason), "question")
 

@@ -19,7 +19,8 @@ def require_project(needs_ledger: bool = False) -> str:
             raise FableError(loss)
         print(f"fable-mode: {plain_lines(loss)}", file=sys.stderr)
     if root is None:
-        raise FableError(f"no .fable/ folder in {os.getcwd()} or above it; arm the project with: {tool_command()} init")
+        start = f"write the cards in {places.LEDGER}, or get a template with: {tool_command()} init"
+        raise FableError(f"no .fable/ folder in {os.getcwd()} or above it; {start}")
     Spare(root).keep()
     return root
 

@@ -65,7 +65,7 @@ def _install(args: Namespace) -> int:
     changed = [hook for hook in HOOKS if (hook, handlers[hook]) not in before]
     if codex or len(changed) == len(HOOKS):
         say("Next: restart Codex" + ("." if codex else ", type /hooks, and review and trust the fable-mode hooks."))
-        say(f"Then, in a project: {tool_command()} init")
+        say('Then ask it to do a task "in fable mode". A project needs no setup.')
     elif changed:
         _ask_for_trust(changed)
     else:

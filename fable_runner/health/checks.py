@@ -170,7 +170,7 @@ def _ledger() -> Iterator[Check]:
         return
     root = places.find_project(os.getcwd())
     if root is None:
-        yield Check("ledger", NOTE, "this folder is not armed; `init` arms it")
+        yield Check("ledger", NOTE, 'this folder has none yet; ask Codex to work "in fable mode", or run `init`')
         return
     ledger = read_ledger(root)
     for problem in ledger.problems:

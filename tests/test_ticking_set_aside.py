@@ -2,7 +2,7 @@
 
 import unittest
 
-import support  # noqa: F401
+from support import ProjectCase
 
 from fable_runner.ledger.edit import with_marks
 from fable_runner.ledger.model import STAMP_END, STAMP_START
@@ -38,6 +38,12 @@ class Ticking(unittest.TestCase):
         second = f"- [?] {CARD} -- blocked: when?\n".replace("1.", "2.")
         text = ticked(f"- [~] {CARD} -- deferred: next round\n{second}")
         self.assertEqual(text, f"{TICKED}  Earlier: next round\n{TICKED.replace('1.', '2.')}")
+
+
+class Failing(ProjectCase):
+    def test_it_is_not_said_to_be_open(self):
+        self.ledger("- [?] 1. Deploy -- acceptance: `exit 1` -- blocked: which region?")
+        self.assertIn("It stays blocked.", self.lab.fable("verify", "1").stdout)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,11 @@ def _consequence(cards: list[Card], current: Round) -> str:
     is_finished = all(map(current.is_sealed, cards)) if cards else current.was_finished
     if is_finished:
         return "Its round stays finished; add a card for the fix."
-    return "It stays open." if cards else "The round is not finished."
+    if not cards:
+        return "The round is not finished."
+    if all(card.mark.is_set_aside for card in cards):
+        return f"It stays {cards[0].mark}."
+    return "It stays open."
 
 
 def _why_failed(result: Result) -> str:

@@ -21,6 +21,7 @@ from test_verify import DAEMON
 
 from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
+from fable_runner.install.hook_commands import HOOKS, handler, hook_of
 from fable_runner.lab.model import add_files, say
 from fable_runner.system import files
 from fable_runner.system.lock import Lock, is_held
@@ -39,6 +40,15 @@ class WindowsCase(ProjectCase):
         if cmd:
             options = {"cwd": self.project, "env": self.lab.env, "input": "", "check": True, **options}
             yield subprocess.run(command, shell=True, capture_output=True, encoding="utf-8", **options).stdout
+
+
+class Listing(unittest.TestCase):
+    def test_a_hook_is_known_by_either_of_its_commands(self):
+        for hook in HOOKS:
+            entry = handler(hook, sys.executable, "/O'Neil (a&b)/fable-mode")
+            for key in ("command", "command_windows"):
+                with self.subTest(hook.name, key=key):
+                    self.assertEqual(hook_of(hook.event, {"command": entry[key]}), hook)
 
 
 class Quoting(WindowsCase):

@@ -49,8 +49,9 @@ HOOKS = (
 def hook_of(event: str, entry: dict[str, Any]) -> Hook | None:
     """Which hook a registered handler stands for. One with a script that we do not know is the event's first."""
     hooks = _hooks_for(event)
-    script = os.path.basename(parse(entry)[1])
-    named = [hook for hook in hooks if script == f"{hook.script}.py"]
+    # On Windows, `hooks/list` gives command_windows as the command, and there the script is not the last word.
+    command = str(entry.get("command", ""))
+    named = [hook for hook in hooks if re.search(rf"""/{hook.script}\.py(['"]|$)""", command)]
     return next(iter(named or hooks), None)
 
 

@@ -239,13 +239,16 @@ class VersionThreeReceipts(ProjectCase):
             for old, new in zip(stored[part], written[part], strict=True):
                 self.assertEqual(new, new | old)
 
+    @needs_git
     def test_its_doubts_reach_the_report(self):
         self.assertIn("**Doubted** 3. Waived late", self.fable("report", "--markdown"))
 
+    @needs_git
     def test_each_card_stands_as_it_did(self):
         self.assertEqual(self.standings(), ["verified", "doubted", "waived", "verified", "verified", "stale", "open"])
         self.assertEqual(self.status()["suite"]["status"], "passed")
 
+    @needs_git
     def test_an_older_receipt_is_shown_as_not_compared(self):
         self.assertIn("version 2 (not compared: an earlier release verified it)", self.fable("status"))
 

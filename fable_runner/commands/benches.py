@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from threading import Event
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
@@ -34,11 +35,11 @@ def _inside_the_sandbox(root: str, commands: Sequence[str], stack: ExitStack) ->
     repository = Repository(root)
     temporary, supervisor = _open(repository, stack)
 
-    def launcher(copy: Copy, seconds: int) -> Launcher:
+    def launcher(copy: Copy, seconds: int, cut_short: Event) -> Launcher:
         variables = {**cache_variables, **copy.supplies.variables(os.environ)}
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
-            return supervisor.run(argv, folder, seconds, output, env=variables | {"PWD": folder})
+            return supervisor.run(argv, folder, seconds, output, env=variables | {"PWD": folder}, cut_short=cut_short)
 
         return Launcher(launch, seconds, sandboxed=True, search_path=variables.get("PATH"))
 
@@ -79,7 +80,10 @@ def _open(repository: Repository, stack: ExitStack) -> tuple[TemporaryCopies, Su
 
 
 def _bench(
-    repository: Repository, temporary: TemporaryCopies, is_denied: IsDenied, launcher: Callable[[Copy, int], Launcher]
+    repository: Repository,
+    temporary: TemporaryCopies,
+    is_denied: IsDenied,
+    launcher: Callable[[Copy, int, Event], Launcher],
 ) -> Bench:
     copies = temporary.of(repository.top, is_denied)
     return Bench(copies, copies.snapshots.take_unless_fresh(), os.path.realpath(repository.root), launcher)

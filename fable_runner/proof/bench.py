@@ -1,6 +1,7 @@
 """Runs a check in a copy of the project, on whichever files a trial needs."""
 
 from collections.abc import Callable
+from threading import Event
 from typing import NamedTuple
 
 from fable_runner.proof.check import Launcher
@@ -11,5 +12,7 @@ class Bench(NamedTuple):
     copies: Copies
     tree: str  # the files on which the check passed, in the store of `copies`
     folder: str  # where the check starts, in the person's worktree
-    launcher: Callable[[Copy, int], Launcher]  # takes a time limit; its checks must have no outside network
-    set_up: Callable[[Copy], bool] = lambda copy: True  # says whether it succeeded
+    # These two end early once the event is set.
+    launcher: Callable[[Copy, int, Event], Launcher]  # takes a time limit; its checks must have no outside network
+    set_up: Callable[[Copy, Event], bool] = lambda copy, cut_short: True  # says whether it succeeded
+    own_copy: Copy | None = None  # where the check itself runs, if that is as faithful and as confined as a trial's

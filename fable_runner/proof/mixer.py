@@ -20,6 +20,8 @@ class Mixer:
         self._tree = tree
         self._tests = tests
         self._saved = saved
+        self._trees: dict[frozenset[tuple[str, str]], str] = {}
+        self._at_hand: set[str] = set()  # hashes that the store is known to have
 
     @cached_property
     def _now(self) -> dict[str, str]:
@@ -38,9 +40,11 @@ class Mixer:
         return filter(os.path.isfile, files)
 
     def _lacking(self, hashes: set[str]) -> set[str]:
+        hashes = hashes - self._at_hand
         asked = "".join(f"{name}\n" for name in hashes).encode()
         answers = self._git("cat-file", "--batch-check=%(objectname) %(objecttype)", data=asked) if hashes else b""
-        return hashes - {line.split()[0] for line in answers.decode().splitlines() if line.endswith(" blob")}
+        self._at_hand |= {line.split()[0] for line in answers.decode().splitlines() if line.endswith(" blob")}
+        return hashes - self._at_hand
 
     def kind_of(self, path: str, old: str) -> Kind:
         versions = (old, self._now.get(path, _ABSENT))
@@ -71,7 +75,11 @@ class Mixer:
         return self._differing(changes)
 
     def tree_with(self, changes: Contents) -> str:
-        return tree_with(self._git, self._tree, {path: content.encode() for path, content in changes.items()})
+        key = frozenset(changes.items())
+        if key not in self._trees:
+            contents = {path: content.encode() for path, content in changes.items()}
+            self._trees[key] = tree_with(self._git, self._tree, contents)
+        return self._trees[key]
 
     def _differing(self, changes: Contents) -> dict[str, str]:
         return {path: content for path, content in changes.items() if content != self._now.get(path, _ABSENT)}

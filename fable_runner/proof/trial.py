@@ -1,12 +1,15 @@
 """Asks of a check that passed: does it fail without the work, and do the earlier tests still pass?
 
 A doubt must be certain. Whatever could make a copy behave otherwise than the project ends in "not compared".
+Trials that run side by side may disturb each other, so one that speaks against the card is run again, alone.
 """
 
 import hashlib
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 
 from fable_runner import places
 from fable_runner.errors import FableError
@@ -15,6 +18,7 @@ from fable_runner.proof import leaks
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Outcome, Result, run_check
 from fable_runner.proof.comparison import Conclusion, Contents, Finding, Work, not_compared
+from fable_runner.proof.early_trials import EarlyTrials, Watch
 from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.proof.mixer import Mixer
 from fable_runner.proof.store import Basis
@@ -27,14 +31,27 @@ from fable_runner.workspace.copies import Copy
 # Seconds, and then so many times the check's own. The first run in a copy may have to build everything.
 _FIRST_LIMIT = (60, 10)
 _LATER_LIMIT = (5, 3)
+_NO_LIMIT_YET = 10**9
 
 
-class _Unfit(Exception):
+class _Unfit(FableError):
     """No trial in this copy would count."""
 
 
+def begin(check: Check, folder: str, work: Work, protect: Sequence[str], bench: Bench, early: EarlyTrials) -> None:
+    """Starts the trials that `compare` will need, while the check itself is still running."""
+    with suppress(FableError, OSError):  # `compare` will say so
+        _Trials(check, work, tests_of(check, folder, protect), bench, early).begin(at_least=1)
+
+
 def compare(
-    check: Check, passed: Result, folder: str, work: Work, protect: Sequence[str], open_bench: Callable[[], Bench | str]
+    check: Check,
+    passed: Result,
+    folder: str,
+    work: Work,
+    protect: Sequence[str],
+    open_bench: Callable[[], Bench | str],
+    early: EarlyTrials | None = None,
 ) -> Conclusion:
     """`folder` is where the check passed. `open_bench` is called only for a trial, and may say why none can run."""
     top = os.path.realpath(places.find_git_root(folder) or folder)
@@ -46,7 +63,8 @@ def compare(
         bench = open_bench()
         if isinstance(bench, str):
             return not_compared(bench)
-        return _Trials(check, passed, work, tests_of(check, folder, protect), bench).conclude(unseen)
+        with early or EarlyTrials() as trials:
+            return _Trials(check, work, tests_of(check, folder, protect), bench, trials).conclude(passed, unseen)
     except _Unfit as unfit:
         return not_compared(str(unfit))
     except (FableError, OSError) as error:
@@ -78,19 +96,49 @@ def changes_between(git: Git, before: str, after: str) -> dict[str, str]:
     return {change.path: (change.old or b"").decode() for change in changes}
 
 
+def _has_failed(result: Result) -> bool:
+    """Old code that hangs has failed too."""
+    return not result.passed
+
+
+def _has_no_objection(result: Result) -> bool:
+    return result.passed or result.missed_its_tests or result.outcome is Outcome.NO_TESTS
+
+
 class _Trials:
-    def __init__(self, check: Check, passed: Result, work: Work, tests: TestFiles, bench: Bench) -> None:
+    def __init__(self, check: Check, work: Work, tests: TestFiles, bench: Bench, early: EarlyTrials) -> None:
         self._check = check
-        self._passed = passed
         self._work = work
         self._tests = tests
         self._bench = bench
+        self._early = early
         self._mixer = Mixer(bench.copies.snapshots.trees.git, bench.tree, tests, work.saved)
+        self._passed = Result(Outcome.PASSED, 0)  # the check's own, once it is known
         self._results: dict[str, Result] = {}  # by tree
-        self._copy: Copy | None = None  # the latest
+        self._early_results: dict[str, Result | None] = {}
+        self._copy = bench.own_copy  # the latest
 
-    def conclude(self, unseen_work: str | None) -> Conclusion:
-        self._try_with_the_work()
+    def begin(self, at_least: int) -> None:
+        """Starts them side by side, if there are that many."""
+        self._inspect_its_own_copy()
+        mixtures = [self._old_code(self._work.before)[0], self._old_tests[0]]
+        trees = [self._mixer.tree_with(changes) for changes in mixtures if changes]
+        # The control starts last, so that it is the one to fail if the check cannot run twice at once.
+        trees += [] if self._bench.own_copy else [self._bench.tree]
+        if len(trees) >= at_least:
+            for tree in dict.fromkeys(trees):
+                self._early.start(tree, partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy))
+
+    def conclude(self, passed: Result, unseen_work: str | None) -> Conclusion:
+        self._passed = passed
+        if not self._early.trees and passed.seconds >= self._bench.copies.seconds_for_another:
+            self.begin(at_least=2)
+        if self._early.trees:
+            self._await_early_trials()
+        else:
+            self._inspect_its_own_copy()
+        if not self._bench.own_copy:
+            self._control()
         without = self._without_the_work(self._work.before)
         if without.finding.is_a_doubt and self._work.at_last_commit:
             # The work may have been begun before the turn in which its card was written.
@@ -103,21 +151,60 @@ class _Trials:
             return earlier
         return without
 
-    def _try_with_the_work(self) -> None:
+    def _inspect_its_own_copy(self) -> None:
+        if self._bench.own_copy:
+            self._inspect(self._bench.own_copy)
+
+    def _inspect(self, copy: Copy) -> None:
+        if way := leaks.way_back(self._check, copy):
+            raise _Unfit(way)
+
+    def _await_early_trials(self) -> None:
+        control = self._bench.tree
+        if control in self._early.trees:
+            result = self._early.result(control, self._first_limit)
+            if not (result and result.passed):  # then the others' failures may be no fault of their files either
+                self._early.give_up()
+                return
+            self._results[control] = result
+        self._early_results = {tree: self._early.result(tree, self._later_limit) for tree in self._early.trees}
+
+    def _control(self) -> Result:
         """A failure in the copy means something only if the copy passes with the work in it."""
-        result = self._run(self._bench.tree, _FIRST_LIMIT, self._passed.seconds)
+        tree = self._bench.tree
+        if tree not in self._results:
+            self._results[tree] = self._run(tree, self._first_limit, Watch(), inspects=not self._bench.own_copy)
+        result = self._results[tree]
         if result.outcome is Outcome.TIMED_OUT:
             raise _Unfit(f"in a copy its check was stopped after {result.subject} s")
         if not result.passed:
             raise _Unfit("in a sandboxed copy its check fails even with the work")
+        return result
+
+    @property
+    def _with_the_work(self) -> Result:
+        return self._results.get(self._bench.tree, self._passed)
+
+    @property
+    def _first_limit(self) -> int:
+        return round(_FIRST_LIMIT[0] + _FIRST_LIMIT[1] * self._passed.seconds)
+
+    @property
+    def _later_limit(self) -> int:
+        # In the project, a runner may have taken its results from a cache.
+        return round(_LATER_LIMIT[0] + _LATER_LIMIT[1] * max(self._passed.seconds, self._with_the_work.seconds))
+
+    def _old_code(self, before: Contents) -> tuple[Contents, list[str]]:
+        """What to change, and the paths whose old content is lost."""
+        lost = self._mixer.lost(before)
+        return self._mixer.old_code({path: old for path, old in before.items() if path not in lost}), lost
 
     def _without_the_work(self, before: Contents) -> Conclusion:
         if not before:
             return Conclusion(Finding.UNCHANGED)
-        lost = self._mixer.lost(before)
-        changes = self._mixer.old_code({path: old for path, old in before.items() if path not in lost})
-        result = self._try(changes)
-        if not result.passed:  # old code that hangs has failed too
+        changes, lost = self._old_code(before)
+        result = self._try(changes, _has_failed)
+        if _has_failed(result):
             return Conclusion(Finding.SHOWN)
         if lost:
             return not_compared(f"the snapshot lacks {some_names(lost, 120)}")
@@ -128,7 +215,7 @@ class _Trials:
     def _why_a_pass_may_be_honest(self, changes: Contents, result: Result) -> str | None:
         if mixed := [path for path, old in changes.items() if self._mixer.kind_of(path, old) is Kind.INSEPARABLE]:
             return f"its tests cannot be split from the code in {some_names(mixed, 120)}"
-        with_the_work = self._results[self._bench.tree].tests
+        with_the_work = self._with_the_work.tests
         if result.tests is not None and with_the_work is not None and result.tests < with_the_work:
             return "its tests cannot be split from the code: fewer of them run without the work"
         if changes and all(posixpath.basename(path) in MANIFESTS for path in changes):
@@ -136,8 +223,9 @@ class _Trials:
         assert self._copy, "no trial has run"
         return leaks.installed_work(self._copy, self._work.began, changes)
 
-    def _with_the_earlier_tests(self) -> Conclusion | None:
-        """None if they pass, or if the check runs none that was changed."""
+    @cached_property
+    def _old_tests(self) -> tuple[Contents, list[str]]:
+        """What to change, and the earlier tests among it. Nothing if the check runs none that was changed."""
         before = {**self._work.before, **self._work.theirs}
         before = {path: old for path, old in before.items() if path not in self._work.excused}
         lost = self._mixer.lost(before)
@@ -147,29 +235,51 @@ class _Trials:
             # The check cannot start without its new tests, and they may need the helpers as they are now.
             earlier = list(filter(self._tests.names, earlier))
             changes = {path: changes[path] for path in earlier}
+        return (changes if earlier else {}), earlier
+
+    def _with_the_earlier_tests(self) -> Conclusion | None:
+        """None if they pass, or if the check runs none that was changed."""
+        changes, earlier = self._old_tests
         if not earlier:
             return None
-        result = self._try(changes)
-        if result.passed or result.missed_its_tests or result.outcome is Outcome.NO_TESTS:
+        result = self._try(changes, _has_no_objection)
+        if _has_no_objection(result):
             return None
+        self._control()
         if result.outcome is Outcome.TIMED_OUT:
             return not_compared(f"with the earlier tests its check was stopped after {result.subject} s")
         return Conclusion(Finding.BREAKS_EARLIER, paths=earlier)
 
-    def _try(self, changes: Contents) -> Result:
-        tree = self._mixer.tree_with(changes) if changes else self._bench.tree
-        # In the project, a runner may have taken its results from a cache.
-        seconds = max(self._passed.seconds, self._results[self._bench.tree].seconds)
-        return self._run(tree, _LATER_LIMIT, seconds)
+    def _try(self, changes: Contents, speaks_for_it: Callable[[Result], bool]) -> Result:
+        if not changes:
+            return self._control()
+        tree = self._mixer.tree_with(changes)
+        if tree in self._results:
+            return self._results[tree]
+        result = self._early_results.get(tree)
+        if not (result and speaks_for_it(result)):
+            result = self._run(tree, self._later_limit, Watch())
+        if self._bench.tree not in self._results and self._may_be_the_copy(result):
+            self._control()
+            if result.outcome is Outcome.TIMED_OUT:  # a new copy may have had to build everything
+                result = self._run(tree, self._later_limit, Watch())
+        self._results[tree] = result
+        return result
 
-    def _run(self, tree: str, limit: tuple[int, int], seconds: float) -> Result:
-        if tree not in self._results:
-            with self._bench.copies.borrowed(tree, self._bench.folder) as copy:
-                self._copy = copy
-                if not self._results and (way := leaks.way_back(self._check, copy)):
-                    raise _Unfit(way)
-                if not self._bench.set_up(copy):
-                    raise _Unfit("--setup failed in a copy")
-                launcher = self._bench.launcher(copy, round(limit[0] + limit[1] * seconds))
-                self._results[tree] = run_check(self._check, copy.place_of(self._bench.folder), launcher)
-        return self._results[tree]
+    def _may_be_the_copy(self, result: Result) -> bool:
+        """A worker's own check had its build caches, and could read the original."""
+        is_plain = result.outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.NO_TESTS)
+        return not is_plain or self._bench.copies.snapshots.top in result.output
+
+    def _run(self, tree: str, seconds: int, watch: Watch, inspects: bool = False) -> Result:
+        with self._bench.copies.borrowed(tree, self._bench.folder) as copy:
+            self._copy = copy
+            if inspects:
+                self._inspect(copy)
+            if not self._bench.set_up(copy, watch.cut_short):
+                raise _Unfit("--setup failed in a copy")
+            launcher = self._bench.launcher(copy, seconds, watch.cut_short)
+            if watch.cut_short.is_set():
+                raise _Unfit("it was given up")
+            watch.start()
+            return run_check(self._check, copy.place_of(self._bench.folder), launcher)

@@ -1,8 +1,11 @@
 """Asks whether a worker's check shows its work, and gives the answer to the run and to its card."""
 
 import shlex
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from threading import Event, Timer
+from typing import NamedTuple
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Plan, Task
@@ -10,23 +13,33 @@ from fable_runner.proof import comparisons, own_files, trial
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Result
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Contents, Work, not_compared
+from fable_runner.proof.early_trials import EarlyTrials
+from fable_runner.proof.file_kinds import TestFiles
 from fable_runner.proof.pulls import without_pulls
 from fable_runner.proof.store import Basis, Changed
 from fable_runner.run import policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.events import Compared, Judged
-from fable_runner.run.offline import set_up_copy, trial_launcher, why_unsafe
+from fable_runner.run.offline import is_confined_like_a_trial, set_up_copy, trial_launcher, why_unsafe
 from fable_runner.run.own_work import own_work
 from fable_runner.run.recorder import TaskLog
 from fable_runner.supplies.supplies import MOST_BYTES
 from fable_runner.system.git import GitError
 from fable_runner.system.trees import contents_of
-from fable_runner.workspace.copies import Copies, Copy
-from fable_runner.workspace.protocol import Stretch
+from fable_runner.workspace.copies import QUICK_SECONDS, Copies, Copy
+from fable_runner.workspace.protocol import Stretch, Workspace
 from fable_runner.workspace.repository import Location
 
 _ANOTHER_CHECK = not_compared("its task's check is not the card's command")
+
+
+class _Question(NamedTuple):
+    tree: str
+    files: Contents
+    work: Work | None
+    changed_tests: str = ""
+    answer: Conclusion | None = None  # if it takes no trial
 
 
 class Comparing:
@@ -54,29 +67,55 @@ class Comparing:
         # Once the task has a conclusion, what the receipts hold is this run's own, and no news about its start.
         self._before_the_run = None if log.state.conclusion else cards.comparison_at_start(task)
 
-    def stretches(self, present: Stretch) -> list[Stretch]:
-        return [*(Stretch(edit.before, edit.after) for edit in self._log.state.edits if edit.after), present]
+    @contextmanager
+    def beside_the_check(self, workspace: Workspace, early: EarlyTrials) -> Iterator[None]:
+        """Starts the trials once the check in this block has shown that it is not a quick one."""
+        needs_one_copy = self._own_copy(workspace) is not None
+        head_start = QUICK_SECONDS if needs_one_copy else self._copies.seconds_for_another
+        timer = Timer(head_start, self._begin, (workspace, early))
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
-    def __call__(self, passed: Result, stretches: list[Stretch], folder: str) -> None:
-        """The work is in `folder`."""
-        tests = trial.tests_of(self._task.check, self._location.folder, self._task.protect)
-        tree = stretches[-1].after
+    def _begin(self, workspace: Workspace, early: EarlyTrials) -> None:
+        with suppress(FableError, OSError):  # once the check has passed, it is met again
+            question = self._question(workspace)
+            if question.answer or not (question.work and question.work.before):
+                return
+            bench = self._open_bench(question.tree, workspace)
+            if isinstance(bench, Bench):
+                trial.begin(self._task.check, workspace.folder, question.work, self._task.protect, bench, early)
+
+    def _question(self, workspace: Workspace) -> _Question:
+        assert workspace.captured, "only a worker is compared"
+        earlier_stretches = (Stretch(edit.before, edit.after) for edit in self._log.state.edits if edit.after)
+        tree = workspace.captured.after
         files = contents_of(self._copies.store.git(), tree)
-        work = self._work(stretches, files)
-        changed_tests = ""
+        work = self._work([*earlier_stretches, workspace.captured], files)
         if self._task.card_command and not self._runs_its_cards_command():
-            conclusion = _ANOTHER_CHECK
-        elif work is None:
-            conclusion = NO_SNAPSHOT
-        else:
-            changed_tests = trial.basis_of(tests, {path: files.get(path, "") for path in work.before}).tests
-            earlier = policy.conclusion_that_holds(self._log.state, changed_tests) if work.before else None
-            open_bench = partial(self._open_bench, tree)
-            conclusion = earlier or trial.compare(
-                self._task.check, passed, folder, work, self._task.protect, open_bench
-            )
+            return _Question(tree, files, work, answer=_ANOTHER_CHECK)
+        if work is None:
+            return _Question(tree, files, work, answer=NO_SNAPSHOT)
+        changed_tests = trial.basis_of(self._tests, {path: files.get(path, "") for path in work.before}).tests
+        earlier = policy.conclusion_that_holds(self._log.state, changed_tests) if work.before else None
+        return _Question(tree, files, work, changed_tests, earlier)
+
+    @cached_property
+    def _tests(self) -> TestFiles:
+        return trial.tests_of(self._task.check, self._location.folder, self._task.protect)
+
+    def __call__(self, passed: Result, workspace: Workspace, early: EarlyTrials) -> None:
+        tree, files, work, changed_tests, conclusion = self._question(workspace)
+        if conclusion is None:
+            assert work, "a task with no start has its answer"
+            task = self._task
+            open_bench = partial(self._open_bench, tree, workspace)
+            conclusion = trial.compare(task.check, passed, workspace.folder, work, task.protect, open_bench, early)
         self._settings.supervisor.check()  # our own signal may be why it was not compared
-        basis = trial.basis_of(tests, files)
+        basis = trial.basis_of(self._tests, files)
         conclusion = policy.in_light_of(self._before_the_run, conclusion, basis)
         self._log.emit(Compared(conclusion, changed_tests))
         changed = own_files.in_a_run(work, files) if work else None
@@ -115,14 +154,19 @@ class Comparing:
         if doubt is not self._log.state.doubt:
             self._log.emit(Judged(doubt))
 
-    def _open_bench(self, tree: str) -> Bench | str:
+    def _open_bench(self, tree: str, workspace: Workspace) -> Bench | str:
         if reason := why_unsafe(self._settings.rights):
             return reason
         if self._copies.snapshots.size > MOST_BYTES:
             return "the project is too large to be copied"
         self._copies.store.copy_refs()
-        return Bench(self._copies, tree, self._location.folder, partial(trial_launcher, self._settings), self._set_up)
+        launcher = partial(trial_launcher, self._settings)
+        return Bench(self._copies, tree, self._location.folder, launcher, self._set_up, self._own_copy(workspace))
 
-    def _set_up(self, copy: Copy) -> bool:
+    def _own_copy(self, workspace: Workspace) -> Copy | None:
+        """The worker's worktree, if a pass there can stand for the control."""
+        return workspace.copy if is_confined_like_a_trial(self._settings) and workspace.is_faithful else None
+
+    def _set_up(self, copy: Copy, cut_short: Event) -> bool:
         setup = self._plan.setup
-        return not (setup and set_up_copy(self._settings, setup, copy, self._location.folder))
+        return not (setup and set_up_copy(self._settings, setup, copy, self._location.folder, cut_short))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from threading import Event
 
 from fable_runner.codex.permissions import Network, Rights
 from fable_runner.proof.check import Launcher
@@ -19,6 +20,13 @@ def why_unsafe(rights: Rights) -> str | None:
     return None
 
 
+def is_confined_like_a_trial(settings: ChildSettings) -> bool:
+    """Whether a worker's own check has no right that a trial lacks."""
+    rights = settings.rights
+    has_a_trials_network = rights.offline is Network.AS_CONFIGURED
+    return settings.sandbox_checks and has_a_trials_network and not rights.writable_in_the_project
+
+
 class Offline:
     """`hidden` are the paths that its checks cannot read."""
 
@@ -28,25 +36,30 @@ class Offline:
         self._variables = settings.variables_in(copy)
         self.search_path = self._variables.get("PATH")
 
-    def run(self, argv: list[str], folder: str, output: Sink, seconds: float) -> Exit:
+    def run(self, argv: list[str], folder: str, output: Sink, seconds: float, cut_short: Event | None = None) -> Exit:
         """Ask `why_unsafe` first."""
         sparing = self._settings.rights._replace(spares_the_project=True)
         rights = sparing.for_sandbox(folder, sparing.offline, self._variables, self._hidden)
-        return self._settings.supervisor.run(self._settings.codex.sandboxed(argv, rights), folder, seconds, output)
+        argv = self._settings.codex.sandboxed(argv, rights)
+        return self._settings.supervisor.run(argv, folder, seconds, output, cut_short=cut_short)
 
 
-def trial_launcher(settings: ChildSettings, copy: Copy, seconds: int) -> Launcher:
+def trial_launcher(settings: ChildSettings, copy: Copy, seconds: int, cut_short: Event) -> Launcher:
     # A check that read the original would find the work there, or miss it, whatever the copy holds.
     offline = Offline(settings, copy, hidden=copy.twins_in_the_original())
-    return Launcher(partial(offline.run, seconds=seconds), seconds, sandboxed=True, search_path=offline.search_path)
+    run = partial(offline.run, seconds=seconds, cut_short=cut_short)
+    return Launcher(run, seconds, sandboxed=True, search_path=offline.search_path)
 
 
-def set_up_copy(settings: ChildSettings, command: str, copy: Copy, folder: str) -> Setback | None:
+def set_up_copy(
+    settings: ChildSettings, command: str, copy: Copy, folder: str, cut_short: Event | None = None
+) -> Setback | None:
     """Runs --setup, which alone may download. `folder` is in the original."""
     place = copy.place_of(folder)
 
     def launch(argv: list[str], output: Sink) -> Exit:
         rights = settings.rights.for_sandbox(place, Network.OPEN, settings.variables_in(copy))
-        return settings.supervisor.run(settings.codex.sandboxed(argv, rights), place, settings.timeout, output)
+        argv = settings.codex.sandboxed(argv, rights)
+        return settings.supervisor.run(argv, place, settings.timeout, output, cut_short=cut_short)
 
     return set_up(command, launch)

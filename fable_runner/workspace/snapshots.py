@@ -35,6 +35,7 @@ class Snapshots:
         self._last_tree = ""
         self._fresh_until = 0.0
         self.size = 0  # of the tracked files, in bytes, once the first snapshot has begun
+        self.count = 0  # of those files
 
     @cached_property
     def trees(self) -> Trees:
@@ -121,6 +122,7 @@ class Snapshots:
                 to_read[path] = content
             else:
                 to_compare[path] = content
+        self.count = len(to_read) + len(to_compare)
         # Converted line ends show in the size.
         for (path, content), size in zip(to_compare.items(), trees.sizes(to_compare.values()), strict=True):
             self.size += size or 0

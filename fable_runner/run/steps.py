@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.check import Result, describe
+from fable_runner.proof.early_trials import EarlyTrials
 from fable_runner.proof.standing import FAILED_VERDICT
 from fable_runner.run import events, policy
 from fable_runner.run.cards import Cards
@@ -172,18 +173,14 @@ class Steps:
         return self._conversation.take_turn(self._workspace.folder, self._variables, model)
 
     def _check(self) -> Setback | None:
-        if setback := self._weigh_verdict() or self._inspect_files() or self._run_acceptance():
-            return setback
-        self._compare()
+        with EarlyTrials() as trials:
+            if setback := self._weigh_verdict() or self._inspect_files() or self._run_acceptance(trials):
+                return setback
+            if self._comparing and self._passed:
+                self._doing("comparing")
+                self._comparing(self._passed, self._workspace, trials)
         self._log.emit(events.CheckPassed())
         return None
-
-    def _compare(self) -> None:
-        captured = self._workspace.captured
-        if not (self._comparing and self._passed and captured):
-            return
-        self._doing("comparing")
-        self._comparing(self._passed, self._comparing.stretches(captured), self._workspace.folder)
 
     def _weigh_verdict(self) -> Setback | None:
         if self.task.role != "verifier":
@@ -200,17 +197,20 @@ class Steps:
     def _inspect_files(self) -> Setback | None:
         return self._workspace.capture() or self._with_baseline().before_check()
 
-    def _run_acceptance(self) -> Setback | None:
+    def _run_acceptance(self, trials: EarlyTrials | None = None) -> Setback | None:
         protection = self._with_baseline()
         self._doing(f"checking: {describe(self.task.check)}")
         self._workspace.begin_check()
-        result = self._children.check(self.task.check, self._workspace.folder, self._variables)
+        with self._comparing.beside_the_check(self._workspace, trials) if self._comparing and trials else nullcontext():
+            result = self._children.check(self.task.check, self._workspace.folder, self._variables)
         self._log.emit(events.AcceptanceRan(result.exit_code))
         if violation := protection.after_check():
             self._workspace.undo_check()
             return violation
         if not result.passed:
             self._workspace.undo_check()
+            if trials and trials.give_up():  # one of them may have been in its way
+                return self._run_acceptance()
             site = self._children.settings.site(self._workspace.location, self._workspace.copy)
             return self._workspace.explain(setback_of(self.task.check, result, site))
         self._passed = result

@@ -13,6 +13,7 @@ from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Launcher
 from fable_runner.system.git import Git
 from fable_runner.system.process import Exit, Sink, Supervisor
+from fable_runner.system.trees import contents_of
 from fable_runner.text import clip, plain
 from fable_runner.workspace import caches
 from fable_runner.workspace.copies import Copy
@@ -86,4 +87,5 @@ def _bench(
     launcher: Callable[[Copy, int, Event], Launcher],
 ) -> Bench:
     copies = temporary.of(repository.top, is_denied)
-    return Bench(copies, copies.snapshots.take_unless_fresh(), os.path.realpath(repository.root), launcher)
+    tree = copies.snapshots.take_unless_fresh()
+    return Bench(copies, tree, contents_of(copies.store.git(), tree), os.path.realpath(repository.root), launcher)

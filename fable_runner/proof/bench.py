@@ -5,12 +5,14 @@ from threading import Event
 from typing import NamedTuple
 
 from fable_runner.proof.check import Launcher
+from fable_runner.proof.comparison import Contents
 from fable_runner.workspace.copies import Copies, Copy
 
 
 class Bench(NamedTuple):
     copies: Copies
     tree: str  # the files on which the check passed, in the store of `copies`
+    files: Contents  # of that tree
     folder: str  # where the check starts, in the person's worktree
     # These two end early once the event is set.
     launcher: Callable[[Copy, int, Event], Launcher]  # takes a time limit; its checks must have no outside network

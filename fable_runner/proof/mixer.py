@@ -2,30 +2,26 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from fable_runner.proof.comparison import Contents
 from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.system.git import Git
-from fable_runner.system.trees import contents_of, tree_with
+from fable_runner.system.trees import tree_with
 
 _ABSENT = ""
 
 
 class Mixer:
-    """`tree` has the files as they are now. `saved` are folders with contents that the store may lack."""
+    """`tree` has the files as they are `now`. `saved` are folders with contents that the store may lack."""
 
-    def __init__(self, git: Git, tree: str, tests: TestFiles, saved: Sequence[str]) -> None:
+    def __init__(self, git: Git, tree: str, now: Contents, tests: TestFiles, saved: Sequence[str]) -> None:
         self._git = git
         self._tree = tree
+        self._now = now
         self._tests = tests
         self._saved = saved
         self._trees: dict[frozenset[tuple[str, str]], str] = {}
         self._at_hand: set[str] = set()  # hashes that the store is known to have
-
-    @cached_property
-    def _now(self) -> dict[str, str]:
-        return contents_of(self._git, self._tree)
 
     def lost(self, before: Contents) -> list[str]:
         """The paths whose old content cannot be had, as in a submodule or a very large file. It fetches the others."""

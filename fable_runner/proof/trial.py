@@ -112,7 +112,7 @@ class _Trials:
         self._tests = tests
         self._bench = bench
         self._early = early
-        self._mixer = Mixer(bench.copies.snapshots.trees.git, bench.tree, tests, work.saved)
+        self._mixer = Mixer(bench.copies.snapshots.trees.git, bench.tree, bench.files, tests, work.saved)
         self._passed = Result(Outcome.PASSED, 0)  # the check's own, once it is known
         self._results: dict[str, Result] = {}  # by tree
         self._early_results: dict[str, Result | None] = {}

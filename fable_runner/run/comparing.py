@@ -85,7 +85,7 @@ class Comparing:
             question = self._question(workspace)
             if question.answer or not (question.work and question.work.before):
                 return
-            bench = self._open_bench(question.tree, workspace)
+            bench = self._open_bench(question.tree, question.files, workspace)
             if isinstance(bench, Bench):
                 trial.begin(self._task.check, workspace.folder, question.work, self._task.protect, bench, early)
 
@@ -112,7 +112,7 @@ class Comparing:
         if conclusion is None:
             assert work, "a task with no start has its answer"
             task = self._task
-            open_bench = partial(self._open_bench, tree, workspace)
+            open_bench = partial(self._open_bench, tree, files, workspace)
             conclusion = trial.compare(task.check, passed, workspace.folder, work, task.protect, open_bench, early)
         self._settings.supervisor.check()  # our own signal may be why it was not compared
         basis = trial.basis_of(self._tests, files)
@@ -154,14 +154,15 @@ class Comparing:
         if doubt is not self._log.state.doubt:
             self._log.emit(Judged(doubt))
 
-    def _open_bench(self, tree: str, workspace: Workspace) -> Bench | str:
+    def _open_bench(self, tree: str, files: Contents, workspace: Workspace) -> Bench | str:
         if reason := why_unsafe(self._settings.rights):
             return reason
         if self._copies.snapshots.size > MOST_BYTES:
             return "the project is too large to be copied"
         self._copies.store.copy_refs()
         launcher = partial(trial_launcher, self._settings)
-        return Bench(self._copies, tree, self._location.folder, launcher, self._set_up, self._own_copy(workspace))
+        own_copy = self._own_copy(workspace)
+        return Bench(self._copies, tree, files, self._location.folder, launcher, self._set_up, own_copy)
 
     def _own_copy(self, workspace: Workspace) -> Copy | None:
         """The worker's worktree, if a pass there can stand for the control."""

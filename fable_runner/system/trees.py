@@ -59,12 +59,12 @@ def contents_of(git: Git, tree: str) -> dict[str, str]:
 
 
 def tree_with(git: Git, tree: str, contents: Mapping[str, bytes | None]) -> str:
-    """A path with no content is taken out."""
+    """`tree` is a full hash. A path with no content is taken out."""
     with tempfile.TemporaryDirectory() as scratch:
         index = os.path.join(scratch, "index")
         git("read-tree", tree, index=index)
-        git("update-index", "--force-remove", "-z", "--stdin", data=join(map(os.fsencode, contents)), index=index)
-        git("update-index", "-z", "--index-info", data=index_entries(contents), index=index)
+        removals = dict.fromkeys(contents, b"0 " + b"0" * len(tree))  # first, since a file may replace a folder
+        git("update-index", "-z", "--index-info", data=index_entries(removals) + index_entries(contents), index=index)
         return git.line("write-tree", index=index)
 
 
@@ -167,4 +167,7 @@ class Trees:
 
     def check_out(self, tree: str, head: str) -> None:
         self.git("update-ref", "--no-deref", "HEAD", head)
+        self.write_files(tree)
+
+    def write_files(self, tree: str) -> None:
         self.git("read-tree", "--reset", "-u", tree)

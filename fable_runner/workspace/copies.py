@@ -31,16 +31,19 @@ class Copy:
         self.supplies = Supplies(original.top, top)
         self.is_denied = original.is_denied
         self._original_trees = original.trees
+        self._has_submodules = original.has_submodules
+        self._ignored_there: list[str] | None = None  # as they were when its supplies were brought
 
     def place_of(self, folder: str) -> str:
         """`folder` is in the original."""
         return os.path.normpath(os.path.join(self.top, os.path.relpath(folder, self.original)))
 
     def bring_supplies(self) -> None:
-        self.supplies.bring(self._original_trees.ignored(), self.is_denied)
+        self._ignored_there = self._original_trees.ignored()
+        self.supplies.bring(self._ignored_there, self.is_denied)
 
     def bring_submodules(self) -> list[str]:
-        return submodules.copy(self.original, self.trees, self.is_denied)
+        return submodules.copy(self.original, self.trees, self.is_denied) if self._has_submodules else []
 
     def left_out(self) -> list[str]:
         """The original's ignored paths, but for those that it was given or may not have. A folder ends in a slash."""
@@ -49,7 +52,8 @@ class Copy:
 
     def twins_in_the_original(self) -> list[str]:
         """The largest files and folders there that hold nothing ignored. A faithful check needs none of them."""
-        theirs = [PurePosixPath(path) for path in self._original_trees.ignored()]
+        assert self._ignored_there is not None, "it has no supplies"
+        theirs = [PurePosixPath(path) for path in self._ignored_there]
         mixed = {str(parent) for path in theirs for parent in path.parents} - {"."}
         # Git lists one level at a time, so the cost does not grow with the files below a folder.
         levels = [".", *(f"{folder}/" for folder in sorted(mixed)[:_MOST_LEVELS])]
@@ -71,6 +75,7 @@ class Copies:
         self.store = store
         self.home = home
         self._spare: list[str] = []
+        self._commits: dict[tuple[str, str | None], str] = {}
 
     @property
     def seconds_for_another(self) -> float:
@@ -78,16 +83,21 @@ class Copies:
         return max(QUICK_SECONDS, self.snapshots.count / _FILES_A_SECOND + self.snapshots.size / _BYTES_A_SECOND)
 
     def commit(self, tree: str) -> str:
-        return self.snapshots.trees.commit(tree, Git(self.snapshots.top).head())
+        head = Git(self.snapshots.top).head()
+        if (tree, head) not in self._commits:
+            self._commits[tree, head] = self.snapshots.trees.commit(tree, head)
+        return self._commits[tree, head]
 
     def open(self, tree: str, base: str) -> Copy:
         """A copy that has the files of `tree`, and the commit `base` as its HEAD."""
         with _ADDING:
             is_reused = bool(self._spare)
             copy = self.named(self._spare.pop() if is_reused else self._add_worktree(base))
-        copy.trees.check_out(tree, base)
         if is_reused:
+            copy.trees.check_out(tree, base)
             copy.clean()
+        else:
+            copy.trees.write_files(tree)
         copy.bring_supplies()
         return copy
 

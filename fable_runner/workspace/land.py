@@ -79,6 +79,8 @@ def _current(git: Git, changes: list[Change], index: str) -> dict[str, bytes]:
     """What each changed path holds now, whether or not it is ignored."""
     root = Path(git.folder)
     present = [change for change in changes if _is_file(root, change.path)]
+    if not present:
+        return {}
     # Git takes the mode from the old entry where the file system has none.
     git(
         "update-index", "-z", "--index-info", data=index_entries({c.path: c.old or c.new for c in present}), index=index

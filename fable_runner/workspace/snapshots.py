@@ -58,6 +58,11 @@ class Snapshots:
         return self._last_tree if time.monotonic() < self._fresh_until else self.take()
 
     @property
+    def has_submodules(self) -> bool:
+        """Once the first snapshot has begun."""
+        return bool(self._submodules)
+
+    @property
     def inner_repositories(self) -> list[str]:
         """As the last snapshot found them."""
         return self._submodules + [path.rstrip("/") for path in self.trees.nested_repositories]

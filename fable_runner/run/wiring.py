@@ -16,6 +16,7 @@ from fable_runner.run.merge_queue import MergeQueue
 from fable_runner.run.place import Place
 from fable_runner.run.protection import Protection
 from fable_runner.run.recorder import Recorder, TaskLog
+from fable_runner.run.reviews import Reviews
 from fable_runner.run.slots import Slots
 from fable_runner.run.steps import Steps
 from fable_runner.run.workspaces import Workspaces
@@ -45,6 +46,7 @@ class Wiring:
         self._queues: dict[str, MergeQueue] = {}
         self._copy_checks: dict[str, CopyChecks] = {}
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
+        self._reviews = Reviews(plan.tasks, recorder, self._handoffs, display)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
 
     def open(self) -> None:
@@ -71,6 +73,7 @@ class Wiring:
             comparing=self._comparing(task, log, workspace) if task.writes else None,
             place=self._place(task, log, workspace) if isinstance(workspace, Isolated) else None,
             cards=self._cards,
+            reviews=self._reviews,
             display=self._display,
         )
 

@@ -1,6 +1,7 @@
 """Getting our variables to a command, past the person's `shell_environment_policy`."""
 
 import os
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,9 +11,9 @@ POLICY = "shell_environment_policy"
 _INCLUDE = "include"
 
 
-def own_variables(policy: Mapping[str, Any]) -> dict[str, str]:
+def own_variables(policy: Mapping[str, Any]) -> Mapping[str, str]:
     """What the person's commands have, before we add anything."""
-    return {**os.environ, **policy.get("set", {})}
+    return ChainMap(policy.get("set", {}), os.environ)
 
 
 def setting(variables: Mapping[str, str], policy: Mapping[str, Any]) -> list[str]:

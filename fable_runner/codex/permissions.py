@@ -205,7 +205,7 @@ class Rights(NamedTuple):
         return variables
 
     def _copy_around(self, folder: str) -> str | None:
-        top = places.find_git_root(os.path.realpath(folder))
+        top = folder if folder in self.tops else places.find_git_root(os.path.realpath(folder))
         return None if top in self.tops else top
 
     def _trust(self, folder: str) -> list[str]:

@@ -7,9 +7,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from fable_runner.system.awake import TICK_SECONDS, AwakeClock
+from fable_runner.system.background import in_the_background
 from fable_runner.system.git import clean_environment
 
 if sys.platform == "win32":
@@ -75,6 +76,7 @@ class Supervisor:
         self.env = clean_environment() | {self.tag: "0"}
         if sys.platform == "win32":  # or a check that passes in a console dies in our pipe, of printing a tick mark
             self.env.setdefault("PYTHONIOENCODING", ":backslashreplace")
+        self._inherited = _native(self.env)
         self.stopping = False  # a plain flag, because a signal handler must not take a lock
         self._limits: dict[Tree, _Limit] = {}
         self._clock = AwakeClock()
@@ -128,7 +130,7 @@ class Supervisor:
         process = subprocess.Popen(
             [each.replace(self._own_mark, mark) for each in argv],
             cwd=cwd,
-            env={**self.env, **(env or {}), self.tag: mark},
+            env=self._inherited | _native({**(env or {}), self.tag: mark}),
             stdin=subprocess.DEVNULL if data is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
@@ -174,6 +176,13 @@ class Supervisor:
                 end_started_by(self.token)
 
 
+def _native(variables: dict[str, str]) -> dict[Any, Any]:
+    """On POSIX, `Popen` would otherwise encode the whole environment again for each child."""
+    if sys.platform == "win32":
+        return variables
+    return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
+
+
 def _wait(process: "subprocess.Popen[bytes]") -> None:
     while process.returncode is None:
         with suppress(subprocess.TimeoutExpired):
@@ -190,19 +199,18 @@ def _feed(pipe: IO[bytes], data: bytes) -> None:
     if len(data) <= PIPE_BYTES:
         write()
     else:
-        threading.Thread(target=write, daemon=True).start()
+        in_the_background(write)
 
 
-class _Reader(threading.Thread):
+class _Reader:
     def __init__(self, pipe: IO[bytes], sink: Sink, tree: Tree) -> None:
-        super().__init__(daemon=True)
         self.pipe, self.tree = pipe, tree
         self.sink: Sink | None = sink
         self.error: Exception | None = None
         self.delivering = threading.Lock()
-        self.start()
+        self._running = in_the_background(self._read)
 
-    def run(self) -> None:
+    def _read(self) -> None:
         with self.pipe:
             while chunk := self.pipe.read(65536):
                 with self.delivering:
@@ -216,15 +224,14 @@ class _Reader(threading.Thread):
                         return
 
     def finished(self, seconds: float) -> bool:
-        self.join(seconds)
-        return not self.is_alive()
+        return self._running.join(seconds)
 
     def close(self) -> None:
         """Gives up on a pipe that a process we cannot find still holds."""
         if not self.finished(0.5):
             with self.delivering:  # a slow sink is not a held pipe: let it catch up first
                 pass
-            self.join(0.5)
+            self._running.join(0.5)
         with self.delivering:
             self.sink = None
         if self.error:

@@ -15,6 +15,7 @@ from fable_runner.system.process import end_started_by
 from fable_runner.text import count
 from fable_runner.views.console import say
 from fable_runner.workspace import caches, temporary
+from fable_runner.workspace.edit_events import half_made_commit
 from fable_runner.workspace.folders import git_dir_of, kept_folder, store_folder
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.worktrees import remove_worktrees
@@ -79,9 +80,20 @@ def _reason_to_keep(folder: RunFolder, even_unfinished: bool) -> str | None:
         return f"it lies outside {places.RUNS}, behind a link"
     if folder.is_alive():
         return "it is running"
+    if _is_committing(folder):
+        return "a commit was cut short, and resume or cancel must put your index in order"
     if not even_unfinished and _status(folder) not in (*FINISHED, None):
         return "it can be resumed (--all removes it too)"
     return None
+
+
+def _is_committing(folder: RunFolder) -> bool:
+    if _status(folder) in (*FINISHED, None):
+        return False
+    try:
+        return any(half_made_commit(task.edits) for task in folder.load().tasks.values())
+    except FableError:
+        return False
 
 
 def _status(folder: RunFolder) -> Status | None:

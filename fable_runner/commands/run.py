@@ -18,7 +18,7 @@ def main(args: Namespace) -> int:
     if not args.dry_run:
         refuse_inside()
     repository = Repository(require_project())
-    request = Request(args.manifest, args.jobs, args.isolate, args.setup, args.any_model, args.profile)
+    request = Request(args.manifest, args.jobs, args.isolate, args.setup, args.any_model, args.profile, args.commit)
     plan, ledger, access = make_plan(repository, request, _set_others_aside(repository.root))
     say(*plan_header(plan, configured=not args.manifest and not ledger.models), *rights_lines(plan, access.rights))
     if args.dry_run:

@@ -54,4 +54,6 @@ def main(args: Namespace) -> int:
         say(f"Made card {task.id}'s edits again in {names}.")
     else:
         say(f"Took back card {task.id}'s edits in {names}.", f"To make them again: {again} --redo")
+        if commits := dict.fromkeys(edit.commit[:12] for edit in recorder.run.tasks[task.id].edits if edit.commit):
+            say(f"The branch keeps its commit, {', '.join(commits)}, so this shows as an uncommitted change.")
     return 0

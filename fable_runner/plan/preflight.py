@@ -1,7 +1,8 @@
 """Everything that can be checked before a token is spent."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fable_runner.codex.client import SET_UP_SANDBOX, Codex
@@ -32,6 +33,12 @@ class Request(NamedTuple):
     setup: str | None
     any_model: bool
     profile: str | None = None
+    commit: bool = False
+
+    @property
+    def needs_worktrees(self) -> bool:
+        """In place, nothing would show which edits are a worker's to commit, and which are the person's."""
+        return self.isolate or self.commit
 
 
 def make_plan(repository: Repository, request: Request, others: Others) -> tuple[Plan, Ledger, Access]:
@@ -54,6 +61,8 @@ def make_plan(repository: Repository, request: Request, others: Others) -> tuple
     except FableError as error:
         problems.append(str(error))
     problems += _isolation_problems(request, repository)
+    if request.commit:
+        problems += _commit_problems(draft.tasks, repository)
     if access and not problems and any(task.writes for task in draft.tasks):
         problems += _write_problems(access)
     if problems or access is None:
@@ -66,15 +75,24 @@ def make_plan(repository: Repository, request: Request, others: Others) -> tuple
         prompts=draft.prompts,
         models=draft.models or dict.fromkeys(MODEL_CLASSES, access.default_model),
         routing=ledger.routing,
-        jobs=request.jobs or jobs_for(ledger.tier),
+        jobs=_jobs(request, ledger),
         timeout=draft.timeout,
-        isolate=request.isolate,
+        isolate=request.needs_worktrees,
         setup=request.setup,
         ticked=[promise_of(card) for card in ledger.cards if card.mark is Mark.DONE and card.command],
         profile=request.profile,
         suite=ledger.suite,
+        commit=request.commit,
     )
     return plan, ledger, access
+
+
+def _jobs(request: Request, ledger: Ledger) -> int:
+    if request.jobs:
+        return request.jobs
+    if request.commit and not request.isolate:  # nobody said that the workers can run together
+        return 1
+    return jobs_for(ledger.tier)
 
 
 def _closing(task: Task, card: Card | None) -> Task:
@@ -118,10 +136,24 @@ def _read_manifest(name: str, repository: Repository) -> Draft:
 
 
 def _isolation_problems(request: Request, repository: Repository) -> Iterator[str]:
-    if request.setup and not request.isolate:
+    if request.setup and not request.needs_worktrees:
         yield "--setup prepares the worktrees of --isolate; add that flag"
-    if request.isolate and Git(repository.top).version() < MERGE_TREE_SINCE:
-        yield "--isolate needs Git 2.38 or newer; update Git"
+    if request.needs_worktrees and Git(repository.top).version() < MERGE_TREE_SINCE:
+        flag = "--isolate" if request.isolate else "--commit"
+        yield f"{flag} needs Git 2.38 or newer; update Git"
+
+
+def _commit_problems(tasks: Sequence[Task], repository: Repository) -> Iterator[str]:
+    from fable_runner.workspace.commits import obstacles  # other runs are spared these imports
+
+    tops = set()
+    for task in tasks:
+        with suppress(FableError):  # the draft reports a workspace that is wrong
+            if task.writes:
+                tops.add(repository.locate(task.workspace).top)
+    for top in sorted(tops):
+        place = "" if top == repository.top else f"{top}: "
+        yield from (place + obstacle for obstacle in obstacles(top))
 
 
 def _write_problems(access: Access) -> Iterator[str]:

@@ -9,7 +9,7 @@ from fable_runner.ledger.model import Card, Mark
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof import objections
 from fable_runner.proof.standing import Round
-from fable_runner.run import events, limits, ownership
+from fable_runner.run import commits, events, limits, ownership
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.run.state import Question, Run, Status
 from fable_runner.run.store import RunFolder
@@ -38,7 +38,7 @@ def end_processes(folder: RunFolder, run: Run) -> list[int]:
 
 
 def settle(recorder: Recorder, workspaces: Workspaces, plan: Plan, after_a_crash: bool) -> None:
-    """Returns running cards to the queue, finishes a landing that was cut short, and undoes what a check wrote.
+    """Requeues running cards, finishes a landing or a commit that was cut short, and undoes what a check wrote.
 
     `after_a_crash` says that the person has had time to edit a worktree.
     """
@@ -57,6 +57,7 @@ def settle(recorder: Recorder, workspaces: Workspaces, plan: Plan, after_a_crash
         if log.state.checkout and plan.isolate:
             worktree = (recorder.folder.worktrees / log.state.checkout.name).resolve()
             _settle_worktree(task, log, log.state.checkout, worktree, workspaces, after_a_crash)
+        commits.repair(log, task, workspaces)
 
 
 def _settle_worktree(
@@ -154,7 +155,7 @@ def cancel_dead(repository: Repository, folder: RunFolder, run: Run, tell: Calla
             settle(recorder, workspaces, plan, after_a_crash=True)
             tell(*tidy(repository, folder, plan, run))
         except Moved as error:
-            raise FableError(f"a landing was cut short, and cannot be finished here: {error}", 1) from None
+            raise FableError(f"a landing or a commit was cut short, and cannot be finished here: {error}", 1) from None
         except FableError as error:  # a run whose plan cannot be trusted can still be cancelled
             tell(f"Its worktrees are left as they are: {error}")
         cancel_unfinished(recorder)

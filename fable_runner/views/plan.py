@@ -10,6 +10,8 @@ from fable_runner.text import count, plain
 def plan_header(plan: Plan, configured: bool) -> list[str]:
     how = ", each worker in its own worktree" if plan.isolate else ""
     lines = [f"{count(len(plan.tasks), 'card')}, at most {plan.jobs} at once{how}. ROUTING: {plan.routing}"]
+    if plan.commit:
+        lines.append("Each finished card gets a commit. The worktrees keep your own edits out of it.")
     if configured:
         model = f"your configured model, {plan.models['lead']}" if plan.models["lead"] else "Codex's default model"
         lines.append(f"The ledger has no MODELS line, so lead, fast and economy are all {model}.")

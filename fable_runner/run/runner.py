@@ -22,6 +22,7 @@ from fable_runner.proof.store import Ground
 from fable_runner.run import doubts, limits, ownership, recovery
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
+from fable_runner.run.commits import Commits
 from fable_runner.run.display import Display
 from fable_runner.run.events import RunEnded, RunResumed
 from fable_runner.run.recorder import Recorder
@@ -187,7 +188,15 @@ class Runner:
         scheduler = Scheduler(
             queue, wiring.steps_for, plan.jobs, self.options.max_tokens, recorder, settings.supervisor, display
         )
-        scheduler.drive(wiring.final_check())
+        final_check = wiring.final_check()
+
+        def close() -> None:
+            final_check()
+            if plan.commit:
+                _follow_doubts(recorder, self.repository.root, plan)
+                Commits(workspaces, plan, recorder, display.tell, settings.supervisor.check).make()
+
+        scheduler.drive(close)
         cards.restore_doubts()
         return scheduler.halted
 

@@ -28,7 +28,7 @@ from fable_runner.run.state import (
 from fable_runner.system.object_id import object_id
 from fable_runner.workspace import checkout as c
 from fable_runner.workspace.anchor import Position
-from fable_runner.workspace.edit_events import Edit, EditBegan, EditEnded
+from fable_runner.workspace.edit_events import CommitBegan, CommitDropped, Committed, Edit, EditBegan, EditEnded
 
 VERSION = 4
 
@@ -88,7 +88,9 @@ _TASK_STATE = Record(
     process=optional(converted(tuple)),
     checkout=optional(_CHECKOUT),
     baseline=optional(_BASELINE),
-    edits=many(Record(Edit, "before after paths files", before=_OBJECT, after=_OBJECT)),
+    edits=many(
+        Record(Edit, "before after paths files commit is_committed", before=_OBJECT, after=_OBJECT, commit=_OBJECT)
+    ),
     conclusion=optional(_CONCLUSION),
     doubt=_DOUBT,
     challenge=converted(Challenge),
@@ -138,6 +140,9 @@ EVENTS = {
     "landing-stopped": Record(c.LandingStopped),
     "edit-began": Record(EditBegan, "before", before=_OBJECT),
     "edit-ended": Record(EditEnded, "after paths files", after=_OBJECT),
+    "commit-began": Record(CommitBegan, "commit", commit=_OBJECT),
+    "commit-dropped": Record(CommitDropped),
+    "committed": Record(Committed),
     "run-resumed": Record(e.RunResumed),
     "round-broken": Record(e.RoundBroken, "cause"),
     "run-ended": Record(e.RunEnded, "status error", status=_STATUS),

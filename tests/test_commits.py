@@ -1,5 +1,6 @@
 """run --commit."""
 
+import json
 import os
 import sys
 import unittest
@@ -90,6 +91,7 @@ class Commits(unittest.TestCase):
         self.assertEqual(self.changed_lines("--cached"), ["+five"])
         self.assertEqual(self.changed_lines(), ["+end"])
         self.git("fsck", "--full")
+        self.assertEqual(json.loads(self.fable("status", "--json"))["cards"][0]["status"], "verified")
 
     def test_a_change_that_builds_on_the_persons_is_left_to_them(self):
         first = f"{self.meanwhile(edit('10', 'mine'))}; touch a"

@@ -22,9 +22,8 @@ from fable_runner.system.process import end_started_by
 
 ROOT = Path(__file__).resolve().parent.parent
 RUN = ("run", "--isolate", "--commit", "--any-model")
-KILLS_IN_A_RUN = 40
-MOST_STEPS = 200  # between two kills; it spreads a run's kills over all of its phases
-MOST_FIRST_STEPS = 500  # the dry run of the checks comes first, and a kill there starts it again
+MOST_KILLS = 40  # in one run
+MOST_STEPS = 450  # between two kills; with far fewer, a run never gets from a check to its landing
 # A worker runs its card's script. The thread's name says which that is, when the worker is sent back.
 FAKE = """#!/bin/sh
 case $1 in
@@ -132,7 +131,7 @@ def one_run(seed: int) -> Outcome:
     kills: list[str] = []
     with Scratch() as lab:
         _prepare(lab)
-        edit_after = chance.randrange(10)
+        edit_after = chance.randrange(5)
         has_edited = False
         while True:
             has_begun = any(lab.project.glob(f"{RUNS}/*/run.json"))
@@ -140,8 +139,7 @@ def one_run(seed: int) -> Outcome:
                 with open(lab.project / "notes", "a") as notes:
                     notes.write(MINE)
                 has_edited = True
-            most_steps = MOST_STEPS if has_begun else MOST_FIRST_STEPS
-            last = chance.randint(1, most_steps) if len(kills) < KILLS_IN_A_RUN else 0
+            last = chance.randint(1, MOST_STEPS) if len(kills) < MOST_KILLS else 0
             done = lab.run(sys.executable, "-c", DOOMED, str(ROOT), str(last), *(["resume"] if has_begun else RUN))
             if done.returncode != -9:
                 break

@@ -63,7 +63,6 @@ sys.exit(cli.main(arguments))
 class Card(NamedTuple):
     work: str  # a script that may run any number of times
     check: str
-    after: str = ""
 
 
 def _replace(name: str, script: str) -> str:
@@ -80,12 +79,13 @@ CARDS = {
     "1": Card(f"{_add_name('one')}; echo 1 > one", "grep -q one names"),
     "2": Card(f"{_add_name('two')}; echo 2 > two", "grep -q two names"),
     "3": Card(_replace("notes", "sed 's/^first$/three/' notes"), "grep -q three notes"),
-    "4": Card("mkdir -p lib; cp one lib/four; rm -f old", "test -f lib/four", after=" -- after: 1"),
+    "4": Card("mkdir -p lib; echo 4 > lib/four; rm -f old", "test -f lib/four"),
 }
+PAUSE = "sleep 0.2"  # in each check, so that cards meet in the merge queue
 NOTES = "first\n" + "between\n" * 8
 MINE = "the person's line\n"
 COMMITTED = {
-    "lib/four": "1\n",
+    "lib/four": "4\n",
     "names": "one\ntwo\n",
     "notes": NOTES.replace("first", "three"),
     "one": "1\n",
@@ -121,7 +121,7 @@ def _prepare(lab: Scratch) -> None:
         lab.write(name, text)
     _git(lab, "add", "-A")
     _git(lab, "commit", "-qm", "Start")
-    lines = [f"- [ ] {name}. Card {name}{card.after} -- acceptance: `{card.check}`\n" for name, card in CARDS.items()]
+    lines = [f"- [ ] {name}. Card {name} -- acceptance: `{PAUSE} && {card.check}`\n" for name, card in CARDS.items()]
     lab.write(LEDGER, "".join(lines))
     use_scripted_codex(lab, {name: card.work for name, card in CARDS.items()})
 

@@ -103,6 +103,21 @@ class Commits(unittest.TestCase):
         self.fable("resume")
         self.assertEqual(self.subjects(), ["Mine", "Title 1", "Mine"])
 
+    def test_a_run_that_stops_at_a_limit_commits_what_is_finished(self):
+        self.cards(("touch a", "test -f a"), ("touch b", "test -f b"))
+        self.fable(*RUN, "--max-tokens", "1", exit_code=1)
+        self.assertEqual(self.subjects(), ["Mine", "Title 1"])
+        self.fable("resume")
+        self.assertEqual(self.subjects(), ["Mine", "Title 1", "Title 2"])
+
+    def test_a_card_that_lands_twice_gets_one_commit(self):
+        self.cards(("test -f a && touch again; touch a", "test -f a && test ! -f b -o -f again"), ("touch b", "ls b"))
+        self.fable(*RUN, exit_code=1)
+        self.assertEqual(self.git("status", "--porcelain"), "?? a\n")
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.subjects(), ["Mine", "Title 2", "Title 1"])
+        self.assertEqual(self.git("show", "--format=", "--name-only"), "a\nagain\n")
+
     def test_it_commits_what_git_add_would(self):
         self.lab.write("old.txt", "a\r\n")
         self.commit_all()

@@ -6,10 +6,11 @@ import sys
 import unittest
 from pathlib import Path
 
-from runner_support import INTERCEPTED, ROOT
+from runner_support import INTERCEPTED, ROOT, RunnerCase
 from support import needs_git
 
 from benchmarks.kills import use_scripted_codex
+from fable_runner.lab.model import shell
 from fable_runner.lab.scratch import Scratch
 from fable_runner.places import LEDGER
 
@@ -197,6 +198,16 @@ class Commits(unittest.TestCase):
         self.assertEqual(self.git("status", "--porcelain"), "")
         locks = [path.name for path in Path(self.lab.project, ".git").rglob("*.lock")]
         self.assertEqual([name for name in locks if name != "fable-mode-run.lock"], [])
+
+
+class InCodex(RunnerCase):
+    def test_a_sandboxed_workers_edit_is_committed(self):
+        self.ledger("- [ ] 1. Card one -- acceptance: `git grep -q --untracked made`\n")
+        self.cards(**{"1": [shell("echo made > made")]})
+        self.fable("run", "--commit")
+        self.assertEqual(self.git("show", "--format=%s", "--name-only").split(), ["Card", "one", "made"])
+        self.assertEqual(self.git("status", "--porcelain"), "")
+        self.assert_tidy()
 
 
 def edit(old, new):

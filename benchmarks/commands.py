@@ -17,6 +17,7 @@ COMMANDS = (
     "verify 0",
     "run --dry-run",
     "report",
+    "report --markdown",
     "cancel",
     "clean --dry-run",
     "install --dry-run",

@@ -26,6 +26,7 @@ class Hooks:
         registered = tomllib.loads(lab.config.read_text())["hooks"]
         # Without the shell that Codex adds, which would flatter the ratio.
         self.argv = {event: shlex.split(groups[0]["hooks"][0]["command"]) for event, groups in registered.items()}
+        self.argv["goal gate"] = shlex.split(registered["PreToolUse"][1]["hooks"][0]["command"])
         self.bare = launcher(lab, [self.argv["Stop"][0], "-I", "-S", "-c", "pass"])
         self.turns = itertools.count()
         self.write_transcript(1)
@@ -70,6 +71,9 @@ class Hooks:
     def patch(self) -> bytes:
         return self.call("PreToolUse", tool_name="apply_patch", tool_input=PATCH)
 
+    def before_a_command(self) -> bytes:
+        return self.call("goal gate", tool_name="Bash")
+
     def compare(self, case: str, action: Callable[[], object]) -> None:
         ratio_row(case, *medians(ROUNDS, action, self.bare))
 
@@ -92,6 +96,7 @@ def start_up(hooks: Hooks) -> None:
     header("Hook", "Time", "Bare Python", "Ratio")
     for event in ("PostToolUse", "UserPromptSubmit"):
         hooks.compare(f"no `.fable/`, {event}", partial(hooks.call, event))
+    hooks.compare("no `.fable/`, before a command", hooks.before_a_command)
     for count, megabytes in ((10, 1), (1000, 200)):
         hooks.lab.write(LEDGER, cards(count))
         hooks.write_transcript(megabytes)
@@ -100,6 +105,7 @@ def start_up(hooks: Hooks) -> None:
         for code, outcome in enumerate(("passed", "failed")):
             hooks.compare(f"command {outcome}, {size}", partial(hooks.call, "PostToolUse", tool_use_id=f"exit{code}"))
         hooks.compare(f"patch, {size}", hooks.patch)
+        hooks.compare(f"before a command, {size}", hooks.before_a_command)
         hooks.compare(f"SessionStart, {count:,} cards", partial(hooks.call, "SessionStart", source="startup"))
         hooks.compare(f"UserPromptSubmit, {count:,} cards", partial(hooks.new_turn, "UserPromptSubmit"))
         hooks.compare(f"Stop, {count:,} cards", partial(hooks.new_turn, "Stop"))

@@ -24,10 +24,18 @@ class Project:
         self._anchor = anchor
         self._files = threading.Condition()
         self._readers = 0
+        self._snapshots_begun = 0
+        self._latest: str | None = None
 
     def snapshot(self) -> str:
+        """Cards that start together share one, provided that it began after they asked."""
+        asked_after = self._snapshots_begun
         with self._files:
-            tree = self.snapshots.take()
+            if self._latest is None or self._snapshots_begun == asked_after:
+                self._snapshots_begun += 1
+                self._latest = None
+                self._latest = self.snapshots.take()
+            tree = self._latest
         self._anchor.raise_if_moved()  # afterwards, since a switch may come while the files are read
         return tree
 
@@ -48,6 +56,7 @@ class Project:
         with self._files:
             self._files.wait_for(lambda: not self._readers)
             self._anchor.raise_if_moved()
+            self._latest = None
             yield
 
 

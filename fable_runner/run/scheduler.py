@@ -62,17 +62,20 @@ class Scheduler:
 
     def _run_cards(self, pool: ThreadPoolExecutor) -> None:
         while True:
-            while self._has_room() and (steps := self._due() or self._start_next()):
-                self._slots.reserve(steps.task.id)
-                self._busy[self._submit(pool, steps.advance)] = steps
+            while len(self._busy) < self._slots.most_cards and self._slots.offer(lambda: self._start_one(pool)):
+                pass
             if not self._busy and not self._waiting:
                 return
             if ended := self._wait_a_tick():
                 ended.result()
                 self._take_back(self._busy.pop(ended))
 
-    def _has_room(self) -> bool:
-        return len(self._busy) < self._slots.most_cards and self._slots.has_room
+    def _start_one(self, pool: ThreadPoolExecutor) -> str | None:
+        steps = self._due() or self._start_next()
+        if steps is None:
+            return None
+        self._busy[self._submit(pool, steps.advance)] = steps
+        return steps.task.id
 
     def _run_final_check(self, pool: ThreadPoolExecutor, final_check: Callable[[], None]) -> None:
         future = self._submit(pool, final_check)

@@ -16,11 +16,14 @@ class Slots:
         self._returning: set[str] = set()
         self._changed = threading.Condition()
 
-    @property
-    def has_room(self) -> bool:
-        """A card that was sent back goes before a new one."""
-        with self._changed:
-            return len(self._holders) + len(self._returning) < self.jobs
+    def offer(self, start_one: Callable[[], str | None]) -> bool:
+        """Gives a free slot to the card that `start_one` names, if any. A card that was sent back goes first."""
+        with self._changed:  # throughout, or one that is sent back meanwhile could take the same slot
+            is_free = len(self._holders) + len(self._returning) < self.jobs
+            task_id = start_one() if is_free else None
+            if task_id is not None:
+                self._holders.add(task_id)
+            return task_id is not None
 
     def take(self, task_id: str) -> None:
         """Waits for a slot, unless the card has one."""
@@ -33,11 +36,6 @@ class Slots:
                 self._holders.add(task_id)
             finally:
                 self._returning.remove(task_id)
-
-    def reserve(self, task_id: str) -> None:
-        """For the scheduler, which has asked `has_room` and must not wait."""
-        with self._changed:
-            self._holders.add(task_id)
 
     def give_up(self, task_id: str) -> None:
         with self._changed:

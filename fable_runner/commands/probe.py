@@ -19,7 +19,7 @@ def main(args: Namespace) -> int:
     report = {name: codex.observe(name, getattr(codex, name)) for name in names}
     if run:
         report["models_used"] = codex.observe("models_used", lambda: codex.models_used(run))
-        report["peak_concurrency"] = run.peak_concurrency()
+        report["peak_concurrency"] = run.most_at_work
     else:
         report |= dict.fromkeys(("models_used", "peak_concurrency"))
         codex.reasons |= dict.fromkeys(("models_used", "peak_concurrency"), "no --run-state was given")

@@ -78,7 +78,7 @@ SPAN = Record(Span, "attempt model started ended tokens codex_exit acceptance_ex
 _TASK_STATE = Record(
     TaskState,
     """title role depends_on model
-    status phase trouble error
+    status phase trouble error is_at_work
     attempts tries sent_back worked answered verdict back_offs not_before resets_at
     thread process checkout baseline check_outputs edits
     began lacks_its_start conclusion changed_tests doubt challenge question
@@ -178,6 +178,7 @@ def encode_run(run: Run) -> dict[str, Any]:
         "error": run.error,
         "tasks": {name: _TASK_STATE.encode(task) for name, task in run.tasks.items()},
         "history": _HISTORY.encode(run.history),
+        "most_at_work": run.most_at_work,
     }
 
 
@@ -189,4 +190,20 @@ def decode_run(stored: dict[str, Any]) -> Run:
     run.sequence = stored["sequence"]
     run.error = stored["error"]
     run.history = list(_HISTORY.decode(stored["history"]))
+    run.most_at_work = int(stored["most_at_work"]) if "most_at_work" in stored else _most_running(run.history)
     return run
+
+
+def _most_running(history: list[StatusChange]) -> int:
+    """In earlier releases, every running task was at work."""
+    running: set[str] = set()
+    most = 0
+    for change in history:
+        if change.task_id is None:
+            continue
+        if change.after is Status.RUNNING:
+            running.add(change.task_id)
+        else:
+            running.discard(change.task_id)
+        most = max(most, len(running))
+    return most

@@ -123,6 +123,7 @@ class TaskState(NamedTuple):
     phase: Phase = Phase.NEW
     trouble: Trouble | None = None  # what the phase has met, if anything
     error: str | None = None
+    is_at_work: bool = False  # it is running, and waits neither to land nor for the service or a slot
     # Its attempts.
     attempts: int = 0
     tries: int = 0  # how many of its ladder's models it has begun with; a retry counts afresh
@@ -192,6 +193,8 @@ class Run:
         self.status = Status.RUNNING
         self.error: str | None = None
         self.tokens = sum(task.tokens for task in tasks.values())
+        self.at_work = sum(task.is_at_work for task in tasks.values())
+        self.most_at_work = 0
         self.history: list[StatusChange] = []
 
     def with_status(self, *statuses: Status) -> list[str]:
@@ -209,16 +212,3 @@ class Run:
         found = Counter(task.status for task in self.tasks.values())
         remarks = {Status.COMPLETED: remark_on_completed}
         return ", ".join(f"{found[status]:,} {status}{remarks.get(status, '')}" for status in Status if found[status])
-
-    def peak_concurrency(self) -> int:
-        running: set[str] = set()
-        peak = 0
-        for change in self.history:
-            if change.task_id is None:
-                continue
-            if change.after is Status.RUNNING:
-                running.add(change.task_id)
-            else:
-                running.discard(change.task_id)
-            peak = max(peak, len(running))
-        return peak

@@ -22,6 +22,8 @@ from fable_runner.workspace.edit_events import Edit, EditEvent, apply_to_edits
 def apply_to_task(run: Run, task_id: str, event: e.TaskEvent, at: float) -> None:
     before = run.tasks[task_id]
     after = run.tasks[task_id] = apply(before, event, at)
+    run.at_work += after.is_at_work - before.is_at_work
+    run.most_at_work = max(run.most_at_work, run.at_work)
     run.tokens += after.tokens - before.tokens
     _advance(run, StatusChange(at, task_id, before.status, after.status))
 
@@ -68,7 +70,7 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
         case e.Started():
             # Trouble's details were never saved, so whatever met it is done again.
             state = state._replace(status=Status.RUNNING, phase=Phase.PREPARING, trouble=None, error=None, back_offs=0)
-            return _open_span(state._replace(resets_at=None), at)
+            return _open_span(state._replace(resets_at=None, is_at_work=True), at)
         case e.Prepared():
             # A passing check does not answer findings, so even a retry asks first.
             is_answered = state.answered and not state.rework.is_unanswered
@@ -90,7 +92,7 @@ def _progress(state: TaskState, event: e.ProgressEvent, at: float) -> TaskState:
             state = _with_verdict(state, verdict)._replace(rework=state.rework._replace(is_unanswered=False))
             return state._replace(phase=Phase.CHECKING, worked=True, answered=True, verdict=verdict, question=None)
         case e.CheckPassed():
-            return state._replace(phase=Phase.LANDING)
+            return state._replace(phase=Phase.LANDING, is_at_work=False)
         case e.MetTrouble(trouble):
             return state._replace(trouble=trouble)
 
@@ -175,13 +177,14 @@ def _thread(state: TaskState, event: e.ThreadEvent) -> TaskState:
             return state._replace(thread=Thread())
         case e.Postponed(until):
             # Its files are no longer reserved while it waits, so another conflict would not be its fault.
-            return state._replace(not_before=until, back_offs=state.back_offs + 1, sent_back=False)
+            return state._replace(not_before=until, back_offs=state.back_offs + 1, sent_back=False, is_at_work=False)
 
 
 def _fact(state: TaskState, event: e.FactEvent) -> TaskState:
     match event:
         case e.ProcessStarted(pid, identity):
-            return state._replace(process=(pid, identity))
+            is_asked = state.phase is Phase.ASKING  # a task that had waited has its slot back by now
+            return state._replace(process=(pid, identity), is_at_work=state.is_at_work or is_asked)
         case e.AcceptanceRan(exit_code):
             return _with_last_span(state, state.spans[-1]._replace(acceptance_exit=exit_code))
         case e.Noted(text):
@@ -237,7 +240,7 @@ def _count_turn(state: TaskState, turn: e.TurnEnded) -> TaskState:
 
 
 def _stop(state: TaskState, status: Status, error: str | None, at: float) -> TaskState:
-    return _close_span(state, at)._replace(status=status, error=error, process=None)
+    return _close_span(state, at)._replace(status=status, error=error, process=None, is_at_work=False)
 
 
 def _open_span(state: TaskState, at: float) -> TaskState:

@@ -65,7 +65,7 @@ def _run_html(run: Run) -> str:
     now, path = clock(run), critical_path(run)
     path_time = duration(sum(run.tasks[name].seconds(now) for name in path))
     facts = f"{tally(run)} · {duration(now - run.started)} · {run.tokens:,} tokens"
-    facts += f" · up to {run.peak_concurrency()} at once"
+    facts += f" · up to {run.most_at_work} at once"
     return f"""<h1>Run {_text(run.run_id)}: {_text(run.status)}</h1><p>{_text(facts)}</p><p>{_text(run.error or "")}</p>
 <h2>Timeline</h2><p>{_LEGEND}</p><section>{Timeline(run, path).svg()}</section>
 <p>Critical path, {path_time}: {_text(some(path, 400, " → "))}</p>

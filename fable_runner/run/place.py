@@ -16,6 +16,8 @@ from fable_runner.setback import Setback
 from fable_runner.text import clip, plain
 from fable_runner.workspace.isolated import Isolated
 
+_UNKNOWN = ""  # equals no tree: anything may have landed while the run lay still
+
 
 class Place:
     """Use it as a context, for as long as the card's thread runs."""
@@ -27,7 +29,7 @@ class Place:
         self._log = log
         self._queue = queue
         self._slots = slots
-        self._landed_when_sent_back: str | None = None
+        self._landed_when_sent_back: str | None = _UNKNOWN
 
     def __enter__(self) -> None:
         pass

@@ -34,7 +34,7 @@ class Candidate:
         tree = self.workspace.captured.after
         self.seconds = result.seconds
         self._passed_on.add(tree)
-        if self.workspace.is_faithful:
+        if self.workspace.is_like_a_new_copy:
             self._checks.note(tree, self.job, result)
             self._checks.note_writes(self.job, self.workspace.copy)
 

@@ -21,7 +21,6 @@ class InPlace:
     """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
     copy = None
-    is_faithful = False
     captured: Stretch | None = None
 
     def __init__(

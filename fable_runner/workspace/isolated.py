@@ -9,7 +9,8 @@ from fable_runner.setback import Setback
 from fable_runner.supplies import dependencies
 from fable_runner.supplies.listed import is_covered
 from fable_runner.system.files import stamp
-from fable_runner.system.trees import differences
+from fable_runner.system.git import split
+from fable_runner.system.trees import SKIP_CACHES, differences
 from fable_runner.text import some
 from fable_runner.workspace import conflicts, ignored, submodules
 from fable_runner.workspace.by_products import ByProducts, is_among
@@ -32,6 +33,7 @@ from fable_runner.workspace.repository import Location
 from fable_runner.workspace.worktrees import Project, unlock
 
 ONLY_IN_ITS_COPY = "in its copy, and that does not land"
+_NOT_WORK = (*SKIP_CACHES, "--exclude=.fable")
 _HOW_TO_LAND_IT = (
     "If those files are source, stop ignoring them in .gitignore. If they are built, the check must build them."
 )
@@ -65,6 +67,7 @@ class Isolated:
         self._changed: dict[Stretch, frozenset[str]] = {}
         self._merges: dict[tuple[str, str, str], tuple[str, str, list[str]]] = {}
         self._has_own_dependencies = False
+        self.is_like_a_new_copy = False  # of the captured tree, so that a pass here speaks for that tree
 
     @property
     def top(self) -> str:
@@ -89,6 +92,7 @@ class Isolated:
 
     @property
     def is_faithful(self) -> bool:
+        """Whether its work is all in the captured tree, so that another copy can check it."""
         return not (self._ignored_work or self._installed or self._has_own_dependencies)
 
     @property
@@ -152,12 +156,30 @@ class Isolated:
         self._installed.update(dependencies.installed_among(self.top, work))
         self._sort_ignored_work({path for path in work if not is_covered(path, self._installed)}, listed)
         self._has_own_dependencies = bool(self.copy.supplies.changed())
+        self.is_like_a_new_copy = self.is_faithful and not self._has_leftovers(listed) and not self._lacks_supplies()
         if elsewhere := self._trees.nested_repositories + self._edited_submodules():
             detail = "Work in a submodule cannot land. For a repository that you made, remove its .git."
             return Setback(f"work in another repository: {some(elsewhere, 200)}", detail, repairable=True)
         if unresolved := conflicts.unresolved(self.top, self.checkout.conflicts):
             return conflicts.setback(unresolved)
         return None
+
+    def _has_leftovers(self, ignored_paths: list[str]) -> bool:
+        """A check may need a build folder or an empty one, and neither lands."""
+        supplied = set(self.copy.supplies.paths)
+        if not all(is_covered(path, supplied) for path in ignored_paths):
+            return True
+        untracked = split(
+            self._trees.git("ls-files", "-z", "--others", "--directory", "--exclude-standard", *_NOT_WORK)
+        )
+        folders = [os.fsdecode(path) for path in untracked if path.endswith(b"/")]
+        return not all(os.path.isdir(os.path.join(self._project.top, folder)) for folder in folders)
+
+    def _lacks_supplies(self) -> bool:
+        """The project keeps an ignored file that the card has deleted."""
+        supplies = self.copy.supplies
+        files = ignored.files_of(Path(self._project.top), set(supplies.paths).difference(supplies.dependency_folders))
+        return not all(os.path.lexists(os.path.join(self.top, path)) for path in files)
 
     def _own_fable_files(self) -> list[str]:
         """Snapshots pass over `.fable/`, so whatever the card wrote there is like an ignored folder."""

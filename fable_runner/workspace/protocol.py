@@ -52,10 +52,6 @@ class Workspace(Protocol):
     def captured(self) -> Stretch | None:
         """What it has done since it was prepared, or since its worktree was. None for a reader."""
 
-    @property
-    def is_faithful(self) -> bool:
-        """Whether it is a copy in which a check sees only what was captured, and the project's supplies."""
-
     def catch_up(self, set_up: SetUp | None) -> Setback | None:
         """Brings in what has changed in the project since the card began."""
 

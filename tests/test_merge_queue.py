@@ -77,7 +77,7 @@ class Files:
 
 
 class Worktree:
-    is_faithful, is_half_landed, base_tree = True, False, ""
+    is_faithful, is_half_landed, base_tree = True, False, "-"
 
     def __init__(self, name, files):
         self.name, self.files, self.tree = name, files, name
@@ -99,7 +99,7 @@ class Batches(unittest.TestCase):
         """Gives the names of the cards that were sent back. With `together`, they are ready in the order given."""
         self.files = files = Files(passes)
         queue = MergeQueue(files, files, lambda: None)
-        queue.last_landed = files.tree
+        queue.last_landed = "an earlier card"
         self.cards = {
             name: Candidate(Job(check, ".", name), Worktree(name, files), files, lambda: None)
             for name, check in checks.items()

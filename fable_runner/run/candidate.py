@@ -22,6 +22,7 @@ class Candidate:
         self.give_up_slot = give_up_slot
         self.broken: list[Job] = []  # other cards' checks that its work has broken; it must pass them too
         self.seconds = 0.0  # that its check takes
+        self.has_landed = False
         self._checks = checks
         self._passed_on: set[str] = set()
 
@@ -58,6 +59,7 @@ class Landing:
         self.recheck = recheck
         self.joined_at = now
         self.goes_alone = bool(card.broken) or not card.workspace.is_faithful  # it is checked in its own worktree
+        self.victim: Candidate | None = None  # whose check failed in a batch once this card was merged
         self.outcome: Future[Setback | None] = Future()
         self._complete = complete
         self._tries = 0
@@ -76,5 +78,6 @@ class Landing:
         except Exception as error:  # noqa: BLE001  (the card's own thread raises it)
             self.outcome.set_exception(error)
             return False
+        self.card.has_landed = True
         self.outcome.set_result(None)
         return True

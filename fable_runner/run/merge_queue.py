@@ -31,6 +31,7 @@ class MergeQueue:
         self._ready: list[Landing] = []
         # The files of each card that must resolve a conflict. A change to them would cost it another repair.
         self._reserved: dict[Candidate, frozenset[str]] = {}
+        self._seen_trees = {""}  # of every batch so far; a resumed card has "", and began before any of them
         self._is_forming = False
         self._is_jammed = False  # a landing was cut short, and nothing may land before the rest of it
         self.last_landed: str | None = None  # the tree
@@ -55,6 +56,9 @@ class MergeQueue:
         self, card: Candidate, recheck: Callable[[], Setback | None], complete: Callable[[], None]
     ) -> Setback | None:
         landing = Landing(card, recheck, complete, time.monotonic())
+        # It began from edits that the batches under way lack, so a merge with them would read as undoing those.
+        if self._train.last() and card.workspace.base_tree not in self._seen_trees:
+            landing.goes_alone = True
         with self._changed:
             self._ready.append(landing)
             self.expect_no_more(card)
@@ -147,6 +151,7 @@ class MergeQueue:
                     leaving.append(landing)
             group[:] = [landing for landing in group if landing not in leaving]
             batch = Batch(trees, sum(landing.card.seconds for landing in group))
+            self._seen_trees.update(trees)
             self._train.add(batch, ahead)
             self._put_back(leaving)
             return batch
@@ -175,6 +180,10 @@ class MergeQueue:
             self._make_room([landing])
         if not self._train.wait_for_turn(batch):
             return False
+        if landing.victim and landing.victim.has_landed:  # without its work, its check would fail in any case
+            card.broke(landing.victim.job)
+        if batch.is_on_a_forecast and self._project.snapshot() != base:
+            return False  # the person has edited meanwhile
         if not merged:
             landing.outcome.set_result(card.workspace.take_in(base))
             return True
@@ -206,7 +215,7 @@ class MergeQueue:
             return False
         suspect = group[failed + passing]
         suspect.goes_alone = True
-        suspect.card.broke(jobs[failed])
+        suspect.victim = group[failed].card
         return True
 
     def _make_room(self, group: list[Landing]) -> None:
@@ -216,7 +225,7 @@ class MergeQueue:
                 landing.card.give_up_slot()
 
     def _write(self, group: list[Landing], batch: Batch) -> bool:
-        if not self._train.wait_to_write(batch):
+        if not self._train.wait_to_write(batch) or self._is_jammed:
             return False
         for landing, (before, after) in zip(group, pairwise(batch.trees), strict=True):
             if not landing.write(before, after):

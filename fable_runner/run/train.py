@@ -14,6 +14,7 @@ class Batch:
     def __init__(self, trees: list[str], seconds: float) -> None:
         self.trees = trees
         self.patience = 2 * seconds + _GRACE_SECONDS
+        self.is_on_a_forecast = False  # its base is what the batch ahead would leave, not a snapshot
         self.is_being_written = False
         self.is_dropped = False  # its base will never be the project
 
@@ -32,6 +33,7 @@ class Train:
 
     def add(self, batch: Batch, behind: Batch | None) -> None:
         with self._changed:
+            batch.is_on_a_forecast = behind is not None
             batch.is_dropped = behind is not None and (behind.is_dropped or behind.trees[-1] != batch.trees[0])
             if not self._batches:
                 self._first_since = time.monotonic()

@@ -139,7 +139,7 @@ class LettingGo(unittest.TestCase):
         self.assertIsInstance(stop(facts, files="edited"), Hold)
 
     def test_a_live_run(self):
-        self.assertIn("run r1 is working", stop(began(), live_run="r1").notice)
+        self.assertIn("run r1 has the cards", stop(began(), live_run="r1").notice)
 
     def test_a_read_only_session_unless_it_once_made_a_change(self):
         facts = [*began(), Modes(plan=False, read_only=True)]

@@ -339,7 +339,7 @@ class LetsGo(HookCase):
 
     def test_a_live_run(self):
         with Lock(str(self.write(".fable/runs/r1/lock", "")), 0):
-            self.assert_lets_go("run r1 is working")
+            self.assert_lets_go("run r1 has the cards")
         self.assert_holds("open")
 
 

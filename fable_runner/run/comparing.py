@@ -166,7 +166,7 @@ class Comparing:
 
     def _own_copy(self, workspace: Workspace) -> Copy | None:
         """The worker's worktree, if a pass there can stand for the control."""
-        return workspace.copy if is_confined_like_a_trial(self._settings) and workspace.is_faithful else None
+        return workspace.copy if is_confined_like_a_trial(self._settings) and workspace.is_like_a_new_copy else None
 
     def _set_up(self, copy: Copy, cut_short: Event) -> bool:
         setup = self._plan.setup

@@ -21,6 +21,7 @@ class InPlace:
     """For a reader. `reading` keeps isolated cards from landing while it is at work."""
 
     copy = None
+    is_like_a_new_copy = False
     captured: Stretch | None = None
 
     def __init__(

@@ -52,6 +52,10 @@ class Workspace(Protocol):
     def captured(self) -> Stretch | None:
         """What it has done since it was prepared, or since its worktree was. None for a reader."""
 
+    @property
+    def is_like_a_new_copy(self) -> bool:
+        """Whether a check here sees only what was captured, and the project's supplies."""
+
     def catch_up(self, set_up: SetUp | None) -> Setback | None:
         """Brings in what has changed in the project since the card began."""
 

@@ -10,7 +10,7 @@ from runner_support import INTERCEPTED, ROOT, RunnerCase
 from support import needs_git
 
 from benchmarks.kills import use_scripted_codex
-from fable_runner.lab.model import shell
+from fable_runner.lab.model import say, shell
 from fable_runner.lab.scratch import Scratch
 from fable_runner.places import LEDGER
 
@@ -103,6 +103,44 @@ class Commits(unittest.TestCase):
         self.commit_all()
         self.fable("resume")
         self.assertEqual(self.subjects(), ["Mine", "Title 1", "Mine"])
+
+    def test_an_edit_that_a_flag_hides_stays_hidden_and_uncommitted(self):
+        self.git("update-index", "--assume-unchanged", "lines")
+        self.git("update-index", "--skip-worktree", "lines")
+        self.lab.write("lines", LINES.replace("20", "mine"))
+        self.one_card()
+        self.fable(*RUN)
+        self.assertEqual(self.changed_lines("HEAD^", "HEAD"), ["+ten"])
+        self.assertEqual(self.git("ls-files", "-v"), "s lines\n")
+        self.assertIn("mine", (self.lab.project / "lines").read_text())
+
+    def test_a_change_that_builds_on_a_hidden_edit_is_not_taken_for_committed(self):
+        self.git("update-index", "--assume-unchanged", "lines")
+        self.lab.write("lines", LINES.replace("10", "mine"))
+        self.cards((edit("mine", "ten"), "grep -q ten lines"))
+        self.assertIn("card 1 is not committed", self.fable(*RUN, exit_code=1))
+
+    def test_a_sparse_checkout_stays_sparse(self):
+        self.lab.write("far/file", "far\n")
+        self.commit_all()
+        self.git("sparse-checkout", "set", "--sparse-index", "near")
+        self.one_card()
+        self.fable(*RUN)
+        self.assertEqual(self.git("show", "--format=", "--name-only"), "lines\n")
+        self.assertEqual(self.git("ls-files", "-v"), "S far/file\nH lines\n")
+        self.assertEqual(self.git("status", "--porcelain"), "")
+
+    def test_a_project_in_a_subfolder_of_a_linked_worktree(self):
+        linked = self.lab.root / "linked"
+        self.git("worktree", "add", "-q", "-b", "side", str(linked))
+        self.cards(("touch a", "test -f a"))
+        (linked / "sub/.fable").mkdir(parents=True)
+        (linked / "sub" / LEDGER).write_text("- [ ] 1. # Odd: title -- acceptance: `test  -f a`\n")
+        done = self.lab.fable(*RUN, cwd=linked / "sub")
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertEqual(self.subjects(), ["Mine"])
+        self.assertEqual(self.git("show", "--format=", "--name-only", "side"), "sub/a\n")
+        self.assertEqual(self.git("log", "-1", "--format=%B", "side"), "# Odd: title\n\nCard: 1\nCheck: test  -f a\n\n")
 
     def test_a_run_that_stops_at_a_limit_commits_what_is_finished(self):
         self.cards(("touch a", "test -f a"), ("touch b", "test -f b"))
@@ -208,6 +246,18 @@ class InCodex(RunnerCase):
         self.assertEqual(self.git("show", "--format=%s", "--name-only").split(), ["Card", "one", "made"])
         self.assertEqual(self.git("status", "--porcelain"), "")
         self.assert_tidy()
+
+    def test_work_that_a_verifier_may_still_send_back_waits_for_its_one_commit(self):
+        self.ledger(
+            "- [ ] 1. Card one -- acceptance: `test -f made`\n",
+            "- [ ] 2. Card two -- acceptance: `test -f made` -- role: verifier -- after: 1\n",
+        )
+        work = [shell("touch made"), say("done"), shell("touch mended")]
+        verdicts = [say(json.dumps({"verdict": each, "findings": "mend it"})) for each in ("fail", "pass")]
+        self.cards(**{"1": work, "2": verdicts})
+        self.assertIn("not committed until verifier 2", self.fable("run", "--commit", "--max-tokens", "1", code=1))
+        self.fable("resume")
+        self.assertEqual(self.git("show", "--format=%s", "--name-only").split(), ["Card", "one", "made", "mended"])
 
 
 def edit(old, new):

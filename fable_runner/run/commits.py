@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from fable_runner.ledger.compare import Successors
 from fable_runner.ledger.model import Mark
+from fable_runner.plan.reviewed import Reviewed
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.proof.check import describe
 from fable_runner.proof.current import current_round
@@ -39,7 +40,7 @@ class Commits:
     def make(self) -> None:
         """Call it after a final check. A commit that cannot be made keeps the run from being completed."""
         try:
-            faults = self._commit_all(self._due())
+            faults = self._commit_all(self._past_review(self._finished()))
         except GitError as error:
             self._raise_if_stopped()
             faults = [f"the commits are not all made: {plain(str(error))}"]
@@ -47,7 +48,7 @@ class Commits:
             earlier = [self._recorder.run.error] if self._recorder.run.error else []
             self._recorder.emit_for_run(RoundBroken("; ".join([*earlier, some(faults, 900, "; ")])))
 
-    def _due(self) -> list[Task]:
+    def _finished(self) -> list[Task]:
         """In the order in which they first landed."""
         run = self._recorder.run
         current = current_round(self._workspaces.repository.root)
@@ -61,10 +62,24 @@ class Commits:
             card = successors.find_intact(task.card)
             return card is not None and card.mark is Mark.DONE and not current.refusal(card)
 
-        changed = (task for task in self._plan.tasks if not all(edit.is_committed for edit in run.tasks[task.id].edits))
-        due = {task.id: task for task in changed if is_finished(task)}
+        due = {task.id: task for task in self._uncommitted() if is_finished(task)}
         landed = dict.fromkeys(change.task_id for change in run.history if change.after is Status.COMPLETED)
         return [due[name] for name in landed if name in due]
+
+    def _uncommitted(self) -> list[Task]:
+        states = self._recorder.run.tasks
+        return [task for task in self._plan.tasks if not all(edit.is_committed for edit in states[task.id].edits)]
+
+    def _past_review(self, tasks: list[Task]) -> list[Task]:
+        """Work is not finished while a verifier may still send it back."""
+        reviewed = Reviewed(self._plan.tasks)
+        settled = self._recorder.run.with_status(Status.COMPLETED, Status.CANCELLED)
+        unsettled = [name for name in reviewed.verifiers if name not in settled]
+        awaited = {worker: verifier for verifier in unsettled for worker in reviewed.workers(verifier)}
+        for task in tasks:
+            if task.id in awaited:
+                self._tell(f"{task.id}: not committed until verifier {awaited[task.id]} has passed it")
+        return [task for task in tasks if task.id not in awaited]
 
     def _commit_all(self, tasks: list[Task]) -> list[str]:
         """A card that landed twice may build on a later one, so those that are left are tried again."""
@@ -75,7 +90,7 @@ class Commits:
             except Inseparable as error:
                 left[task.id] = (
                     f"card {task.id} is not committed: its change to {plain(str(error))} cannot be separated from "
-                    "other edits there. Its work is in your files; commit those yourself"
+                    "other edits there. Its work is in your files; finish the card that made those, or commit them"
                 )
         if 0 < len(left) < len(tasks):
             return self._commit_all([task for task in tasks if task.id in left])
@@ -117,7 +132,10 @@ def _branch(workspaces: Workspaces, task: Task) -> Branch:
 
 
 def _message(task: Task, state: TaskState) -> str:
-    lines = [plain(task.title) or f"Card {task.id}", "", f"Card: {task.id}", f"Check: {plain(describe(task.check))}"]
+    check = describe(task.check)
+    if not check.isprintable():  # otherwise its spaces are kept, since they may matter
+        check = plain(check)
+    lines = [plain(task.title) or f"Card {task.id}", "", f"Card: {task.id}", f"Check: {check}"]
     if state.doubt:
         lines.append(f"{_DOUBT_LABELS[state.doubt]}: {plain(str(state.conclusion))}")
     return "\n".join([*lines, ""])

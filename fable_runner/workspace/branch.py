@@ -6,6 +6,7 @@ Git's lock on the index is held over both steps. Between them, a `git commit` wo
 import os
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -123,8 +124,24 @@ class Branch:
         entries = self._entries_after(tree_of(self._git, parent), tree_of(self._git, commit))
         if gone := [path for path, content in entries.items() if not content]:
             self._git("update-index", "--force-remove", "-z", "--stdin", data=join(map(os.fsencode, gone)), index=index)
+        flagged = self._flagged({path for path, content in entries.items() if content})
         self._git("update-index", "-z", "--index-info", data=index_entries(entries), index=index)
+        for flag, paths in flagged.items():
+            self._git("update-index", flag, "-z", "--stdin", data=join(paths), index=index)
         self._git("update-index", "-q", "--unmerged", "--refresh", "--force-write-index", index=index, allow=1)
+
+    def _flagged(self, paths: set[str]) -> dict[str, list[bytes]]:
+        """Those of them that have each flag, which a new entry would lack."""
+        flagged = defaultdict(list)
+        for record in split(self._git("ls-files", "-z", "-v")):
+            tag, path = record.split(b" ", 1)
+            if os.fsdecode(path) not in paths:
+                continue
+            if tag.islower():
+                flagged["--assume-unchanged"].append(path)
+            if tag.upper() == b"S":
+                flagged["--skip-worktree"].append(path)
+        return flagged
 
     def _entries_after(self, old: str, new: str) -> dict[str, bytes | None]:
         """What the person staged in a card's file is merged with its change. If the two clash, theirs is left."""

@@ -51,9 +51,9 @@ def _signs(git: Git) -> bool:
     return git.line("config", "--type=bool", "commit.gpgsign", allow=1) == "true"
 
 
-def uncommitted(top: str) -> list[str]:
+def uncommitted(top: str, index: str | None = None) -> list[str]:
     listing = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    paths = (os.fsdecode(record[3:]) for record in split(Git(top)(*listing)))
+    paths = (os.fsdecode(record[3:]) for record in split(Git(top)(*listing, index=index)))
     return [path for path in paths if not _is_our_own(path)]
 
 
@@ -97,7 +97,7 @@ class CommitMaker:
                 tree = self._replay(changes, tree)
         except Inseparable:
             paths = {change.path for changes in stretches for change in changes}
-            if paths.isdisjoint(uncommitted(self._top)):  # the person has settled it
+            if paths.isdisjoint(self._differing_from(start)):  # the person has settled it
                 return None
             raise
         if tree == start:
@@ -107,6 +107,13 @@ class CommitMaker:
         if _signs(self._git):
             options.append("-S")
         return self._git("commit-tree", *options, tree, data=message.encode(errors="replace")).decode().strip()
+
+    def _differing_from(self, tree: str) -> list[str]:
+        """Asked of a new index, since a flag in the person's may hide an edit."""
+        with tempfile.TemporaryDirectory() as scratch:
+            index = os.path.join(scratch, "index")
+            Git(self._top, settings={"core.splitIndex": "false"})("read-tree", tree, index=index)
+            return uncommitted(self._top, index)
 
     def _changes(self, edit: Edit) -> list[Change]:
         changes = differences(self._store.git(), edit.before, edit.after or edit.before)

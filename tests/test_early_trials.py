@@ -47,13 +47,14 @@ class InARun(RunnerCase):
         self.assert_shown()
         self.assertEqual(self.runs("trial"), 2)
 
-    def test_in_a_worktree_its_own_pass_is_the_control(self):
-        self.work("await trial 1; grep -q 2 a\n", FIX)
-        self.fable("run", "--isolate")
-        self.assert_shown()
-        self.assertEqual(self.runs("trial"), 1)
+    def test_a_check_that_fails_only_in_company_is_not_taken_to_show_the_work(self):
+        lock = "mkdir $notes/lock || { echo lost >> $notes/runs; exit 1; }\n"
+        until_a_trial_has_lost = "if [ $place = own ]; then await lost 1; fi\n"
+        self.work(lock + until_a_trial_has_lost + "rmdir $notes/lock\n", FIX)
+        self.fable("run", "--isolate", code=1)
+        self.assertIn("passes without the work", self.column("comparison")["a"])
 
-    def test_not_if_it_had_a_file_that_a_copy_lacks(self):
+    def test_its_own_pass_is_no_control_if_it_had_a_file_that_a_copy_lacks(self):
         self.write(".gitignore", "local\n")
         self.work("test -e local\n", shell("touch local; echo 2 > a"))
         self.fable("run", "--isolate")
@@ -70,13 +71,14 @@ class InARun(RunnerCase):
             "if [ $place = own ] && mkdir $notes/met; then until [ -e $notes/hung ]; do sleep 0.1; done; exit 1; fi\n"
         )
         self.work(first_trial_hangs + first_check_fails + "grep -q 2 a\n", FIX)
-        self.fable("run", "--isolate")
+        printed = self.fable("run", "--isolate")
         self.assertEqual(self.column("attempts"), {"a": 1})
         self.assert_shown()
+        self.assertIn("failed beside its trials and passed alone", printed)
 
     def test_a_pass_in_company_makes_no_doubt(self):
-        first_trial_passes = "if [ $place = trial ] && mkdir $notes/passed; then exit 0; fi\n"
-        self.work(first_trial_passes + "await trial 1; grep -q 2 a\n", FIX)
+        old_code_passes_once = "if grep -q 1 a && mkdir $notes/passed; then exit 0; fi\n"
+        self.work(old_code_passes_once + "await trial 2; grep -q 2 a\n", FIX)
         self.fable("run", "--isolate")
         self.assertEqual(self.column("attempts"), {"a": 1})
         self.assert_shown()
@@ -95,13 +97,23 @@ class InARun(RunnerCase):
 
 class InVerify(TrialCase):
     def test_the_trials_of_a_slow_check_meet(self):
-        meet = f"echo >> {self.runs}; until [ $(wc -l < {self.runs}) -ge 2 ]; do sleep 0.1; done"
+        meet = f"echo >> {self.runs}; until [ $(wc -l < {self.runs}) -ge 3 ]; do sleep 0.1; done"
         self.write("tests/meet.sh", f"if [ -d .git ]; then sleep 0.6; else {meet}; fi\n")
         self.commit()
         self.begin("sh tests/meet.sh && grep -q max limits.py")
         self.write("limits.py", FIXED)
         self.assertIn("fails without the work", self.verify("1"))
-        self.assertEqual(self.runs.read_text(), "\n\n")
+        self.assertEqual(self.runs.read_text(), "\n\n\n")
+
+    def test_a_trial_that_fails_only_in_company_does_not_show_the_work(self):
+        lock = f"{self.runs}.lock"
+        lost = f"echo >> {self.runs}; exit 1"
+        wait = f"if [ -d .git ]; then sleep 0.6; else until [ -s {self.runs} ]; do sleep 0.1; done; fi"
+        self.write("tests/lock.sh", f"mkdir {lock} || {{ {lost}; }}\n{wait}\nrmdir {lock}\n")
+        self.commit()
+        self.begin("sh tests/lock.sh")
+        self.write("limits.py", FIXED)
+        self.assertIn("passes without the work", self.verify("1"))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Self
 
 from fable_runner.errors import FableError
@@ -11,17 +12,25 @@ from fable_runner.proof.check import Result
 from fable_runner.system.process import Stopped
 
 _POLL_SECONDS = 0.05
+_MARGIN_SECONDS = 0.5  # two sandboxes do not take equally long to start
 
 
 class Watch:
-    """A trial's clock, which starts once its copy is ready, and the means to end it."""
+    """A trial's clock, which starts once its copy is ready and it is due, and the means to end it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_due: Callable[[], bool] = lambda: True) -> None:
+        self._is_due = is_due
         self.cut_short = threading.Event()
         self.began: float | None = None
 
-    def start(self) -> None:
-        self.began = time.monotonic()
+    def start(self) -> bool:
+        """Waits until it is due. False if it was cut short first."""
+        while not self.cut_short.is_set():
+            if self._is_due():
+                self.began = time.monotonic()
+                return True
+            self.cut_short.wait(_POLL_SECONDS)
+        return False
 
     def limit_to(self, seconds: float) -> None:
         if self.began is not None and time.monotonic() > self.began + seconds:
@@ -29,10 +38,11 @@ class Watch:
 
 
 class _Trial(threading.Thread):
-    def __init__(self, run: Callable[[Watch], Result]) -> None:
+    def __init__(self, tree: str, run: Callable[[Watch], Result], watch: Watch) -> None:
         super().__init__()
         self._run = run
-        self.watch = Watch()
+        self.tree = tree
+        self.watch = watch
         self.result: Result | None = None
 
     def run(self) -> None:
@@ -41,10 +51,13 @@ class _Trial(threading.Thread):
 
 
 class EarlyTrials:
-    """Each is known by its tree. None outlasts the `with` block."""
+    """None outlasts the `with` block."""
 
     def __init__(self) -> None:
-        self._trials: dict[str, _Trial] = {}
+        self._trials: list[_Trial] = []
+        self._check_began: float | None = None
+        self._check_is_running = False
+        self.were_given_up = False
 
     def __enter__(self) -> Self:
         return self
@@ -52,26 +65,58 @@ class EarlyTrials:
     def __exit__(self, *_error: object) -> None:
         self.give_up()
 
+    @contextmanager
+    def beside_the_check(self) -> Iterator[None]:
+        self._check_began = time.monotonic()
+        self._check_is_running = True
+        try:
+            yield
+        finally:
+            self._check_is_running = False
+
     @property
     def trees(self) -> list[str]:
-        return list(self._trials)
+        return [trial.tree for trial in self._trials]
 
     def start(self, tree: str, run: Callable[[Watch], Result]) -> None:
-        self._trials[tree] = _Trial(run)
-        self._trials[tree].start()
+        self._add(_Trial(tree, run, Watch()))
+
+    def start_behind_the_others(self, tree: str, run: Callable[[Watch], Result]) -> None:
+        """It keeps further from them than they are apart, so if they did not collide, neither will it."""
+        is_due = partial(self._is_far_behind, tuple(self._trials))
+        self._add(_Trial(tree, run, Watch(is_due)))
+
+    def _add(self, trial: _Trial) -> None:
+        trial.start()
+        self._trials.append(trial)
+
+    def _is_far_behind(self, others: Sequence[_Trial]) -> bool:
+        if not self._check_is_running and not any(trial.is_alive() for trial in others):
+            return True
+        starts = [trial.watch.began for trial in others if trial.watch.began is not None]
+        if len(starts) < len(others):
+            return False
+        if self._check_began is not None:
+            starts.append(self._check_began)
+        spread = max(starts) - min(starts)
+        return time.monotonic() > max(starts) + spread + _MARGIN_SECONDS
 
     def result(self, tree: str, seconds: int) -> Result | None:
-        """Waits until it has run for that long. None if it could not run."""
-        trial = self._trials[tree]
-        while trial.is_alive():
-            trial.watch.limit_to(seconds)
-            trial.join(_POLL_SECONDS)
-        return trial.result
+        """The worst of that tree's trials, each of which gets that long. None if one could not run."""
+        result = None
+        for trial in (each for each in self._trials if each.tree == tree):
+            while trial.is_alive():
+                trial.watch.limit_to(seconds)
+                trial.join(_POLL_SECONDS)
+            result = trial.result
+            if not (result and result.passed):
+                break
+        return result
 
     def give_up(self) -> bool:
         """Ends and forgets them all. Says whether any had got as far as its check."""
-        trials = self._trials.values()
-        self._trials = {}
+        trials, self._trials = self._trials, []
+        self.were_given_up = True
         for trial in trials:
             trial.watch.cut_short.set()
         for trial in trials:

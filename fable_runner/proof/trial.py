@@ -1,7 +1,8 @@
 """Asks of a check that passed: does it fail without the work, and do the earlier tests still pass?
 
 A doubt must be certain. Whatever could make a copy behave otherwise than the project ends in "not compared".
-Trials that run side by side may disturb each other, so one that speaks against the card is run again, alone.
+Trials that run side by side may disturb each other, so one that speaks against the card is run again, alone. The old
+code's failure speaks for the card, so it counts only if two runs with the work have passed beside each other.
 """
 
 import hashlib
@@ -41,7 +42,7 @@ class _Unfit(FableError):
 def begin(check: Check, folder: str, work: Work, protect: Sequence[str], bench: Bench, early: EarlyTrials) -> None:
     """Starts the trials that `compare` will need, while the check itself is still running."""
     with suppress(FableError, OSError):  # `compare` will say so
-        _Trials(check, work, tests_of(check, folder, protect), bench, early).begin(at_least=1)
+        _Trials(check, work, tests_of(check, folder, protect), bench, early).begin(controls=1)
 
 
 def compare(
@@ -118,21 +119,27 @@ class _Trials:
         self._early_results: dict[str, Result | None] = {}
         self._copy = bench.own_copy  # the latest
 
-    def begin(self, at_least: int) -> None:
-        """Starts them side by side, if there are that many."""
+    def begin(self, controls: int) -> None:
+        """Starts them side by side. It takes two controls, unless the check itself is still running."""
         self._inspect_its_own_copy()
-        mixtures = [self._old_code(self._work.before)[0], self._old_tests[0]]
-        trees = [self._mixer.tree_with(changes) for changes in mixtures if changes]
-        # The control starts last, so that it is the one to fail if the check cannot run twice at once.
-        trees += [] if self._bench.own_copy else [self._bench.tree]
-        if len(trees) >= at_least:
-            for tree in dict.fromkeys(trees):
-                self._early.start(tree, partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy))
+        old_code, _ = self._old_code(self._work.before)
+        old_tests, _ = self._old_tests
+        trees = [self._bench.tree] * (controls if old_code else 1)
+        if old_tests:
+            trees.append(self._mixer.tree_with(old_tests))
+        for tree in trees:
+            self._early.start(tree, self._with_no_limit(tree))
+        if old_code:
+            tree = self._mixer.tree_with(old_code)
+            self._early.start_behind_the_others(tree, self._with_no_limit(tree))
+
+    def _with_no_limit(self, tree: str) -> Callable[[Watch], Result]:
+        return partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy)
 
     def conclude(self, passed: Result, unseen_work: str | None) -> Conclusion:
         self._passed = passed
-        if not self._early.trees and passed.seconds >= self._bench.copies.seconds_for_another:
-            self.begin(at_least=2)
+        if self._are_worth_beginning():
+            self.begin(controls=2)
         if self._early.trees:
             self._await_early_trials()
         else:
@@ -151,6 +158,11 @@ class _Trials:
             return earlier
         return without
 
+    def _are_worth_beginning(self) -> bool:
+        if self._early.trees or self._early.were_given_up or self._bench.own_copy:
+            return False
+        return self._passed.seconds >= self._bench.copies.seconds_for_another
+
     def _inspect_its_own_copy(self) -> None:
         if self._bench.own_copy:
             self._inspect(self._bench.own_copy)
@@ -160,13 +172,12 @@ class _Trials:
             raise _Unfit(way)
 
     def _await_early_trials(self) -> None:
-        control = self._bench.tree
-        if control in self._early.trees:
-            result = self._early.result(control, self._first_limit)
-            if not (result and result.passed):  # then the others' failures may be no fault of their files either
-                self._early.give_up()
-                return
-            self._results[control] = result
+        control = self._early.result(self._bench.tree, self._first_limit)
+        if not (control and control.passed):  # then the others' failures may be no fault of their files either
+            self._early.give_up()
+            self._control()
+            return
+        self._results[self._bench.tree] = control
         self._early_results = {tree: self._early.result(tree, self._later_limit) for tree in self._early.trees}
 
     def _control(self) -> Result:
@@ -279,7 +290,6 @@ class _Trials:
             if not self._bench.set_up(copy, watch.cut_short):
                 raise _Unfit("--setup failed in a copy")
             launcher = self._bench.launcher(copy, seconds, watch.cut_short)
-            if watch.cut_short.is_set():
+            if not watch.start():
                 raise _Unfit("it was given up")
-            watch.start()
             return run_check(self._check, copy.place_of(self._bench.folder), launcher)

@@ -27,7 +27,7 @@ from fable_runner.run.recorder import TaskLog
 from fable_runner.supplies.supplies import MOST_BYTES
 from fable_runner.system.git import GitError
 from fable_runner.system.trees import contents_of
-from fable_runner.workspace.copies import QUICK_SECONDS, Copies, Copy
+from fable_runner.workspace.copies import Copies, Copy
 from fable_runner.workspace.protocol import Stretch, Workspace
 from fable_runner.workspace.repository import Location
 
@@ -70,15 +70,14 @@ class Comparing:
     @contextmanager
     def beside_the_check(self, workspace: Workspace, early: EarlyTrials) -> Iterator[None]:
         """Starts the trials once the check in this block has shown that it is not a quick one."""
-        needs_one_copy = self._own_copy(workspace) is not None
-        head_start = QUICK_SECONDS if needs_one_copy else self._copies.seconds_for_another
-        timer = Timer(head_start, self._begin, (workspace, early))
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()
+        timer = Timer(self._copies.seconds_for_another, self._begin, (workspace, early))
+        with early.beside_the_check():
+            timer.start()
+            try:
+                yield
+            finally:
+                timer.cancel()
+                timer.join()
 
     def _begin(self, workspace: Workspace, early: EarlyTrials) -> None:
         with suppress(FableError, OSError):  # once the check has passed, it is met again

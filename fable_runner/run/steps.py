@@ -209,12 +209,21 @@ class Steps:
             return violation
         if not result.passed:
             self._workspace.undo_check()
-            if trials and trials.give_up():  # one of them may have been in its way
-                return self._run_acceptance()
+            if trials and trials.give_up():
+                return self._run_acceptance_alone()
             site = self._children.settings.site(self._workspace.location, self._workspace.copy)
             return self._workspace.explain(setback_of(self.task.check, result, site))
         self._passed = result
         return self._place.after_a_pass(result, self._children) if self._place else None
+
+    def _run_acceptance_alone(self) -> Setback | None:
+        """A trial may have been in its way."""
+        setback = self._run_acceptance()
+        if not setback:
+            self._log.note(
+                "its check failed beside its trials and passed alone: it is flaky, or cannot run twice at once"
+            )
+        return setback
 
     def _land(self) -> Setback | None:
         self._doing("landing")

@@ -15,7 +15,7 @@ from fable_runner.workspace.store import Store
 
 _ADDING = threading.Lock()  # `git worktree add` trips over another that is half made
 _MOST_LEVELS = 200  # a command line must hold them, and a sandbox can hide no more
-QUICK_SECONDS = 0.5  # a check that ends sooner is worth no further copy, however small
+_QUICK_SECONDS = 0.5  # a check that ends sooner is worth no further copy, however small
 _FILES_A_SECOND = 10_000
 _BYTES_A_SECOND = 200 * 2**20
 
@@ -80,7 +80,7 @@ class Copies:
     @property
     def seconds_for_another(self) -> float:
         """About how long a check must take for a further copy to save time."""
-        return max(QUICK_SECONDS, self.snapshots.count / _FILES_A_SECOND + self.snapshots.size / _BYTES_A_SECOND)
+        return max(_QUICK_SECONDS, self.snapshots.count / _FILES_A_SECOND + self.snapshots.size / _BYTES_A_SECOND)
 
     def commit(self, tree: str) -> str:
         head = Git(self.snapshots.top).head()

@@ -230,6 +230,22 @@ class Commits(unittest.TestCase):
             self.lab.write(f".git/{name}.lock", "")
         self.assert_resume_commits_once()
 
+    def test_ctrl_c_ends_the_run_between_two_commits(self):
+        self.cards(("touch a", "test -f a"), ("touch b", "test -f b"))
+        self.run_with(BEFORE_THE_REF, "os.kill(os.getpid(), 2); time.sleep(0.5)", exit_code=1)
+        self.assertEqual(self.subjects(), ["Mine", "Title 1"])
+        self.assertEqual(self.git("status", "--porcelain"), "?? b\n")
+        self.assertFalse((self.lab.project / ".git/index.lock").exists())
+        self.fable("resume")
+        self.assertEqual(self.subjects(), ["Mine", "Title 1", "Title 2"])
+
+    def test_cancel_after_a_kill_mends_the_index(self):
+        self.one_card()
+        self.run_with(BEFORE_THE_INDEX, KILL, exit_code=-9)
+        self.fable("cancel")
+        self.assertEqual(self.git("status", "--porcelain"), "")
+        self.assertFalse((self.lab.project / ".git/index.lock").exists())
+
     def assert_resume_commits_once(self):
         self.fable("resume")
         self.assertEqual(self.subjects(), ["Mine", "Title 1"])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from threading import Event
 
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
@@ -12,6 +13,7 @@ from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Launcher
 from fable_runner.system.git import Git
 from fable_runner.system.process import Exit, Sink, Supervisor
+from fable_runner.system.trees import contents_of
 from fable_runner.text import clip, plain
 from fable_runner.workspace import caches
 from fable_runner.workspace.copies import Copy
@@ -34,11 +36,11 @@ def _inside_the_sandbox(root: str, commands: Sequence[str], stack: ExitStack) ->
     repository = Repository(root)
     temporary, supervisor = _open(repository, stack)
 
-    def launcher(copy: Copy, seconds: int) -> Launcher:
+    def launcher(copy: Copy, seconds: int, cut_short: Event) -> Launcher:
         variables = {**cache_variables, **copy.supplies.variables(os.environ)}
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
-            return supervisor.run(argv, folder, seconds, output, env=variables | {"PWD": folder})
+            return supervisor.run(argv, folder, seconds, output, env=variables | {"PWD": folder}, cut_short=cut_short)
 
         return Launcher(launch, seconds, sandboxed=True, search_path=variables.get("PATH"))
 
@@ -79,7 +81,11 @@ def _open(repository: Repository, stack: ExitStack) -> tuple[TemporaryCopies, Su
 
 
 def _bench(
-    repository: Repository, temporary: TemporaryCopies, is_denied: IsDenied, launcher: Callable[[Copy, int], Launcher]
+    repository: Repository,
+    temporary: TemporaryCopies,
+    is_denied: IsDenied,
+    launcher: Callable[[Copy, int, Event], Launcher],
 ) -> Bench:
     copies = temporary.of(repository.top, is_denied)
-    return Bench(copies, copies.snapshots.take_unless_fresh(), os.path.realpath(repository.root), launcher)
+    tree = copies.snapshots.take_unless_fresh()
+    return Bench(copies, tree, contents_of(copies.store.git(), tree), os.path.realpath(repository.root), launcher)

@@ -2,28 +2,26 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from fable_runner.proof.comparison import Contents
 from fable_runner.proof.file_kinds import Kind, TestFiles
 from fable_runner.system.git import Git
-from fable_runner.system.trees import contents_of, tree_with
+from fable_runner.system.trees import tree_with
 
 _ABSENT = ""
 
 
 class Mixer:
-    """`tree` has the files as they are now. `saved` are folders with contents that the store may lack."""
+    """`tree` has the files as they are `now`. `saved` are folders with contents that the store may lack."""
 
-    def __init__(self, git: Git, tree: str, tests: TestFiles, saved: Sequence[str]) -> None:
+    def __init__(self, git: Git, tree: str, now: Contents, tests: TestFiles, saved: Sequence[str]) -> None:
         self._git = git
         self._tree = tree
+        self._now = now
         self._tests = tests
         self._saved = saved
-
-    @cached_property
-    def _now(self) -> dict[str, str]:
-        return contents_of(self._git, self._tree)
+        self._trees: dict[frozenset[tuple[str, str]], str] = {}
+        self._at_hand: set[str] = set()  # hashes that the store is known to have
 
     def lost(self, before: Contents) -> list[str]:
         """The paths whose old content cannot be had, as in a submodule or a very large file. It fetches the others."""
@@ -38,9 +36,11 @@ class Mixer:
         return filter(os.path.isfile, files)
 
     def _lacking(self, hashes: set[str]) -> set[str]:
+        hashes = hashes - self._at_hand
         asked = "".join(f"{name}\n" for name in hashes).encode()
         answers = self._git("cat-file", "--batch-check=%(objectname) %(objecttype)", data=asked) if hashes else b""
-        return hashes - {line.split()[0] for line in answers.decode().splitlines() if line.endswith(" blob")}
+        self._at_hand |= {line.split()[0] for line in answers.decode().splitlines() if line.endswith(" blob")}
+        return hashes - self._at_hand
 
     def kind_of(self, path: str, old: str) -> Kind:
         versions = (old, self._now.get(path, _ABSENT))
@@ -71,7 +71,11 @@ class Mixer:
         return self._differing(changes)
 
     def tree_with(self, changes: Contents) -> str:
-        return tree_with(self._git, self._tree, {path: content.encode() for path, content in changes.items()})
+        key = frozenset(changes.items())
+        if key not in self._trees:
+            contents = {path: content.encode() for path, content in changes.items()}
+            self._trees[key] = tree_with(self._git, self._tree, contents)
+        return self._trees[key]
 
     def _differing(self, changes: Contents) -> dict[str, str]:
         return {path: content for path, content in changes.items() if content != self._now.get(path, _ABSENT)}

@@ -210,7 +210,7 @@ class AnotherBranch(RunnerCase):
         self.cards(a=[shell("touch a two")])
         self.killed_at(r"os.rename .*/two\b", "run", "--isolate")
         self.git("switch", "-q", "other")
-        self.assertIn("a landing was cut short", self.fable("cancel", code=1))
+        self.assertIn("a landing or a commit was cut short", self.fable("cancel", code=1))
         self.assertFalse((self.project / "two").exists())
 
     def test_a_commit_is_no_move(self):

@@ -115,7 +115,7 @@ class Batches(unittest.TestCase):
 
         for each in self.cards.values() if together else ():
             each.seconds = 600
-            queue.expect(each)
+            queue.expect(each, time.monotonic() - each.seconds)
         with ThreadPoolExecutor(len(checks)) as pool:
             outcomes = {}
             for name, each in self.cards.items():

@@ -27,7 +27,7 @@ class MergeQueue:
         self._raise_if_stopped = raise_if_stopped
         self._train = Train(raise_if_stopped)
         self._changed = threading.Condition()
-        self._approaching: set[Candidate] = set()
+        self._approaching: dict[Candidate, float] = {}  # when the check of each began
         self._ready: list[Landing] = []
         # The files of each card that must resolve a conflict. A change to them would cost it another repair.
         self._reserved: dict[Candidate, frozenset[str]] = {}
@@ -36,14 +36,14 @@ class MergeQueue:
         self._is_jammed = False  # a landing was cut short, and nothing may land before the rest of it
         self.last_landed: str | None = None  # the tree
 
-    def expect(self, card: Candidate) -> None:
+    def expect(self, card: Candidate, since: float) -> None:
         """Its own check is running."""
         with self._changed:
-            self._approaching.add(card)
+            self._approaching[card] = since
 
     def expect_no_more(self, card: Candidate) -> None:
         with self._changed:
-            self._approaching.discard(card)
+            self._approaching.pop(card, None)
             self._changed.notify_all()
 
     def forget(self, card: Candidate) -> None:
@@ -108,8 +108,10 @@ class MergeQueue:
     def _gathers(self, landing: Landing) -> bool:
         card = landing.card
         needs_no_check = not self._train.last() and self.last_landed in (None, card.workspace.base_tree)
-        is_early = time.monotonic() < landing.joined_at + _GATHERING * card.seconds
-        return bool(self._approaching) and is_early and not needs_no_check
+        until = landing.joined_at + _GATHERING * card.seconds
+        # A check that has only just begun would not end in time, if it is as long as this card's.
+        may_be_joined = any(since + card.seconds < until for since in self._approaching.values())
+        return may_be_joined and time.monotonic() < until and not needs_no_check
 
     def _lead(self, group: list[Landing]) -> None:
         """Afterwards each of them has its outcome, or is ready again."""

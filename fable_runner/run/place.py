@@ -1,5 +1,6 @@
 """An isolated card's place in the merge queue: what its steps tell the queue, and what they ask of it."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -39,7 +40,7 @@ class Place:
 
     def before(self, step: Step) -> None:
         if step is Step.CHECK:
-            self._queue.expect(self._card)
+            self._queue.expect(self._card, time.monotonic())
         elif step is not Step.LAND:
             self._queue.expect_no_more(self._card)
         if step is Step.ASK:

@@ -141,7 +141,7 @@ def large_repository(hooks: Hooks) -> None:
 
     lab.write(LEDGER, cards(10))
     lab.fable("verify", "0", check=True)
-    compare("UserPromptSubmit, cards open", "UserPromptSubmit", b"")
+    compare("UserPromptSubmit, cards open", "UserPromptSubmit", b"WAITING")
     compare("Stop, cards open", "Stop", b"block")
     lab.fable("verify", *map(str, range(10)), check=True)
     hooks.new_turn("UserPromptSubmit")  # it is the next prompt that lets go of the cards' starts

@@ -1,6 +1,7 @@
 """The merge queue beside the person's edits, usage limits, slots, and what a worker leaves in its worktree."""
 
 import threading
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,8 +50,8 @@ class Blame(unittest.TestCase):
         a, b = self.candidate("a"), self.candidate("b")
         a.workspace.write = refuse
         a.seconds = 600
-        self.queue.expect(b)
-        self.queue.expect(a)
+        self.queue.expect(b, time.monotonic() - a.seconds)
+        self.queue.expect(a, time.monotonic() - a.seconds)
         self.land(a)
         wait_until(lambda: self.queue._ready)
         self.assertIsNone(self.land(b).result())

@@ -41,7 +41,7 @@ class OneCard(RunnerCase):
         state = self.run_folder() / "run.json"
         self.assertEqual(stat.S_IMODE(state.stat().st_mode), 0o600)
         stored = json.loads(state.read_text())
-        self.assertEqual((stored["version"], stored["tasks"]["w"]["event_types"]["turn.completed"]), (3, 1))
+        self.assertEqual((stored["version"], stored["tasks"]["w"]["event_types"]["turn.completed"]), (4, 1))
         self.assertEqual([each["to"] for each in stored["history"] if each["task"] == "w"], ["running", "completed"])
 
     def test_the_ladder_keeps_its_thread_and_its_sandbox(self):

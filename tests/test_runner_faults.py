@@ -72,7 +72,7 @@ class Faults(RunnerCase):
     def test_a_full_disk_stops_the_run_and_leaves_it_resumable(self):
         tasks = [task(f"t{n}") for n in range(40)]
         self.lab.env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python would leave its cache files cut short
-        printed = self.run_fake(STARTED + COMPLETED, *tasks, preexec_fn=self.limit("RLIMIT_FSIZE", 32_000), code=1)
+        printed = self.run_fake(STARTED + COMPLETED, *tasks, preexec_fn=self.limit("RLIMIT_FSIZE", 42_000), code=1)
         self.assertRegex(printed, "cannot save the run.*resume")
         self.assertEqual(self.latest()["status"], "interrupted")
         self.fable("resume", "--unsandboxed-acceptance")

@@ -293,6 +293,15 @@ class Branches(RoundCase):
         self.switch("other")
         self.assert_is_here()
 
+    def test_it_follows_a_stash_that_is_popped_on_an_older_branch(self):
+        self.git("branch", "older", env=self.lab.env | {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"})
+        self.git("stash", "-u")
+        self.switch("older")
+        self.assert_waits_on("feature")
+        self.git("stash", "pop")
+        self.prompt()
+        self.assert_is_here()
+
     def test_it_stays_with_stashed_work_until_that_is_applied(self):
         self.git("stash", "-u")
         self.switch("main")

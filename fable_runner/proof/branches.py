@@ -83,9 +83,17 @@ class Branches:
         then = next((each.commit for each in self._past if each.at < int(since)), None)
         if not (then and self._top and self._look) or self._git.line("rev-list", "-1", tip, f"^{then}", "--"):
             return False
+        if self._has_stashed(since):  # the work may have come along that way, after the switch
+            return False
         switched_at = os.stat(_head_file(self._top)).st_mtime
         uncommitted = (os.path.join(self._top, os.fsdecode(path)) for path in self._look().versions)
         return not any(os.path.lexists(path) and os.lstat(path).st_mtime <= switched_at for path in uncommitted)
+
+    def _has_stashed(self, since: float) -> bool:
+        """A stash that was popped leaves no trace but the reset that it began with."""
+        reset = "--grep-reflog=reset: moving to HEAD"
+        entry = self._git.line("log", "--walk-reflogs", "-1", "--date=unix", "--format=%gd", "-F", reset, "HEAD", "--")
+        return bool(entry) and _time_in(entry) >= int(since)
 
     def _lacks_commits(self, tip: str, since: float) -> bool:
         """Whether commits that may hold the round's work never reached this branch."""
@@ -109,7 +117,7 @@ class Branches:
             return []
         log = self._git.line("log", "--walk-reflogs", "--date=unix", "--format=%H %gd", _HEADS + self.current, "--")
         entries = (line.split() for line in log.splitlines())
-        return [_Position(commit, int(name.rpartition("@{")[2].rstrip("}"))) for commit, name in entries]
+        return [_Position(commit, _time_in(name)) for commit, name in entries]
 
     def moved_here(self, home: Home) -> Home:
         """For a home whose work this branch has."""
@@ -157,6 +165,10 @@ class Branches:
         paths = paths[:_MOST_STASHED_FILES]
         found = self._git.line("hash-object", "--no-filters", "--", *paths).split()
         return any(stashed[path] == name for path, name in zip(paths, found, strict=True))
+
+
+def _time_in(reflog_name: str) -> int:
+    return int(reflog_name.rpartition("@{")[2].rstrip("}"))
 
 
 def _read_head(top: str) -> str:

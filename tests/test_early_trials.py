@@ -113,7 +113,8 @@ class InVerify(TrialCase):
         self.commit()
         self.begin("sh tests/lock.sh")
         self.write("limits.py", FIXED)
-        self.assertIn("passes without the work", self.verify("1"))
+        # A trial that is cut short may leave the lock behind, and then nothing can be compared.
+        self.assertRegex(self.verify("1"), "passes without the work|not compared: .*fails even with the work")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from fable_runner.guards.event import Event
 from fable_runner.guards.facts import SawLedger
 from fable_runner.guards.log import Log
 from fable_runner.guards.watch import must_parse_now, outline, watch_ledger
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 
 MOST_FINDINGS_BYTES = 600
 
@@ -27,7 +27,7 @@ def see_ledger(log: Log) -> None:
 
 def before_command(event: Event, root: str) -> None:
     """The command that follows the first patch may be `git add -A`."""
-    if Memory(root).load(_file(event.session_id, "patched")):
+    if Memory(root).load(session_file(event.session_id, "patched")):
         with Log(root, event.session_id) as log:
             log.follow(event)
             see_ledger(log)
@@ -56,7 +56,7 @@ def expect(event: Event, log: Log, text: str) -> None:
         "transcript": event.get("transcript_path"),
         "patch": event.get("tool_use_id"),
     }
-    Memory(log.root).save(_file(log.session_id, "patched"), expected)
+    Memory(log.root).save(session_file(log.session_id, "patched"), expected)
 
 
 def keep_unseen_ledger(folder: str, session_id: str) -> None:
@@ -89,7 +89,7 @@ def new_findings(log: Log, before: str, after: str) -> str:
     if ledger.paused:
         return ""
     memory = Memory(log.root)
-    name = _file(log.session_id, "linted")
+    name = session_file(log.session_id, "linted")
     told = memory.load(name)
     findings = {_without_line_number(finding): finding for finding in lint_ledger(ledger)}
     if findings.keys() != told.keys():
@@ -132,7 +132,7 @@ def _log_patched_version(log: Log) -> None:
 
 def _take_expected(root: str, session_id: str) -> dict[str, str]:
     memory = Memory(root)
-    name = _file(session_id, "patched")
+    name = session_file(session_id, "patched")
     expected = memory.load(name)
     if expected:
         memory.forget(name)
@@ -149,7 +149,3 @@ def _hide(root: str) -> None:
         hide_from_git(root)
     except OSError:
         pass
-
-
-def _file(session_id: str, kind: str) -> str:
-    return f"session-{safe_name(session_id)}.{kind}"

@@ -4,7 +4,7 @@ import os
 
 from fable_runner.codex.transcript import has_run_a_command, last_goal
 from fable_runner.guards.event import Event, Reply, together
-from fable_runner.system.memory import Memory, expire, safe_name
+from fable_runner.system.memory import Memory, expire, session_file
 
 _LOCK_SECONDS = 25  # a command that was sent along with the first waits for the snapshot
 
@@ -15,7 +15,7 @@ def begin_once(event: Event, root: str | None, turn_id: str) -> Reply:
     event.turn_id = turn_id  # SessionStart's payload has none
     # Not in the log, and under the session's folder, since the turn may arm a project.
     memory = Memory(os.getcwd())
-    name = f"session-{safe_name(event.session_id)}.goal"
+    name = session_file(event.session_id, "goal")
     if memory.load(name).get("turn") == turn_id:
         return None
     from fable_runner.system.lock import Lock

@@ -9,7 +9,7 @@ from fable_runner.guards.facts import Began, Fact, Promised
 from fable_runner.guards.turn import Turn
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 
 HEADER = b"fable-mode log 1\n"
 CONDENSE_EVERY = 64  # facts
@@ -55,7 +55,7 @@ class Log:
         self.root = root
         self.session_id = session_id
         self.folder = Memory(root).folder
-        self.path = os.path.join(self.folder, f"session-{safe_name(session_id)}.log")
+        self.path = os.path.join(self.folder, session_file(session_id, "log"))
         self.turn = Turn([])
         self.is_kept = True  # until a fact cannot be written
         self._lock: Lock | None = None

@@ -5,7 +5,7 @@ import os
 from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.places import LEDGER
 from fable_runner.spare import Spare
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 
 
 class _Sighting:
@@ -13,7 +13,7 @@ class _Sighting:
 
     def __init__(self, root: str, session_id: str) -> None:
         self._memory = Memory(root)
-        self._name = f"session-{safe_name(session_id)}.saw"
+        self._name = session_file(session_id, "saw")
         stored = self._memory.load(self._name)
         self.turn_id: str | None = stored.get("turn")
         self.was_held = bool(stored.get("held"))

@@ -3,7 +3,7 @@
 from fable_runner.guards import messages
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person, together
 from fable_runner.proof.standing import Round
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 
 
 def at_prompt(event: Event, root: str, current: Round) -> Reply:
@@ -24,7 +24,7 @@ def at_prompt(event: Event, root: str, current: Round) -> Reply:
 def news_of_other_branches(event: Event, root: str, current: Round) -> str | None:
     """A session hears it once, and again only if it has been back on that branch."""
     memory = Memory(root)
-    name = f"session-{safe_name(event.session_id)}.branches"
+    name = session_file(event.session_id, "branches")
     branches = dict.fromkeys(current.elsewhere.values())
     told = memory.load(name)
     if branches != told:

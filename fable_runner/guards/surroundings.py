@@ -11,7 +11,7 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.turn import Turn
 from fable_runner.guards.waiting import Heard, Waiting
 from fable_runner.project import live_run
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 
 
 class Surroundings(NamedTuple):
@@ -43,7 +43,7 @@ def note_opening(event: Event, root: str) -> None:
 
 
 def _opening(event: Event) -> str:
-    return f"session-{safe_name(event.session_id)}.opened"
+    return session_file(event.session_id, "opened")
 
 
 def _was_cut_short(turn: Turn) -> bool:

@@ -2,7 +2,7 @@
 
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person, together
 from fable_runner.guards.nearby import armed_below, armed_original
-from fable_runner.system.memory import Memory, expire, safe_name
+from fable_runner.system.memory import Memory, expire, session_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def warn_of_projects_below(event: Event, folder: str) -> Reply:
 
 def _once(guard: str, event: Event, folder: str, compose: "Callable[[str], str | None]") -> Reply:
     memory = Memory(folder)
-    mark = f"session-{safe_name(event.session_id)}.warned"
+    mark = session_file(event.session_id, "warned")
     if event.agent_id or memory.load(mark):
         return None
     warning = compose(folder)

@@ -12,7 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from fable_runner.guards.event import Event
-from fable_runner.system.memory import Memory, safe_name
+from fable_runner.system.memory import Memory, session_file
 from fable_runner.text import clip, plain
 
 MOST_SHOWN_BYTES = 200
@@ -35,7 +35,7 @@ class Heard:
     def __init__(self, event: Event) -> None:
         # By the session's folder, since the turn may be the one that arms the project.
         self._memory = Memory(os.getcwd())
-        self._name = f"session-{safe_name(event.session_id)}.heard"
+        self._name = session_file(event.session_id, "heard")
         self._turn_id = event.turn_id
         stored = self._memory.load(self._name)
         self._stored = stored if stored.get("turn") == event.turn_id else {}

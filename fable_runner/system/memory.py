@@ -20,6 +20,11 @@ def safe_name(text: str) -> str:
     return f"{int.from_bytes(text.encode(errors='replace') + b'.') % (10**24 + 7):x}"
 
 
+def session_file(session_id: str, kind: str) -> str:
+    """Its name makes it expire with the session."""
+    return f"session-{safe_name(session_id)}.{kind}"
+
+
 def project_name(root: str) -> str:
     return safe_name(os.path.normcase(os.path.realpath(root)))
 

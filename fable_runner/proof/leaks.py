@@ -10,17 +10,16 @@ from fable_runner.ledger.command_roles import program_name
 from fable_runner.ledger.exit_status import Check
 from fable_runner.ledger.nested import all_words, commands_in, outputs_of
 from fable_runner.proof.listing import SYMLINK
+from fable_runner.proof.mentions import files_with
 from fable_runner.proof.usage import program_and_arguments
 from fable_runner.supplies.relocation import Relocation
 from fable_runner.supplies.tool_files import read
-from fable_runner.system.git import split
 from fable_runner.system.shell import is_inside
 from fable_runner.text import plain
 from fable_runner.workspace import ignored
 from fable_runner.workspace.copies import Copy
 
 _READS_ONLY_FILES = re.compile(r"\b(grep|ls-files|diff --check)\b")
-_NOT_RUN = ("*.md", "*.rst", "*.txt", "*.log", "*.fable/*", "*.codex/*", "*.vscode/*", "*.idea/*")
 _OF_THE_SHELL = ("PATH", "PWD", "OLDPWD", "_")
 
 
@@ -79,14 +78,14 @@ def _ways_back(check: Check, copy: Copy) -> Iterator[str]:
     settings = (path for path in _listed_files(copy) if not path.endswith(".md"))
     programs = (program_and_arguments(command)[0] for command in commands_in(check))
     scripts_outside = _files_among(filter(os.path.isabs, programs), copy.top)
-    for path in [*_files_with(copy, copy.original), *settings, *scripts_outside]:
+    for path in [*files_with(copy.trees.git, copy.original), *settings, *scripts_outside]:
         text = read(os.path.join(copy.top, path))
         if "\0" not in text and names_the_original(text):
             yield f"{plain(path)} names the project by its full path"
     remapped = copy.supplies.variables(os.environ)
     kept = {name: value for name, value in os.environ.items() if name not in {*remapped, *_OF_THE_SHELL}}
     for name in (name for name, value in kept.items() if copy.original in value and names_the_original(value)):
-        if any(name in word for word in words) or _files_with(copy, name):
+        if any(name in word for word in words) or files_with(copy.trees.git, name):
             yield f"the variable {plain(name)} leads to the project itself"
 
 
@@ -96,8 +95,3 @@ def _links_to_the_original(copy: Copy) -> Iterator[str]:
         target = os.path.realpath(os.path.join(copy.top, path))
         if is_inside(target, copy.original) and not is_inside(target, copy.top):
             yield path
-
-
-def _files_with(copy: Copy, text: str) -> list[str]:
-    left_out = (f":(exclude){pattern}" for pattern in _NOT_RUN)
-    return list(map(os.fsdecode, split(copy.trees.git("grep", "-lzIF", "-e", text, "--", ".", *left_out, allow=1))))

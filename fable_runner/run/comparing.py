@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from threading import Event, Timer
+from threading import Event, Thread, Timer
 from typing import NamedTuple
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Plan, Task
-from fable_runner.proof import comparisons, own_files, trial
+from fable_runner.proof import comparisons, leaks, own_files, trial
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Result
 from fable_runner.proof.comparison import NO_SNAPSHOT, Conclusion, Contents, Work, not_compared
@@ -66,6 +66,28 @@ class Comparing:
         self._cards = cards
         # Once the task has a conclusion, what the receipts hold is this run's own, and no news about its start.
         self._before_the_run = None if log.state.conclusion else cards.comparison_at_start(task)
+
+    @contextmanager
+    def while_the_model_works(self) -> Iterator[None]:
+        """Makes the run's first copy for trials, since we would only be waiting."""
+        if not self._copies.claim_the_first():
+            yield
+            return
+        making = Thread(target=self._make_a_spare_copy)
+        making.start()
+        try:
+            yield
+        finally:
+            making.join()
+
+    def _make_a_spare_copy(self) -> None:
+        tree = self._copies.snapshots.latest
+        if not tree or self._why_no_trials():
+            return
+        with suppress(FableError, OSError):  # a trial will meet it again
+            self._copies.store.copy_refs()
+            with self._copies.borrowed(tree, self._location.folder) as copy:
+                leaks.way_back(self._task.check, copy)  # so that a trial's search reads only what has changed
 
     @contextmanager
     def beside_the_check(self, workspace: Workspace, early: EarlyTrials) -> Iterator[None]:
@@ -153,11 +175,14 @@ class Comparing:
         if doubt is not self._log.state.doubt:
             self._log.emit(Judged(doubt))
 
-    def _open_bench(self, tree: str, files: Contents, workspace: Workspace) -> Bench | str:
-        if reason := why_unsafe(self._settings.rights):
-            return reason
+    def _why_no_trials(self) -> str | None:
         if self._copies.snapshots.size > MOST_BYTES:
             return "the project is too large to be copied"
+        return why_unsafe(self._settings.rights)
+
+    def _open_bench(self, tree: str, files: Contents, workspace: Workspace) -> Bench | str:
+        if reason := self._why_no_trials():
+            return reason
         self._copies.store.copy_refs()
         launcher = partial(trial_launcher, self._settings)
         own_copy = self._own_copy(workspace)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import NamedTuple
 
 from fable_runner.codex.permissions import Network
@@ -14,6 +14,7 @@ from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.offline import Offline, set_up_copy, why_unsafe
+from fable_runner.system.files import remove_tree
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
@@ -47,8 +48,12 @@ def rehearse(
     plan: Plan,
     settings_with: Callable[[Supervisor, Store], ChildSettings],
     tell: Callable[[str], None],
+    chores: Executor,
 ) -> None:
-    """Raises Doomed if a check cannot run with the rights that it will have."""
+    """Raises Doomed if a check cannot run with the rights that it will have.
+
+    `chores` removes the copy, which can take longer than making it.
+    """
     sharing: dict[_Trying, list[Task]] = {}
     for task in plan.tasks:
         if task.writes:
@@ -61,7 +66,7 @@ def rehearse(
         return
     try:
         with (
-            temporary_copies(repository) as temporary,
+            temporary_copies(repository, lambda folder: chores.submit(remove_tree, folder)) as temporary,
             Supervisor(temporary.token) as supervisor,
             supervisor.stop_on_signals(),
         ):

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
@@ -72,12 +73,12 @@ class Runner:
 
     def start(self, plan: Plan) -> Run:
         root = self.repository.root
-        with worktrees_locked(self.repository, plan):
+        with ThreadPoolExecutor(1) as chores, worktrees_locked(self.repository, plan):
             if run_ids(root):
                 self._end_leftovers(RunFolder.find(root, None))
             hide_from_git(root)
             rights = equip(self.codex, self.rights, root, plan)
-            rehearse(self.repository, plan, partial(self._settings, plan, rights), self.warn)
+            rehearse(self.repository, plan, partial(self._settings, plan, rights), self.warn, chores)
             bring_back_objections(root)
             note_ledger_link(root)
             absent = placeholders.absent(self.repository, (task.workspace for task in plan.tasks))

@@ -174,7 +174,8 @@ class Steps:
     def _ask(self) -> Setback | None:
         self._with_baseline()
         model = policy.present_model(self._log.state, self._ladder)
-        return self._conversation.take_turn(self._workspace.folder, self._variables, model)
+        with self._comparing.while_the_model_works() if self._comparing else nullcontext():
+            return self._conversation.take_turn(self._workspace.folder, self._variables, model)
 
     def _check(self) -> Setback | None:
         with EarlyTrials() as trials:

@@ -40,6 +40,13 @@ class _Known(NamedTuple):
     active: str = ""  # the prefix of the Python on PATH, if it has an overlay
 
 
+class _Survey(NamedTuple):
+    wanted: dict[str, Stamps]  # the original's stamps under each path that is brought
+    denied: list[str]  # paths there
+    files: int
+    size: int
+
+
 class Supplies:
     """What it knows is kept beside the copy, so that it survives a kill."""
 
@@ -81,9 +88,15 @@ class Supplies:
             cause = plain(f"{error.filename or self._copy}: {error.strerror}")
             raise FableError(f"cannot copy the project's ignored files: {cause}; fix that, then try again", 1) from None
 
+    def weigh(self, ignored: Sequence[str], is_denied: Callable[[str], bool]) -> tuple[int, int]:
+        """The files and the bytes that `bring` would write to a new copy."""
+        selection = select(self._original, self._copy, self._overlays, ignored, is_denied, os.environ)
+        survey = self._survey(selection, is_denied)
+        return survey.files, survey.size
+
     def _bring(self, ignored: Sequence[str], is_denied: Callable[[str], bool], env: Mapping[str, str]) -> None:
         selection = select(self._original, self._copy, self._overlays, ignored, is_denied, env)
-        wanted, denied = self._survey(selection, is_denied)
+        wanted, denied, _, _ = self._survey(selection, is_denied)
         active = selection.overlays.environments.get(overlay.ACTIVE)
         known = _Known(
             paths=list(wanted),
@@ -106,8 +119,7 @@ class Supplies:
         if known.kinds:
             self._save(known._replace(settled={path: _digest(known, path, present[path]) for path in known.kinds}))
 
-    def _survey(self, selection: Selection, is_denied: Callable[[str], bool]) -> tuple[dict[str, Stamps], list[str]]:
-        """The original's stamps under each path that is brought, and the paths there that are denied."""
+    def _survey(self, selection: Selection, is_denied: Callable[[str], bool]) -> _Survey:
         denied = []
 
         def is_left_out(root: str, path: str) -> bool:
@@ -137,7 +149,7 @@ class Supplies:
                 raise _too_large(max(sizes, key=sizes.__getitem__), f"{MOST_BYTES / 2**30:g} GiB")
             if files > MOST_FILES:
                 raise _too_large(max(wanted, key=lambda each: len(wanted[each])), f"{MOST_FILES:,} files")
-        return wanted, denied
+        return _Survey(wanted, denied, files, size)
 
     def _take_back(self, paths: list[str], ignored: set[str]) -> None:
         for path in paths:

@@ -76,11 +76,24 @@ class Copies:
         self.home = home
         self._spare: list[str] = []
         self._commits: dict[tuple[str, str | None], str] = {}
+        self._first = threading.Lock()  # never released
 
     @property
     def seconds_for_another(self) -> float:
         """About how long a check must take for a further copy to save time."""
-        return max(_QUICK_SECONDS, self.snapshots.count / _FILES_A_SECOND + self.snapshots.size / _BYTES_A_SECOND)
+        return max(_QUICK_SECONDS, _seconds_to_copy(self.snapshots.count, self.snapshots.size))
+
+    def pay_off_at_once(self, check_seconds: float) -> bool:
+        """Whether further copies save time even if no later check uses them. Then their supplies count too."""
+        if check_seconds < self.seconds_for_another:
+            return False
+        supplies = Supplies(self.snapshots.top, str(self.home / "unmade"))
+        count, size = supplies.weigh(self.snapshots.trees.ignored(), self.snapshots.is_denied)
+        return check_seconds >= _seconds_to_copy(self.snapshots.count + count, self.snapshots.size + size)
+
+    def claim_the_first(self) -> bool:
+        """True for one caller, who may then make a copy before any is needed."""
+        return self._first.acquire(blocking=False)
 
     def commit(self, tree: str) -> str:
         head = Git(self.snapshots.top).head()
@@ -127,3 +140,7 @@ class Copies:
 
     def give_back(self, copy: Copy) -> None:
         self._spare.append(copy.name)
+
+
+def _seconds_to_copy(count: int, size: int) -> float:
+    return count / _FILES_A_SECOND + size / _BYTES_A_SECOND

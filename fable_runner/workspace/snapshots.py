@@ -32,7 +32,7 @@ class Snapshots:
         self._most_bytes = most_bytes
         self._too_large: set[str] = set()
         self._submodules: list[str] = []
-        self._last_tree = ""
+        self.latest = ""  # the last snapshot's tree
         self._fresh_until = 0.0
         self.size = 0  # of the tracked files, in bytes, once the first snapshot has begun
         self.count = 0  # of those files
@@ -43,11 +43,11 @@ class Snapshots:
 
     def take(self) -> str:
         try:
-            self._last_tree = self.trees.snapshot(self._savable)
+            self.latest = self.trees.snapshot(self._savable)
         except GitError:  # a file changed while Git read it
-            self._last_tree = self.trees.snapshot(self._savable)
+            self.latest = self.trees.snapshot(self._savable)
         self._fresh_until = time.monotonic() + _FRESH_SECONDS
-        return self._last_tree
+        return self.latest
 
     def take_before_a_worker(self) -> str:
         """Where one card follows another at once, the snapshot after the first is the one before the second."""
@@ -55,7 +55,7 @@ class Snapshots:
         return self.take_unless_fresh()
 
     def take_unless_fresh(self) -> str:
-        return self._last_tree if time.monotonic() < self._fresh_until else self.take()
+        return self.latest if time.monotonic() < self._fresh_until else self.take()
 
     @property
     def has_submodules(self) -> bool:

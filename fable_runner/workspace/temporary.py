@@ -1,7 +1,7 @@
 """Copies that belong to no run. They can be made inside Codex's sandbox, and the next call sweeps up after a kill."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -42,7 +42,10 @@ class TemporaryCopies:
 
 
 @contextmanager
-def temporary_copies(repository: Repository) -> Iterator[TemporaryCopies]:
+def temporary_copies(
+    repository: Repository, discard: Callable[[str], object] = remove_tree
+) -> Iterator[TemporaryCopies]:
+    """`discard` gets their folder afterwards. Whatever it leaves is swept up later."""
     parent = _parent()
     sweep(parent)
     folder = parent / os.urandom(8).hex()
@@ -50,7 +53,7 @@ def temporary_copies(repository: Repository) -> Iterator[TemporaryCopies]:
         with _held(folder):
             yield TemporaryCopies(repository, folder)
     finally:
-        remove_tree(str(folder))
+        discard(str(folder))
 
 
 def sweep_all() -> None:

@@ -1,0 +1,108 @@
+"""Copies are slow in a large project, so none is made, searched or removed where someone would wait for nothing."""
+
+import os
+import unittest
+from unittest import mock
+
+from runner_support import Gate, RunnerCase
+from support import card, needs_codex, posix_only, wait_until
+
+from fable_runner.lab.model import shell
+from fable_runner.proof.mentions import files_with
+from fable_runner.system.git import Git
+from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.temporary import temporary_copies
+
+
+@needs_codex
+@posix_only
+class InARun(RunnerCase):
+    waives_doubts = False
+
+    def setUp(self):
+        super().setUp()
+        self.ledger(card("a", "test -f a"))
+
+    def trial_copies(self):
+        return list(self.lab.home.glob("fable-mode/worktrees/*/trials/*/README"))
+
+    def test_the_first_copy_for_trials_is_made_while_the_model_works(self):
+        gate = Gate(shell("touch a"))
+        self.cards(a=[gate])
+        runner = self.start("run")
+        gate.wait()
+        wait_until(self.trial_copies)
+        gate.opened.set()
+        self.assertEqual(runner.wait(60), 0)
+        self.assertIn("fails without the work", self.column("comparison")["a"])
+        self.assert_tidy()
+
+    def test_the_model_does_not_wait_for_the_rehearsals_copy_to_be_removed(self):
+        self.cards(a=[shell("touch a")])
+        until_the_work_is_done = (
+            "for _ in range(300):\n    if os.path.exists('a'): break\n    time.sleep(0.1)\nelse: os._exit(9)"
+        )
+        done = self.lab.run(*self.intercepted(r"shutil\.rmtree .*/copies/", until_the_work_is_done, "run"))
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertEqual(list(self.lab.home.glob("fable-mode/copies/*/")), [])
+
+    def test_a_path_that_a_later_card_wrote_is_still_found(self):
+        self.ledger(card("a", "test -f a"), card("b", "test -f b", more=" -- after: a"))
+        self.cards(a=[shell("touch a")], b=[shell(f"echo 'cd {self.project}' > b")])
+        self.fable("run")
+        self.assertIn("fails without the work", self.column("comparison")["a"])
+        self.assertIn("b names the project by its full path", self.column("comparison")["b"])
+
+
+class Searching(RunnerCase):
+    def setUp(self):
+        super().setUp()
+        self.text = os.urandom(8).hex()
+
+    def search(self, files):
+        for path, content in files.items():
+            self.write(path, content)
+        self.git("add", "-A")
+        return files_with(Git(str(self.project)), self.text)
+
+    def test_a_file_is_read_again_once_it_has_changed(self):
+        self.assertEqual(self.search({"run.sh": "plain"}), [])
+        self.assertEqual(self.search({"run.sh": self.text}), ["run.sh"])
+        self.assertEqual(self.search({}), ["run.sh"])
+        self.assertEqual(self.search({"run.sh": "plain"}), [])
+
+    def test_content_that_was_passed_over_is_found_under_another_name(self):
+        self.assertEqual(self.search({"notes.md": self.text}), [])
+        self.assertEqual(self.search({"[a] b.sh": self.text}), ["[a] b.sh"])
+
+    def test_more_changes_than_a_command_line_holds(self):
+        many = {f"{'deep/' * 10}{number}.sh": "plain" for number in range(300)}
+        self.assertEqual(self.search({**many, "run.sh": self.text}), ["run.sh"])
+
+    def test_nothing_is_read_twice(self):
+        self.search({"run.sh": "plain"})
+        git = mock.Mock(wraps=Git(str(self.project)))
+        self.assertEqual(files_with(git, self.text), [])
+        self.assertNotIn("grep", [call.args[0] for call in git.call_args_list])
+
+
+class FurtherCopies(RunnerCase):
+    def pay_off(self, check_seconds):
+        with mock.patch.dict(os.environ, self.lab.env), temporary_copies(Repository(str(self.project))) as temporary:
+            return temporary.of(str(self.project), lambda path: False).pay_off_at_once(check_seconds)
+
+    def test_in_a_small_project_a_second_is_enough(self):
+        self.assertTrue(self.pay_off(1))
+        self.assertFalse(self.pay_off(0.1))
+
+    def test_large_dependencies_take_a_longer_check(self):
+        self.write(".gitignore", "node_modules/\n")
+        self.write("package.json", "{}")
+        self.write("node_modules/large/index.js", "")
+        os.truncate(self.project / "node_modules/large/index.js", 2**29)
+        self.assertFalse(self.pay_off(1))
+        self.assertTrue(self.pay_off(10))
+
+
+if __name__ == "__main__":
+    unittest.main()

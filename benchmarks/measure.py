@@ -1,12 +1,23 @@
 """Timing and fixtures that the benchmarks share."""
 
+import compileall
 import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
 
+from fable_runner import places
 from fable_runner.lab.scratch import Scratch
+
+
+def as_installed(checkout: str) -> str:
+    """Compiles it, as the installer does. Otherwise PYTHONDONTWRITEBYTECODE would decide the figures."""
+    compileall.compile_dir(os.path.join(checkout, "fable_runner"), quiet=2)
+    return os.path.abspath(checkout)
+
+
+as_installed(places.bundle())
 
 
 def timed(action: Callable[[], object]) -> float:

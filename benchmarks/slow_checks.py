@@ -1,12 +1,11 @@
 """Runs whose checks take time, on the real Codex: python3 -m benchmarks.slow_checks [OTHER_CHECKOUT] [--seconds N]"""
 
 import argparse
-import os
 import re
 import time
 from typing import NamedTuple
 
-from benchmarks.measure import cards, header, launcher, repository, row, timed
+from benchmarks.measure import as_installed, cards, header, launcher, repository, row, timed
 from fable_runner.codex.client import Codex
 from fable_runner.lab import model
 from fable_runner.lab.scratch import Scratch
@@ -78,7 +77,7 @@ def ten_cards(other: str | None, length: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("other", nargs="?", type=os.path.abspath, help="a checkout to measure beside this one")
+    parser.add_argument("other", nargs="?", type=as_installed, help="a checkout to measure beside this one")
     parser.add_argument("--seconds", type=float, default=10, help="the length of the ten cards' check")
     parser.add_argument("--only", choices=("eight", "ten"))
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 """Scratch projects for tests. Importing this makes `fable_runner` importable."""
 
+import compileall
 import json
 import os
 import re
@@ -18,6 +19,9 @@ from fable_runner.codex.client import Codex  # noqa: E402
 from fable_runner.errors import FableError  # noqa: E402
 from fable_runner.lab.scratch import Scratch  # noqa: E402
 from fable_runner.system.shell import python_word  # noqa: E402
+
+# As the installer does. Under PYTHONDONTWRITEBYTECODE, every command of every test would compile it again.
+compileall.compile_dir(ROOT / "fable_runner", quiet=2)
 
 WINDOWS = sys.platform == "win32"
 LEDGER = ".fable/LEDGER.md"

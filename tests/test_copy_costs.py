@@ -10,6 +10,7 @@ from support import card, needs_codex, posix_only, wait_until
 from fable_runner.lab.model import shell
 from fable_runner.proof.mentions import files_with
 from fable_runner.system.git import Git
+from fable_runner.system.large_trees import remove_large_tree
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.temporary import temporary_copies
 
@@ -102,6 +103,26 @@ class FurtherCopies(RunnerCase):
         os.truncate(self.project / "node_modules/large/index.js", 2**29)
         self.assertFalse(self.pay_off(1))
         self.assertTrue(self.pay_off(10))
+
+
+class Removing(RunnerCase):
+    def test_every_level_goes(self):
+        for number in range(40):
+            self.write(f"copy/{number}/{number}/file", "")
+        self.write("copy/read-only", "").chmod(0o400)
+        remove_large_tree(str(self.project / "copy"))
+        self.assertFalse((self.project / "copy").exists())
+
+    @posix_only
+    def test_no_link_is_followed(self):
+        kept = self.write("theirs/file", "")
+        self.write("copy/file", "")
+        for link in ("copy/link", "link"):
+            (self.project / link).symlink_to(kept.parent)
+        for folder in ("copy", "link", "absent"):
+            remove_large_tree(str(self.project / folder))
+        self.assertFalse((self.project / "copy").exists())
+        self.assertTrue(kept.exists())
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from fable_runner.proof.check import Launcher, run_check
 from fable_runner.proof.obstacles import Obstacle, before_it_runs, find_obstacle
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.offline import Offline, set_up_copy, why_unsafe
-from fable_runner.system.files import remove_tree
+from fable_runner.system.large_trees import remove_large_tree
 from fable_runner.system.process import Exit, Sink, Stopped, Supervisor
 from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Location, Repository
@@ -66,7 +66,7 @@ def rehearse(
         return
     try:
         with (
-            temporary_copies(repository, lambda folder: chores.submit(remove_tree, folder)) as temporary,
+            temporary_copies(repository, lambda folder: chores.submit(remove_large_tree, folder)) as temporary,
             Supervisor(temporary.token) as supervisor,
             supervisor.stop_on_signals(),
         ):

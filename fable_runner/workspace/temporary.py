@@ -9,8 +9,8 @@ from fable_runner import places
 from fable_runner.codex import sandbox
 from fable_runner.errors import FableError
 from fable_runner.supplies.supplies import MOST_BYTES, TooLarge
-from fable_runner.system.files import remove_tree
 from fable_runner.system.git import clean_environment
+from fable_runner.system.large_trees import remove_large_tree
 from fable_runner.system.lock import Lock, is_held
 from fable_runner.system.process import end_started_by
 from fable_runner.system.temp import private_temp, temp_path
@@ -43,7 +43,7 @@ class TemporaryCopies:
 
 @contextmanager
 def temporary_copies(
-    repository: Repository, discard: Callable[[str], object] = remove_tree
+    repository: Repository, discard: Callable[[str], object] = remove_large_tree
 ) -> Iterator[TemporaryCopies]:
     """`discard` gets their folder afterwards. Whatever it leaves is swept up later."""
     parent = _parent()
@@ -72,7 +72,7 @@ def sweep(parent: Path) -> None:
     for folder in abandoned:
         end_started_by(folder.name)
         with suppress(OSError):  # another sweep may be at it
-            remove_tree(str(folder))
+            remove_large_tree(str(folder))
 
 
 def _parent() -> Path:

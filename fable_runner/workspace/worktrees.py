@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fable_runner.system.files import remove, remove_tree
+from fable_runner.system.large_trees import remove_large_tree
 from fable_runner.system.trees import Trees
 from fable_runner.workspace.anchor import Anchor
 from fable_runner.workspace.checkout import WORKTREE_NAME
@@ -93,6 +94,6 @@ def _remove(path: Path, registries: list[Path]) -> None:
         for registry in registries:
             remove_tree(str(registry / path.name))
     if path.is_dir():
-        remove_tree(str(path))
+        remove_large_tree(str(path))
     else:
         remove(str(path))

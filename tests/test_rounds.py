@@ -243,6 +243,16 @@ class Branches(RoundCase):
         self.assert_lets_go("^fable: 1 verified$")
         self.assertEqual(self.read().count("[x]"), 4)
 
+    def test_a_switch_in_mid_turn_is_told_once_to_each_reader(self):
+        self.commit()
+        self.git("switch", "-q", "main")
+        self.assert_lets_go(r"\Afable: an unfinished round \(2 cards\) waits on branch feature\Z")
+        self.turns += 1
+        reply = self.hook("user_prompt", prompt="Go on.")
+        self.assertIn("Leave the cards of other branches", str(reply))
+        self.assertNotIn("systemMessage", reply)
+        self.assertEqual(self.stop(), {})
+
     def test_its_cards_are_neither_checked_nor_run_on_another_branch(self):
         self.commit()
         self.git("switch", "-q", "main")

@@ -10,7 +10,7 @@ from fable_runner.project import require_project
 from fable_runner.proof.current import current_round
 from fable_runner.views.console import say
 from fable_runner.views.plan import plan_header, plan_lines, rights_lines
-from fable_runner.views.verify import elsewhere_lines
+from fable_runner.views.round import elsewhere_lines
 from fable_runner.workspace.repository import Repository
 
 

@@ -46,7 +46,7 @@ def judge(turn: Turn, findings: Findings, around: Surroundings) -> Hold | LetGo:
     if not findings.call_for_a_hold:
         if words and current.open_cards:
             return LetGo(messages.waiting_notice(findings, words), changed)
-        if changed or turn.holds:
+        if (changed or turn.holds) and not _has_left_its_round_behind(findings):
             return LetGo(messages.summary(findings), changed)
         return LetGo()
     if turn.is_question and not changed:
@@ -94,6 +94,12 @@ def _left_a_finished_round_alone(turn: Turn, current: Round) -> bool:
     if turn.found is None or not current.ledger.cards:
         return True
     return turn.found.ledger == digest_of(current.ledger)
+
+
+def _has_left_its_round_behind(findings: Findings) -> bool:
+    """After a switch of branch, a summary would be of no cards, or of an earlier round's."""
+    current = findings.current
+    return bool(current.elsewhere) and current.was_finished and not (findings.breaches or findings.suite_breach)
 
 
 def _excuse(turn: Turn, changed: bool, snapshot: Snapshot, around: Surroundings) -> str | None:

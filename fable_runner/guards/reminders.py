@@ -1,4 +1,4 @@
-"""What a prompt is told about the round: how to yield, the questions that wait, and cards on another branch."""
+"""What a turn is told about the round: how to yield, the questions that wait, and cards on another branch."""
 
 from fable_runner.guards import messages
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person, together
@@ -12,21 +12,25 @@ def at_prompt(event: Event, root: str, current: Round) -> Reply:
     lines = [messages.HOW_TO_WAIT] if current.open_cards else []
     if current.blocked:
         lines.append(messages.questions(current))
-    elsewhere = news_of_other_branches(event, root, current)
-    if elsewhere:
+    if elsewhere := _news_of_other_branches(root, session_file(event.session_id, "branches"), current):
         lines.append(f"Leave the cards of other branches as they are: {elsewhere}.")
-    if not lines:
+    for_the_model = tell_model("UserPromptSubmit", "fable-mode: " + "\n".join(lines)) if lines else None
+    return together(for_the_model, show_other_branches(event, root, current))
+
+
+def show_other_branches(event: Event, root: str, current: Round) -> Reply:
+    """Stop can tell the person alone, so what they have been shown is kept apart from what the model has heard."""
+    if current.ledger.paused:
         return None
-    for_the_model = tell_model("UserPromptSubmit", "fable-mode: " + "\n".join(lines))
-    return together(for_the_model, tell_person(elsewhere) if elsewhere else None)
+    elsewhere = _news_of_other_branches(root, session_file(event.session_id, "branches-shown"), current)
+    return tell_person(elsewhere) if elsewhere else None
 
 
-def news_of_other_branches(event: Event, root: str, current: Round) -> str | None:
-    """A session hears it once, and again only if it has been back on that branch."""
+def _news_of_other_branches(root: str, reader: str, current: Round) -> str | None:
+    """A reader hears it once, and again only after being back on that branch."""
     memory = Memory(root)
-    name = session_file(event.session_id, "branches")
     branches = dict.fromkeys(current.elsewhere.values())
-    told = memory.load(name)
+    told = memory.load(reader)
     if branches != told:
-        memory.save(name, branches)
+        memory.save(reader, branches)
     return messages.where_cards_wait(current) if branches.keys() - told.keys() else None

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from fable_runner import places
 from fable_runner.codex.session import denied_in, latest_turn
@@ -13,7 +13,6 @@ from fable_runner.guards.event import Event
 from fable_runner.guards.log import LOCK_SECONDS, Log
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Card, Mark
-from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.bindings import (
     Binding,
     Bindings,
@@ -32,8 +31,7 @@ from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.scope import holds_home
 from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of, written_at
-from fable_runner.proof.standing import Round, assess
-from fable_runner.proof.store import read_proofs
+from fable_runner.proof.standing import Round
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
 
@@ -90,16 +88,15 @@ def _keep_unarmed_start(event: Event, root: str) -> None:
         _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
 
 
-def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
+def at_end(event: Event, log: Log, files: ProjectFiles, current: Round | None) -> None:
+    """`current` is None if the round could not be read."""
     root = log.root
     with _forgetting_on_failure(root), _locked(root):
         stored = read_bindings(root)
         others = _unended(log.others_since(stored.noted_at - RECENT_SECONDS), stored)
         origin = _earliest_start(stored, [event.turn_id, *(turn.began.turn_id for turn in others if turn.wrote_at)])
-        bound, away = _apart(stored.cards, None)
-        with suppress(FableError):  # Stop has reported a ledger that cannot be read
-            current = assess(read_ledger(root), read_proofs(root), files)
-            bound, away = _apart(stored.cards, current)
+        bound, away = _apart(stored.cards, current)
+        if current:
             away += _left_unbound(root, current, away, origin)
             cards = _here(current)
             bound = _bound(root, cards, follow(bound, cards), origin)

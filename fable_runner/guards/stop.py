@@ -5,13 +5,15 @@ import time
 
 from fable_runner.errors import FableError
 from fable_runner.guards import lost_ledger, start_keeping
-from fable_runner.guards.event import Event, Reply, block, tell_person
+from fable_runner.guards.event import Event, Reply, block, tell_person, together
 from fable_runner.guards.facts import Began, Changed, Ended
 from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
 from fable_runner.guards.log import Log
 from fable_runner.guards.modes import note_modes
+from fable_runner.guards.reminders import show_other_branches
 from fable_runner.guards.review import review
 from fable_runner.guards.surroundings import look_around
+from fable_runner.guards.turn_start import round_if_readable
 from fable_runner.history import keeping
 from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, update_seal
 from fable_runner.spare import find_lost
@@ -34,13 +36,11 @@ def decide(event: Event, root: str) -> Reply:
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
         decision = weigh(event, log, files)
         if isinstance(decision, LetGo):
-            _end(event, log, files)
-            return tell_person(decision.notice) if decision.notice else None
+            return _let_go(event, log, files, decision.notice)
 
         log.append(decision.fact)
         if held_before and not (is_remembered and log.is_kept):
-            _end(event, log, files)
-            return tell_person(_COUNT_LOST)
+            return _let_go(event, log, files, _COUNT_LOST)
         return block(decision.reason)
 
 
@@ -53,9 +53,12 @@ def weigh(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:
     return decision
 
 
-def _end(event: Event, log: Log, files: ProjectFiles) -> None:
+def _let_go(event: Event, log: Log, files: ProjectFiles, notice: str | None) -> Reply:
     log.append(Ended())
-    start_keeping.at_end(event, log, files)
+    current = round_if_readable(log.root, files)
+    start_keeping.at_end(event, log, files, current)
+    elsewhere = show_other_branches(event, log.root, current) if current else None
+    return together(tell_person(notice) if notice else None, elsewhere)
 
 
 def _decision(event: Event, log: Log, files: ProjectFiles) -> Hold | LetGo:

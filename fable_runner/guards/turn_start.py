@@ -25,7 +25,7 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
     with Log(root, event.session_id) as log:
         if event.turn_id and event.turn_id == log.turn.began.turn_id:  # typed while the model works
             log.append(Prompted(question))
-            return _round_if_readable(root)
+            return round_if_readable(root)
         previous = log.turn
         files = ProjectFiles(root, seconds=HOOK_SECONDS)
         began = Began(event.turn_id, time.time(), prompted=True, transcript=event.get("transcript_path"))
@@ -47,9 +47,9 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
         return current
 
 
-def _round_if_readable(root: str) -> Round | None:
+def round_if_readable(root: str, files: ProjectFiles | None = None) -> Round | None:
     try:
-        return round_between_turns(root)
+        return round_between_turns(root, files)
     except (FableError, OSError):
         return None
 

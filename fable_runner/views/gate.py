@@ -3,8 +3,7 @@
 from fable_runner.history.record import Record
 from fable_runner.proof.standing import Round, SuiteState
 from fable_runner.system.shell import tool_command
-from fable_runner.text import some_names
-from fable_runner.views.round import elsewhere_lines
+from fable_runner.views.round import elsewhere_lines, named_cards
 
 
 def why_not(current: Round, left: Record | None) -> str | None:
@@ -12,7 +11,7 @@ def why_not(current: Round, left: Record | None) -> str | None:
     if current.hidden:
         return str(current.hidden[0])
     if left and (gone := [entry.id for entry in left.entries if not entry.is_settled]):
-        return f"removed unfinished: {_named(gone)}; to give a card up, put it back as deferred"
+        return f"removed unfinished: {named_cards(gone)}; to give a card up, put it back as deferred"
     faults = {
         "open": current.open_cards,
         "blocked": current.blocked,
@@ -22,7 +21,7 @@ def why_not(current: Round, left: Record | None) -> str | None:
     }
     for name, cards in faults.items():
         if cards:
-            return f"{name}: {_named([card.id for card in cards])}"
+            return f"{name}: {named_cards([card.id for card in cards])}"
     if not current.cards:
         return " ".join(["there is no round on this branch.", *elsewhere_lines(current)])
     if current.holds_now:
@@ -30,7 +29,3 @@ def why_not(current: Round, left: Record | None) -> str | None:
     if current.suite_state is SuiteState.FAILED:
         return f"SUITE failed; fix what broke, then run: {tool_command()} verify"
     return f"the round's checks have not passed on the current files; run: {tool_command()} verify"
-
-
-def _named(ids: list[str]) -> str:
-    return f"{'card' if len(ids) == 1 else 'cards'} {some_names(ids, 60)}"

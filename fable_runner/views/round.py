@@ -111,7 +111,11 @@ def elsewhere_lines(current: Round) -> Iterator[str]:
     for card, branch in current.elsewhere.items():
         by_branch[branch].append(card.id)
     for branch, ids in by_branch.items():
-        yield f"Waiting on branch {clip(plain(branch), 100)}: {count(len(ids), 'card')} ({some_names(ids, 40)})"
+        yield f"Waiting on branch {clip(plain(branch), 100)}: {named_cards(ids)}."
+
+
+def named_cards(ids: list[str]) -> str:
+    return f"{'card' if len(ids) == 1 else 'cards'} {some_names(ids, 80)}"
 
 
 def _files_changed(current: Round) -> bool:

@@ -1,6 +1,5 @@
 """What `verify` says."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from fable_runner.codex import sandbox
@@ -13,8 +12,9 @@ from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Need, Round
 from fable_runner.proof.store import Ground
 from fable_runner.system.shell import tool_command
-from fable_runner.text import count, plain, some, some_names
+from fable_runner.text import count, plain, some_names
 from fable_runner.views.console import say
+from fable_runner.views.round import elsewhere_lines, named_cards
 
 _SANDBOX = f"Codex's sandbox may be the cause: it blocks sockets, and writes outside the workspace. {sandbox.ESCALATE}"
 _COMPARE = "No card is open. Compare the request with the cards, and add any that is missing."
@@ -45,7 +45,7 @@ def why_not_checked(root: str, card: Card, current: Round) -> list[str]:
 
 def result_lines(cards: list[Card], result: Result, current: Round) -> list[str]:
     """A command of no card is the SUITE."""
-    names = _names([card.id for card in cards]) if cards else "SUITE"
+    names = named_cards([card.id for card in cards]) if cards else "SUITE"
     if result.passed:
         return [f"PASSED {names}"]
     failed = f"FAILED {names}: {_why_failed(result)}. {_consequence(cards, current)}"
@@ -112,17 +112,6 @@ def lint_lines(current: Round) -> list[str]:
     findings = lint_ledger(ledger._replace(cards=tuple(current.unfinished), problems=problems))
     more = len(findings) - _MOST_FINDINGS
     return findings if more <= 0 else [*findings[:_MOST_FINDINGS], f"{more} more: {tool_command()} lint"]
-
-
-def elsewhere_lines(current: Round) -> list[str]:
-    ids = defaultdict(list)
-    for card, branch in current.elsewhere.items():
-        ids[branch].append(card.id)
-    return [f"Waiting on branch {plain(branch)}: {_names(ids[branch])}." for branch in ids]
-
-
-def _names(ids: list[str]) -> str:
-    return f"{'cards' if len(ids) > 1 else 'card'} {some(ids, 80)}"
 
 
 def next_lines(current: Round, nothing_asked: bool, closed_a_card: bool) -> list[str]:

@@ -8,7 +8,7 @@ import support  # noqa: F401
 from fable_runner.guards.facts import Began, Changed, Ended, Found, Held, Modes, Patched, Prompted, Ran
 from fable_runner.guards.findings import Findings, digest_of
 from fable_runner.guards.holding import Hold, LetGo, judge, judge_unreadable
-from fable_runner.guards.surroundings import Surroundings
+from fable_runner.guards.surroundings import Subagent, Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.guards.versions import Watched, follow
 from fable_runner.ledger.compare import Breach, breaches, promise_of
@@ -55,6 +55,17 @@ def stops(situation, facts=None):
             return number, decision.notice
         facts.append(decision.fact)
     raise AssertionError("it never let go")
+
+
+class Subagents(unittest.TestCase):
+    def test_the_hold_that_says_to_wait_uses_up_no_finding(self):
+        facts, text = began(), "```\n" + OPEN
+        waiting = stop(facts, text, live_subagent=lambda: Subagent.IS_STOPPED)
+        self.assertIn("Wait for it", waiting.reason)
+        self.assertIn("never closed", stop([*facts, waiting.fact], text, files="edited").reason)
+
+    def test_none_is_looked_for_when_the_round_is_proved(self):
+        self.assertIsInstance(stop(began(), TICKED, PASSED, live_subagent=self.fail), LetGo)
 
 
 class Reasons(unittest.TestCase):

@@ -10,7 +10,8 @@ from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix
 from test_guards_in_codex import DONE, CodexCase
 
 from fable_runner.guards.waiting import checksums, read_waiting
-from fable_runner.lab.model import add_files, say, script, shell, spawn, wait_for_subagent
+from fable_runner.lab.model import add_files, call, say, script, shell, spawn, wait_for_subagent
+from fable_runner.lab.thread import Thread
 
 BLOCKED = card(2, mark="?", more=" -- blocked: which region?")
 
@@ -198,22 +199,47 @@ class InCodex(CodexCase):
     def lead_requests(self):
         return [request for request in self.asked if request.metadata.get("agent_name", "/root") == "/root"]
 
-    def test_a_lead_is_not_held_while_its_subagent_works(self):
-        has_begun, may_end = threading.Event(), threading.Event()
-        self.addCleanup(may_end.set)
+    def lead_that_answers_early(self, *later):
+        """Its subagent does card 1, but only once the lead is asked for the first of the `later` steps."""
+        has_begun, self.may_work = threading.Event(), threading.Event()
+        self.addCleanup(self.may_work.set)
+        work = iter([add_files({"a": "x"})])
 
         def subagent(request):
             has_begun.set()
-            may_end.wait(60)
-            return DONE(request)
+            self.may_work.wait(60)
+            return next(work, DONE)(request)
 
         def ends_meanwhile(request):
             has_begun.wait(60)
             return say("It is on card 1.")(request)
 
-        self.turn(spawn("Do card 1."), ends_meanwhile, subagent=subagent)
-        self.assertEqual(len(self.lead_requests()), 2)
-        self.assertEqual(len(self.holds(args=("resume", "--last"))), 1, "the subagent ended with its Codex")
+        return script(spawn("Do card 1."), ends_meanwhile, *later, subagent=subagent)
+
+    def test_a_lead_is_not_held_while_its_subagent_outlasts_the_turn(self):
+        self.lab.server.model = self.lead_that_answers_early()
+        with Thread(self.lab) as thread:
+            thread.ask("turn/start", {"threadId": thread.id, "input": [{"type": "text", "text": "Go."}]})
+            thread._wait_for_a_turn()
+            self.asked = self.lab.server.requests
+            self.assertEqual(len(self.lead_requests()), 2)
+            self.assertIn("a subagent is still at work", thread.notices[-1])
+
+    def test_under_exec_it_is_held_until_the_subagents_work_is_in(self):
+        def waits(request):
+            self.may_work.set()
+            return call("wait_agent", {"timeout_ms": 60000})(request)
+
+        self.ledger(card(1, exists("a")))
+        self.asked = self.lab.turn("Go.", self.lead_that_answers_early(waits, self.verify("1")))
+        self.assertEqual(self.standings(), ["verified"])
+        self.assertIn("Wait for it", self.lead_requests()[2].texts[-1])
+
+    def test_under_exec_a_lead_that_will_not_wait_is_let_go(self):
+        self.asked = self.lab.turn("Go.", self.lead_that_answers_early())
+        self.assertEqual(len(self.lead_requests()), 3)
+        (reason,) = self.holds(args=("resume", "--last"))
+        self.assertIn("Finish card 1", reason, "the subagent ended with its Codex")
 
     def test_a_lead_is_held_once_its_subagent_has_ended(self):
         self.turn(spawn("Look."), wait_for_subagent())

@@ -101,6 +101,17 @@ def first_record(path: str) -> bytes:
         return b""
 
 
+def is_exec_turn(path: str) -> bool:
+    """Whether `codex exec` runs the latest turn, and so exits when that ends."""
+    record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
+    if b'"turn_attribution"' in record:
+        return peek(record, b"turn_trigger") == "exec"
+    # Codex 0.160 records only what began the thread. `exec` asks for no approval, and the TUI that resumes it does.
+    return (
+        peek(first_record(path), b"source") == "exec" and peek(last_turn_context(path), b"approval_policy") == "never"
+    )
+
+
 def last_turn_event(path: str) -> str:
     """`task_started`, `task_complete` or `turn_aborted`, which are the events that have `started_at`."""
     record = _last_record(path, b'"started_at"', b'"event_msg"', _TURN_REACH)

@@ -8,7 +8,7 @@ from fable_runner.guards.at_start import as_found
 from fable_runner.guards.authorship import changed_files, made_a_change, others_are_working
 from fable_runner.guards.facts import UNKNOWN_FILES, Held, Snapshot
 from fable_runner.guards.findings import Findings, digest_of, snapshot_of
-from fable_runner.guards.surroundings import Surroundings
+from fable_runner.guards.surroundings import Subagent, Surroundings
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Mark
 from fable_runner.proof.standing import Round, SuiteState
@@ -53,8 +53,11 @@ def judge(turn: Turn, findings: Findings, around: Surroundings) -> Hold | LetGo:
         return LetGo()
 
     hold = Held(snapshot, _newly_closed(turn.holds, current), findings.to_tell_once)
-    if cause := _excuse(turn, changed, snapshot, around) or _limit(turn.holds, hold, changed):
+    subagent = around.live_subagent()
+    if cause := _excuse(turn, changed, snapshot, around, subagent) or _limit(turn.holds, hold, changed):
         return LetGo(f"{messages.summary(findings)}; letting go, because {cause}", changed)
+    if subagent is Subagent.IS_STOPPED:  # the findings are not told, so they keep their one hold
+        return Hold(messages.wait_for_subagent(findings), Held(snapshot, hold.closed, []), changed)
     return Hold(messages.hold_reason(findings, around), hold, changed)
 
 
@@ -102,11 +105,13 @@ def _has_left_its_round_behind(findings: Findings) -> bool:
     return bool(current.elsewhere) and current.was_finished and not (findings.breaches or findings.suite_breach)
 
 
-def _excuse(turn: Turn, changed: bool, snapshot: Snapshot, around: Surroundings) -> str | None:
+def _excuse(
+    turn: Turn, changed: bool, snapshot: Snapshot, around: Surroundings, subagent: Subagent | None
+) -> str | None:
     """Why this session is not the one to do the work."""
     if around.live_run:
         return f"run {plain(around.live_run)} has the cards"
-    if around.has_live_subagent:
+    if subagent is Subagent.GOES_ON:
         return "a subagent is still at work"
     if changed or turn.session_changed_at:
         return None

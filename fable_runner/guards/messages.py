@@ -53,6 +53,12 @@ def hold_reason(findings: Findings, around: Surroundings) -> str:
     return reason._replace(lead=f"fable-mode: {reason.lead}").within(MOST_HOLD_BYTES)
 
 
+def wait_for_subagent(findings: Findings) -> str:
+    lead = "fable-mode: your subagent is still at work, and `codex exec` stops it when you answer. The round has "
+    step = f"Wait for it to end, however many waits that takes. Then run: {tool_command()} status"
+    return _Reason(lead, [summary(findings)], step).within(MOST_HOLD_BYTES)
+
+
 def _how_to_wait(tried: Waiting | None) -> str:
     if tried:
         return "Your WAITING did not quote the person's message; copy its words exactly."

@@ -180,6 +180,33 @@ class Hiding(HookCase):
         self.command()
         self.assertEqual(os.listdir(elsewhere), ["LEDGER.md"])
 
+    def is_denied(self, command=f"cp plan {LEDGER}; git -C . add ."):
+        return "deny" in str(self.hook("goal_gate", tool_name="Bash", tool_input={"command": command}))
+
+    @needs_git
+    def test_adding_a_first_ledger_is_denied_once_and_leaves_nothing(self):
+        self.lab.init_git()
+        self.assertTrue(self.is_denied())
+        self.assertFalse(self.is_denied())
+        self.assertEqual(os.listdir(self.project), [".git"])
+
+    @needs_git
+    def test_nothing_is_denied_that_would_not_add_it_by_mistake(self):
+        self.assertFalse(self.is_denied(), "no repository")
+        self.lab.init_git()
+        for command in (
+            f"git add -A; git commit -m 'Explain {LEDGER}'",
+            f"echo '- [ ] 1. Make git hooks add a line' >{LEDGER}",
+            f"cp plan {LEDGER}; echo '*' >.fable/.gitignore; git add -A",
+            f"cp plan {LEDGER}; git add {LEDGER}",
+        ):
+            self.assertFalse(self.is_denied(command), command)
+        self.write(".gitignore", ".fable/\n")
+        self.assertFalse(self.is_denied(), "ignored")
+        self.write(".gitignore", "")
+        self.ledger(card(1))
+        self.assertFalse(self.is_denied(), "not the first")
+
 
 @needs_git
 @posix_only
@@ -228,6 +255,13 @@ class FirstLedger(CodexCase):
         self.turn(add_files({LEDGER: card(1), "seen": "x"}), shell("git status --porcelain"))
         self.assertIn("?? seen", self.asked[2].texts[-1])
         self.assertNotIn(".fable", self.asked[2].texts[-1])
+
+    def test_the_command_that_writes_it_cannot_add_it_to_git(self):
+        write = f"mkdir .fable && echo '- [~] 1. A -- deferred: later' >{LEDGER} && touch a"
+        as_told = shell(f"{write} && echo '*' >.fable/.gitignore && git add -A")
+        self.turn(shell(f"{write} && git add -A"), as_told, args=("-s", "danger-full-access"))
+        self.assertEqual(self.git("status", "--porcelain"), "A  a\n")
+        self.assertIn(".fable/.gitignore", self.asked[1].texts[-1])
 
     def assert_a_clean_is_caught(self):
         (reason,) = self.holds(add_files({LEDGER: card(1)}), shell("git clean -fdxq"))

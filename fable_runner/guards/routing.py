@@ -5,6 +5,7 @@ import os
 from fable_runner import places
 from fable_runner.codex.transcript import goal_turn_id
 from fable_runner.guards.event import Event, Reply, together
+from fable_runner.guards.wire import may_stage_the_ledger
 
 
 def decide(guard: str, event: Event, root: str | None) -> Reply:
@@ -38,6 +39,11 @@ def _before_a_tool(event: Event, root: str | None) -> Reply:
         from fable_runner.guards.arming import before_command
 
         before_command(event, root)
+    if may_stage_the_ledger(event.payload):
+        from fable_runner.guards import staging
+
+        if denial := staging.decide(event, root):
+            return denial
     # With no project too, since the turn may have deleted it.
     return _ask("goal_gate", event, root) if b"update_goal" in event.payload else None
 

@@ -62,10 +62,14 @@ def _may_concern_us(guard: str, payload: bytes, folder: str) -> bool:
         case "plan_gate":
             return b"LEDGER.md" in payload or _is_a_goals(payload)
         case "goal_gate":
-            return b"update_goal" in payload or _is_a_goals(payload)
+            return b"update_goal" in payload or may_stage_the_ledger(payload) or _is_a_goals(payload)
         case "failure_streak":
             return b"fable" in payload and any(map(payload.count, ARMING_WORDS))
     return guard == "session_start"
+
+
+def may_stage_the_ledger(payload: bytes) -> bool:
+    return b" add" in payload.partition(b"LEDGER.md")[2]
 
 
 def _is_a_goals(payload: bytes) -> bool:

@@ -14,6 +14,7 @@ from test_guards_in_codex import CodexCase
 
 from fable_runner.lab.model import script, shell
 from fable_runner.proof import guarded, snapshots
+from fable_runner.proof.comparison import Finding
 from fable_runner.proof.current import current_round
 from fable_runner.proof.fingerprint import look_at
 from fable_runner.proof.starts import Starts
@@ -156,6 +157,35 @@ class Binding(StartCase):
         self.assertEqual(self.saved(), ["new"])
         self.ledger(card(1))
         self.assert_work({})
+
+    def finish_a_round(self):
+        self.begin()
+        self.write("a.py", "first")
+        self.fable("verify", "1")
+        self.end_turn()
+
+    def test_a_finished_cards_twin_keeps_its_own_start_once_it_is_ticked(self):
+        self.finish_a_round()
+        self.begin(card(1, "grep second a.py"))
+        self.command()
+        self.write("a.py", "second")
+        self.fable("verify", "1")
+        self.write("b.py", "later")
+        self.fable("verify")
+        self.assertEqual(self.status()["cards"][0]["comparison"]["finding"], Finding.SHOWN)
+        self.assert_work({"a.py": "first", "b.py": ""})
+
+    def test_a_twin_that_the_person_writes_does_not_get_the_old_start(self):
+        self.finish_a_round()
+        self.ledger(card(1))
+        self.prompt()
+        self.assert_work({})
+
+    def test_a_finished_card_that_is_retyped_with_its_tick_gets_no_start(self):
+        self.finish_a_round()
+        self.begin(card(1, mark="x"), card(2, "true"))
+        self.command()
+        self.assertIsNone(self.work())
 
     def test_a_card_of_a_run_has_none(self):
         self.write(".fable/runs/1/plan.json", json.dumps({"title": "Card 1"}))

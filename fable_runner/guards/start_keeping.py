@@ -60,8 +60,7 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
             if not _may_be_the_models(os.path.join(root, places.LEDGER), unended):
                 followed = _with_protect_as_written(root, current, followed)
             bound = _bound(root, cards, followed, origin)
-            if current.checks_are_done:
-                bound = list(map(_finished, bound))
+            bound = _with_finished(bound, cards, current)
         bound = _with_edits(root, bound, stored.latest, start, files, unended)
         _keep(root, Bindings(_together(bound, away), _turns(stored, event, start), start, time.time()))
 
@@ -88,6 +87,19 @@ def _keep_unarmed_start(event: Event, root: str) -> None:
         _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
 
 
+def at_twins(root: str, turn_id: str, twins: Sequence[Card]) -> None:
+    """Binds open cards that have a finished card's title. Once they are ticked, they could not be told from it."""
+    with _forgetting_on_failure(root), _locked(root):
+        stored = read_bindings(root)
+        followed = follow(stored.cards, twins)
+        new = [card for card in twins if card not in followed]
+        origin = _earliest_start(stored, [turn_id])
+        if new and origin:
+            taken = {card.key for card in new}
+            kept = [binding for binding in stored.cards if binding.is_away or binding.key not in taken]
+            write_bindings(root, stored._replace(cards=[*kept, *_bound(root, new, {}, origin)]))
+
+
 def at_end(event: Event, log: Log, files: ProjectFiles, current: Round | None) -> None:
     """`current` is None if the round could not be read."""
     root = log.root
@@ -99,7 +111,7 @@ def at_end(event: Event, log: Log, files: ProjectFiles, current: Round | None) -
         if current:
             away += _left_unbound(root, current, away, origin)
             cards = _here(current)
-            bound = _bound(root, cards, follow(bound, cards), origin)
+            bound = _with_finished(_bound(root, cards, follow(bound, cards), origin), cards, current)
         is_needed = any(binding.start for binding in bound) or bool(others)
         latest = _snapshot(files) if is_needed else None
         had_no_prompt = not (log.turn.began.prompted or origin)
@@ -217,11 +229,14 @@ def _bound(
     return bound
 
 
-def _finished(binding: Binding) -> Binding:
+def _with_finished(bound: Sequence[Binding], cards: Sequence[Card], current: Round) -> list[Binding]:
     """A card that was set aside keeps its start, since it may be taken up again."""
-    if not binding.ticked:
-        return binding
-    return binding._replace(start=None, edits={}, adopted={}, is_finished=True)
+    marked = []
+    for binding, card in zip(bound, cards, strict=True):
+        if binding.ticked and current.is_sealed(card):
+            binding = binding._replace(start=None, edits={}, adopted={}, is_finished=True)
+        marked.append(binding)
+    return marked
 
 
 def _with_protect_as_written(root: str, current: Round, followed: dict[Card, Binding]) -> dict[Card, Binding]:

@@ -116,6 +116,7 @@ def parse_versions(log: Log, current: "Round | None" = None) -> None:
         watched = follow(watched, ledger.cards, judge.may_go)
         watched = follow_suite(watched, ledger, judge.passes_now)
         outlines.append(Outline(seen.version, True, bool(ledger.open_cards), bool(ledger.paused), ledger.routing))
+        judge.note_twins(turn.began.turn_id)
         if seen.version == turn.version:
             judge.note_cards()
     log.append(_pack(watched), *outlines)
@@ -159,6 +160,17 @@ class _Judge:
         except (FableError, OSError):  # the Stop guard reports it
             return frozenset()
         return frozenset((card.key, card.command) for card in sealed)
+
+    def note_twins(self, turn_id: str) -> None:
+        """For the open cards that have the title of a finished one."""
+        if not self._ledger.open_cards:
+            return
+        with suppress(FableError, OSError):  # the Stop guard reports it
+            finished = {each.key.title for each in self._round.proofs.seal.cards}
+            if twins := [card for card in self._ledger.open_cards if card.title in finished]:
+                from fable_runner.guards.start_keeping import at_twins
+
+                at_twins(self._root, turn_id, twins)
 
     def note_cards(self) -> None:
         """The turn may be interrupted, and then no Stop sees what it reopened, or on which branch it wrote."""

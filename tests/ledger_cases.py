@@ -116,7 +116,7 @@ CASES = {
     "a status for a mark": ("- [in progress] a\n", {"open": 1, "problem": "mark"}),
     "a card with no box": (f"{OPEN}- [soon] b -- acceptance: `x`\n", CHECKED | {"problem": ":2: .*has no box"}),
     "a table": ("| 1 | Parse | [ ] |\n", {"problem": "belongs to none"}),
-    "colour codes": ("\x1b[1m- [ ] a\x1b[0m\n", {"problem": "belongs to none"}),
+    "colour codes": ("\x1b[1m- [ ] a\x1b[0m\n", {"open": 1}),
     "a legend": ("Marks: [ ] open, [x] done. Each has an `acceptance:` field.\n", {}),
     "comment marks in titles": ("- [ ] strip <!-- marks\n- [ ] b\n- [ ] c --> d\n", {"open": 3}),
     "notes about pausing": ("- Paused: waited for the key\n## Paused: ideas\nPAUSED: no (resumed)\n", {}),

@@ -1,13 +1,17 @@
 """Ledgers in the habits of other tools, and ordinary prose that only resembles them. Model-labelled."""
 
 import json
+import re
 import time
 import unittest
+from functools import partial
 from unittest import mock
 
 from support import ROOT, HookCase
 
 from fable_runner.ledger.compare import Successors
+from fable_runner.ledger.edit import with_marks
+from fable_runner.ledger.lint import lint_ledger
 from fable_runner.ledger.parse import parse
 from fable_runner.run import version_1
 from fable_runner.run.schema import decode_plan
@@ -257,6 +261,57 @@ class OddText(unittest.TestCase):
                 with self.subTest(blank=blank, text=text):
                     self.assertEqual(len(parse("- [ ] a -- " + text.replace("_", blank)).cards), 1)
 
+    def assert_reads_as_clean(self, disguise):
+        lines = [
+            *("SUITE: `make test`", "ROUTING: frugal", "- [ ] 1. Parse dates" + CHECK, "- [ ] 2. Notes"),
+            *("  acceptance: `make notes`", "  - [~] 3. Dark mode -- deferred: next round", "```", "- [ ] No", "```"),
+            "4. [x] Build it -- evidence: saw 4 green",
+        ]
+
+        def reading(text):
+            ledger = parse(text)
+            cards = [card._replace(columns=None, details=()) for card in ledger.cards]
+            return ledger._replace(text="", cards=cards)
+
+        self.assertEqual(reading("\n".join(map(disguise, lines))), reading("\n".join(lines)))
+
+    def test_colour_codes(self):
+        for start, end in (
+            ("\x1b[32m", "\x1b[0m"),
+            ("\x1b[38:5:2m\x1b[K", "\x1b(B\x1b[m"),
+            ("\x1b]8;;file:///a\x1b\\", "\x1b]8;;\x07"),
+        ):
+            for piece in (".+", r"`.+`|[^ :]+|:"):
+                with self.subTest(start=start, piece=piece):
+                    pattern, coloured = re.compile(piece), start.replace("\\", "\\\\") + r"\g<0>" + end
+                    self.assert_reads_as_clean(partial(pattern.sub, coloured))
+
+    def test_invisible_characters_around_a_line_and_its_box(self):
+        for unseen in "\u200e\u200f\u200c\u200d\u202a\u2066\xad\f\x07\ufe0f\u3164\u2800\U000e0001":
+            for place in ("^", r"(?=\[)", r"(?<=\] )", r"(?<=^  )", "(?<=`)$"):
+                with self.subTest(unseen=ascii(unseen), place=place):
+                    self.assert_reads_as_clean(partial(re.sub, place, unseen))
+
+    def test_any_kind_of_space_may_indent(self):
+        for space in "\u1680\u2000\u2007\u200a\u205f":
+            with self.subTest(ascii(space)):
+                self.assertEqual(len(parse(space + OPEN).cards), 1)
+
+    def test_a_title_keeps_its_joiners(self):
+        for title in ("👩\u200d💻 Pair", "Fix ❤\ufe0f", "1\ufe0f\u20e3 First", "അവന്\u200d"):
+            self.assertEqual(parse(f"- [ ] 1. {title}").cards[0].title, title)
+
+    def test_a_tick_keeps_the_colour_codes(self):
+        ledger = parse(f"\x1b[32m{OPEN.strip()}\x1b[0m\n")
+        ticked = with_marks(ledger, ledger.cards, [], "2027-01-01T00:00:00Z")
+        self.assertRegex(ticked, r"\A\x1b\[32m- \[x\] 1.*evidence.*\x1b\[0m\n\Z")
+        self.assertEqual(with_marks(parse(ticked), [], parse(ticked).cards, ""), ledger.text)
+
+    def test_a_colour_code_in_a_command_is_kept_and_named(self):
+        ledger = parse("- [ ] 1. A -- acceptance: `grep '\x1b[31m' out`")
+        self.assertEqual(ledger.cards[0].command, "grep '\x1b[31m' out")
+        self.assertIn("colour code", lint_ledger(ledger)[0])
+
     def test_no_break_spaces(self):
         text = "- [x] 1. A -- evidence: not yet\n- [ ] 2. B -- depends on: 1\n- [ ] 3. C (blocked by 2)\n"
         first, second, third = parse(text.replace(" ", "\xa0")).cards
@@ -266,6 +321,7 @@ class OddText(unittest.TestCase):
 
     def test_long_lines_take_linear_time(self):
         units = ["<!-- -->", "needs: 1, ", "(after ", "1 ", "check: ", "`a` ", " ", "-", "a-", "pending "]
+        units += ["\x1b[1", "\x1b]", "\x1b[m", "\u200e"]
         for start in (" " * 100_000, "- [ ] a -- needs: ", "- [x] a -- evidence: ", "- ", "`PAUSED: ", "PAUSED: <a>"):
             for unit in units:
                 with self.subTest(start=start[:20], unit=unit):

@@ -54,7 +54,7 @@ def _with_line_below(text: str, card: Card, words: str) -> str:
     item = _item_of(text, card)
     lines = split_lines(text)
     last = [item.first, *item.later][-1].number
-    margin, _ = split_leading(item.first.raw.lstrip(INVISIBLE), MARGIN)
+    margin, _ = split_leading(item.first.text.lstrip(INVISIBLE), MARGIN)
     line_end = "\r\n" if "\r\n" in text else "\n"
     above = lines[last - 1].rstrip("\r\n")
     lines[last - 1] = f"{above}{line_end}{margin}  {words}{lines[last - 1].removeprefix(above)}"

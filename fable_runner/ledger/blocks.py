@@ -2,20 +2,25 @@
 
 from typing import NamedTuple
 
-from fable_runner.ledger.markdown import MARGIN, SPACES, mask_code, split_leading, split_lines
+from fable_runner.ledger.markdown import BLANK, MARGIN, SPACES, mask_code, split_leading, split_lines
 from fable_runner.ledger.model import Problem
+from fable_runner.ledger.unseen import blank_unseen
 from fable_runner.text import clip
 
 _COMMENT_START = "<!--"
 _COMMENT_END = "-->"
-_BLANK = "\ufeff"  # not a space, which would count as an indent
 
 
 class Line(NamedTuple):
     number: int
     raw: str  # as written, without its line end
-    visible: str  # with comments blanked out and columns unchanged; empty if it is fenced
+    visible: str  # with comments and unseen characters blanked out, and columns unchanged; empty if it is fenced
     is_fenced: bool
+
+    @property
+    def text(self) -> str:
+        """What is visible, for a reader that needs no columns."""
+        return self.visible.replace(BLANK, "")
 
 
 class _Comment:
@@ -34,19 +39,20 @@ def read_lines(text: str) -> tuple[list[Line], list[Problem]]:
     comment: _Comment | None = None
     for number, whole in enumerate(split_lines(text), 1):
         raw = whole.rstrip("\r\n")
+        seen = blank_unseen(raw)
         # As in Markdown, an inline comment cannot reach past its paragraph.
-        if comment and comment.is_inline and _ends_paragraph(raw):
+        if comment and comment.is_inline and _ends_paragraph(seen):
             comment = None
 
         if fence:
             lines.append(Line(number, raw, "", is_fenced=True))
-            if _closes_fence(raw, fence):
+            if _closes_fence(seen, fence):
                 fence = ""
-        elif not comment and (fence := _opening_fence(raw)):
+        elif not comment and (fence := _opening_fence(seen)):
             lines.append(Line(number, raw, "", is_fenced=True))
             fence_line = number
         else:
-            visible, comment = _blank_comments(raw, number, comment)
+            visible, comment = _blank_comments(seen, number, comment)
             lines.append(Line(number, raw, visible, False))
 
     if fence:
@@ -62,7 +68,7 @@ def _never_closed(line: int, what: str, end: str) -> Problem:
 
 
 def _ends_paragraph(line: str) -> bool:
-    text = line.lstrip(SPACES)
+    text = line.replace(BLANK, "").lstrip(SPACES)
     return not text or text.startswith(("- ", "* ", "+ "))
 
 
@@ -97,9 +103,9 @@ def _blank_comments(line: str, number: int, comment: _Comment | None) -> tuple[s
         if comment:
             end = line.find(_COMMENT_END, reached)
             if end < 0:
-                return "".join(pieces).ljust(len(line), _BLANK), comment
+                return "".join(pieces).ljust(len(line), BLANK), comment
             end += len(_COMMENT_END)
-            pieces.append(_BLANK * (end - reached))
+            pieces.append(BLANK * (end - reached))
             reached = end
         start = masked.find(_COMMENT_START, reached)
         if start < 0:

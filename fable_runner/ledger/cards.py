@@ -7,7 +7,7 @@ from fable_runner.ledger.box import MARKS
 from fable_runner.ledger.fields import Fields
 from fable_runner.ledger.ids import may_be_a_tag, split_id
 from fable_runner.ledger.labels import split_at_labels
-from fable_runner.ledger.markdown import SPACES, code_in, mask_code
+from fable_runner.ledger.markdown import BLANK, SPACES, code_in, mask_code
 from fable_runner.ledger.model import ROLES, Card, CardKey, Columns, Mark, Problem
 from fable_runner.ledger.order import Order
 from fable_runner.ledger.outline import Item
@@ -28,7 +28,7 @@ def read_cards(items: list[Item]) -> tuple[list[Card], list[Problem]]:
     problems = []
     for item, card_id, (own_id, text) in zip(items, ids, headings, strict=True):
         fields = Fields(text, item.later)
-        after = order.after(card_id, fields.text("after"), [text, *(line.visible.strip() for line in item.later)])
+        after = order.after(card_id, fields.text("after"), [text, *(line.text.strip() for line in item.later)])
         card = _make_card(item, card_id, own_id, fields, after)
         cards.append(card)
         problems += _problems(card, item.box.written, line_of.setdefault(card_id, card.line))
@@ -49,8 +49,7 @@ def as_read_now(key: CardKey) -> CardKey:
 def _heading(item: Item) -> str:
     """What follows the box."""
     after_box = item.first.visible[item.box.end + 1 :]
-    without_comments = after_box.replace("\ufeff", "")
-    return without_comments.lstrip(SPACES + "*_|")
+    return after_box.replace(BLANK, "").lstrip(SPACES + "*_|")
 
 
 def _ids(items: list[Item], own_ids: list[str]) -> list[str]:
@@ -121,7 +120,7 @@ def _checks_below(card: Card, item: Item) -> list[Problem]:
     if card.command or card.faults:
         return []
     for line in item.prose_below:
-        for command in split_at_labels(line.visible).named_checks:
+        for command in split_at_labels(line.text).named_checks:
             if command and "fable" not in command:  # advice on our own tool is about the whole ledger
                 message = f"card {card.id} {would_not_run(command)}, and indent it"
                 return [Problem(line.number, message, hides_work=card.mark is not Mark.DEFERRED)]

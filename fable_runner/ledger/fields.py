@@ -36,7 +36,7 @@ class Fields:
             if line.is_fenced:
                 self._add_fenced_line()
             else:
-                self._add(split_at_labels(line.visible, is_detail=True))
+                self._add(split_at_labels(line.text, is_detail=True))
 
     def text(self, name: str) -> str:
         """All of a field's values as one."""

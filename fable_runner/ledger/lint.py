@@ -7,6 +7,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.blocks import read_lines
 from fable_runner.ledger.exit_status import masking_ending, refusal, wrong_shell
 from fable_runner.ledger.model import Card, Ledger, Mark, Problem
+from fable_runner.ledger.unseen import ESCAPE
 from fable_runner.ledger.wording import says_something
 from fable_runner.places import MOST_LEDGER_BYTES, SPEC
 from fable_runner.system.files import read_text
@@ -38,6 +39,8 @@ def _findings(card: Card) -> list[str]:
         findings.append(f"has an acceptance that {fault}")
     elif card.command and (fix := masking_ending(card.command)):
         findings.append(f"has an acceptance that hides its failure; {fix}")
+    if card.command and ESCAPE in card.command:
+        findings.append("has a terminal's colour code in its command; delete it, or spell it \\033 if it is meant")
     if card.mark is Mark.DONE and not card.evidence:
         if card.command:
             findings.append(f"is ticked with no evidence; run verify {card.id}")

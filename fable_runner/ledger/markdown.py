@@ -2,8 +2,10 @@
 
 import re
 
-INVISIBLE = "\ufeff\u200b\u2060"
-SPACES = " \t\xa0\u2002\u2003\u2009\u202f\u3000" + INVISIBLE
+BLANK = "\ufeff"  # stands in for what is not read, column for column. A space would count as an indent
+INVISIBLE = BLANK + "\u200b\u2060"
+_TYPOGRAPHIC_SPACES = "".join(map(chr, range(0x2000, 0x200B)))
+SPACES = " \t\xa0\u1680\u202f\u205f\u3000" + _TYPOGRAPHIC_SPACES + INVISIBLE
 BULLETS = "-*+•–—·－"
 DIGITS = "0123456789"
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -35,7 +37,7 @@ def split_leading(text: str, characters: str) -> tuple[str, str]:
 def indent_of(line: str) -> int:
     """In a block quote, it is counted from the last `> `."""
     margin, _ = split_leading(line, MARGIN)
-    margin = margin.lstrip(INVISIBLE)
+    margin = margin.lstrip(INVISIBLE).replace(BLANK, "")
     if ">" in margin:
         margin = margin.rpartition(">")[2].removeprefix(" ")
     return len(margin.expandtabs(4))

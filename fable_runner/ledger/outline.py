@@ -5,8 +5,9 @@ from fable_runner.ledger.box import Box, find_box
 from fable_runner.ledger.markdown import MARGIN, indent_of
 from fable_runner.ledger.model import Problem
 from fable_runner.ledger.settings import Setting, misspelt_setting, read_setting
-from fable_runner.ledger.strays import ESCAPE, misplaced_card, misplaced_subcard, part_of_no_card, plan_without_boxes
+from fable_runner.ledger.strays import misplaced_card, misplaced_subcard, part_of_no_card, plan_without_boxes
 from fable_runner.ledger.suite import indented_suite
+from fable_runner.ledger.unseen import blank_unseen
 
 _SECTION_BREAKS = ("#", "---", "***", "___")
 
@@ -36,17 +37,17 @@ def outline(lines: list[Line]) -> tuple[list[Item], list[Setting], list[Problem]
     above: Item | None = None  # the last card of this section
     for line in lines:
         if line.is_fenced:
-            if parents and indent_of(line.raw) > parents[-1].indent:
+            if parents and indent_of(blank_unseen(line.raw)) > parents[-1].indent:
                 parents[-1].add_indented(line)
             continue
-        text = line.visible
+        text = line.text
         if not text.strip(MARGIN):
             continue
         indent = indent_of(text)
         while parents and indent <= parents[-1].indent:
             parents.pop()
 
-        if box := find_box(text):
+        if box := find_box(line.visible):
             item = Item(line, box, indent)
             items.append(item)
             parents.append(item)
@@ -81,5 +82,5 @@ def outline(lines: list[Line]) -> tuple[list[Item], list[Setting], list[Problem]
 
 
 def _starts_a_block(line: str) -> bool:
-    """A table row, terminal output, or a line that opens with a link or a tag."""
-    return line.startswith(("|", ESCAPE)) or "[" in line[:6]
+    """A table row, or a line that opens with a link or a tag."""
+    return line.startswith("|") or "[" in line[:6]

@@ -2,7 +2,7 @@
 
 It works in steps, each with its own module:
 
-    blocks      hides what is in fences and comments
+    blocks      hides what is in fences and comments, and what nobody sees (see unseen)
     outline     sorts the lines into cards (see box), settings and prose (see strays)
     cards       makes each card from its fields (see ids, labels, fields, acceptance, order and wording)
     settings    gives each setting one value (see suite)

@@ -44,11 +44,11 @@ def read_setting(line: Line) -> Setting | Problem | None:
     suite = read_suite(line)
     if suite is not None:
         return Setting(line.number, "SUITE", suite) if isinstance(suite, str) else suite
-    word, name, rest = _split_name(line.visible)
-    if name not in _DEFAULTS or _is_prose(line.visible, word, name, rest):
+    word, name, rest = _split_name(line.text)
+    if name not in _DEFAULTS or _is_prose(line.text, word, name, rest):
         return None
     value = rest.lstrip(_BEFORE_VALUE).rstrip(_STYLE)
-    if _is_legend(line.visible, name, value):
+    if _is_legend(line.text, name, value):
         return None
     if name == "PAUSED":
         return _read_pause(line.number, value, is_set_off=rest.startswith(_COLONS + _DASHES))
@@ -59,7 +59,7 @@ def read_setting(line: Line) -> Setting | Problem | None:
 
 def misspelt_setting(line: Line) -> list[Problem]:
     """A problem for a line such as `ROUTNG: frugal`."""
-    word, name, rest = _split_name(line.visible)
+    word, name, rest = _split_name(line.text)
     if name in _DEFAULTS or not word.isupper() or not rest.startswith(_COLONS):
         return []
     meant = closest(name, [*_DEFAULTS, "SUITE"], 0.75)

@@ -9,8 +9,6 @@ from fable_runner.ledger.markdown import BULLETS, MARGIN, mask_code
 from fable_runner.ledger.model import Problem
 from fable_runner.ledger.wording import bare, says_something
 
-ESCAPE = "\x1b"  # starts a colour code, in text that was pasted from a terminal
-
 _MISPLACED_BOX = 'this looks like a card; start it with "- [ ]"'
 _NO_BOX = 'this looks like a card, but has no box; start it with "- [ ]"'
 _PART_OF_NO_CARD = 'this looks like part of a card but belongs to none; start it with "- [ ]", or indent it under one'
@@ -23,25 +21,24 @@ _UNFINISHED = (
 
 def misplaced_card(line: Line) -> Problem | None:
     """For an item that was meant as a card of its own."""
-    if _has_misplaced_box(line.visible):
+    if _has_misplaced_box(line.text):
         return Problem(line.number, _MISPLACED_BOX, hides_work=True)
-    if _lacks_only_a_box(line.visible):
+    if _lacks_only_a_box(line.text):
         return Problem(line.number, _NO_BOX, hides_work=True)
     return None
 
 
 def misplaced_subcard(line: Line) -> list[Problem]:
     """Among a card's details, "Case 2: [ ] gives None" may be about an empty list, so it is left alone."""
-    if _has_misplaced_box(line.visible) and ": [ ] " not in line.visible:
+    if _has_misplaced_box(line.text) and ": [ ] " not in line.text:
         return [Problem(line.number, _MISPLACED_BOX, hides_work=True)]
     return []
 
 
 def part_of_no_card(line: Line) -> list[Problem]:
-    text = line.visible
+    text = line.text
     has_box_in_table = "|" in text and any(cell.strip() in _BOXES_IN_TABLES for cell in text.split("|"))
-    has_coloured_box = ESCAPE in text and "]" in text
-    if has_box_in_table or has_coloured_box or promises_a_check(mask_code(text), with_colon=True):
+    if has_box_in_table or promises_a_check(mask_code(text), with_colon=True):
         return [Problem(line.number, _PART_OF_NO_CARD, hides_work=True)]
     return []
 
@@ -50,7 +47,7 @@ def plan_without_boxes(lines: list[Line]) -> list[Problem]:
     """For a ledger with no card at all, whose work is under numbered headings or in a table."""
     heading = None
     for line in lines:
-        text = line.visible
+        text = line.text
         cells = {bare(cell) for cell in text.split("|")}
         if {"status", "acceptance"} <= cells:
             return [Problem(line.number, 'this looks like a table of cards; write each as "- [ ] Title"', True)]

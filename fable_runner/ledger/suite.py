@@ -24,7 +24,7 @@ _REMARK_START = r"[(（,;—–#]| -"
 
 def read_suite(line: Line) -> str | Problem | None:
     """The command, which is empty if the line says that there is none. None if the line is about something else."""
-    text = line.visible.strip(SPACES).lstrip(_BEFORE_NAME)
+    text = line.text.strip(SPACES).lstrip(_BEFORE_NAME)
     unquoted = text.lstrip(_QUOTES + SPACES)
     start = re.match(_LINE, with_plain_spaces(unquoted)) if "suite" in unquoted[:10].lower() else None
     if not start:
@@ -39,7 +39,7 @@ def read_suite(line: Line) -> str | Problem | None:
 
 def indented_suite(line: Line) -> list[Problem]:
     """An indented line is its card's, so the command would never be run."""
-    if "SUITE" not in line.visible or not read_suite(line):
+    if "SUITE" not in line.text or not read_suite(line):
         return []
     return [Problem(line.number, "SUITE is indented under a card, so it is ignored; remove the indent", True)]
 

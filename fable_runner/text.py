@@ -1,10 +1,40 @@
 """Makes other people's text safe and short enough to show."""
 
+# Emoji need these, and so does the spelling of Persian, Thai, Mongolian and the scripts of India.
+_JOINERS = "\u180e\u200b\u200c\u200d\u2060"
+# Python knows only the emoji and ideographs that are older than itself.
+_NEWER_PLANES = range(0x1F000, 0x40000)
+_REGIONAL_FLAG = "(\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f)"
+
 
 def plain(text: str) -> str:
     """One line with no control codes."""
-    line = " ".join(text.split())
-    return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)
+    return harmless(" ".join(text.split()))
+
+
+def harmless(text: str) -> str:
+    """With a `?` for each character that could move the cursor, reorder the text or hide in it."""
+    if text.isprintable():
+        return text
+    import re
+
+    pieces = re.split(_REGIONAL_FLAG, text)
+    pieces[::2] = ["".join(_shown(piece, index) for index in range(len(piece))) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def _shown(text: str, index: int) -> str:
+    character = text[index]
+    if character in _JOINERS:  # within ASCII, one could only disguise a word
+        neighbours = text[max(index - 1, 0) : index + 2]
+        is_text = any(_is_visible(each) and not each.isascii() for each in neighbours)
+    else:
+        is_text = _is_visible(character)
+    return character if is_text else "?"
+
+
+def _is_visible(character: str) -> bool:
+    return character.isprintable() or ord(character) in _NEWER_PLANES
 
 
 def plain_lines(text: str) -> str:

@@ -22,7 +22,9 @@ from fable_runner.proof.comparison import Conclusion, Finding
 from fable_runner.proof.current import current_round
 from fable_runner.proof.own_files import MOST_NAMES
 from fable_runner.proof.standing import Standing
+from fable_runner.text import plain
 from fable_runner.views import markdown, report
+from fable_runner.views.round_page import round_html
 
 AWKWARD = (
     "a | b \\| c `x` ``y`` <img src=x> <!-- [link](https://example.com) ![i](i.png) www.example.com @octocat fixes #1 "
@@ -252,7 +254,7 @@ class Finished(RoundCase):
         self.prompt()
         self.status()
         self.git("checkout", "-qb", "second", "HEAD~")
-        self.assertIn("Waiting on branch first: 1 card (waits)", self.fable("status"))
+        self.assertIn("Waiting on branch first: card waits.", self.fable("status"))
         self.assertIn("Waiting on branch first", self.fable("status", "--check", code=1))
         self.finish("b")
         self.fable("status", "--check")
@@ -367,6 +369,27 @@ class Text(unittest.TestCase):
         prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", printed)
         prose = re.sub(r"(?m)^#+ |^- \*\*[\w -]+\*\*|^\*\*SUITE\*\*", "", prose)
         self.assertNotRegex(prose, r"[\\`*_~\[\]<>&|#@$]|www|GH-|deadbeef|:smile:")
+
+    def test_text_with_joiners_and_new_emoji_stays_text(self):
+        scotland = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+        emoji = ("👩\u200d💻", "❤\ufe0f\u200d🔥", "\U0001fa77", scotland)
+        for text in (*emoji, "می\u200cخواهم", "PDF\u200cها", "क्\u200dष", "അവന്\u200d", "ภาษา\u200bไทย"):
+            with self.subTest(text):
+                self.assertEqual(plain(text), text)
+                for printed in (markdown.render(sample(text), None), round_html(sample(text))):
+                    self.assertIn(text, printed)
+                    self.assertNotIn("?", printed)
+
+    def test_what_could_hide_or_reorder_text_does_not(self):
+        for text, shown in (
+            ("r\u200dm", "r?m"),
+            ("a\u200c\u200db", "a??b"),
+            ("é\u202eé\u2066é\u200fé\x1bé\x9b", "é?é?é?é?é?"),
+            ("\U0001f3f4" + "\U000e0061" * 9 + "\U000e007f", "\U0001f3f4" + "?" * 10),
+            ("é\U000e0061\ud800", "é??"),
+        ):
+            with self.subTest(ascii(text)):
+                self.assertEqual(plain(text), shown)
 
     def test_markdown_fits_a_pull_request(self):
         printed = markdown.render(sample("等待 " * 2000, cards=500), None)

@@ -9,7 +9,7 @@ from fable_runner.history.record import PROVED, Entry, FileList, Kind, Pass, Rec
 from fable_runner.history.showing import Shown
 from fable_runner.proof.comparison import Finding
 from fable_runner.proof.standing import Standing
-from fable_runner.text import clip, count, plain
+from fable_runner.text import clip, count, harmless, plain
 
 
 class Code(NamedTuple):
@@ -72,7 +72,7 @@ def short(text: str) -> str:
 
 def _code(text: str) -> Code:
     """Spaces count in a command or a path, so they are kept."""
-    return Code("".join(each if each.isprintable() else "?" for each in clip(text, _MOST_BYTES)))
+    return Code(harmless(clip(text, _MOST_BYTES)))
 
 
 def facts(entry: Entry, most_files: int) -> list[tuple[str, Phrase]]:

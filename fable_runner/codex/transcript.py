@@ -101,15 +101,20 @@ def first_record(path: str) -> bytes:
         return b""
 
 
+def is_an_aside(path: str) -> bool:
+    """A `/side` chat or a review."""
+    record = first_record(path)
+    return b'"tui_side_chat"' in record or b'"subagent":"review"' in record
+
+
 def is_exec_turn(path: str) -> bool:
     """Whether `codex exec` runs the latest turn, and so exits when that ends."""
     record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
     if b'"turn_attribution"' in record:
         return peek(record, b"turn_trigger") == "exec"
     # Codex 0.160 records only what began the thread. `exec` asks for no approval, and the TUI that resumes it does.
-    return (
-        peek(first_record(path), b"source") == "exec" and peek(last_turn_context(path), b"approval_policy") == "never"
-    )
+    began_in_exec = peek(first_record(path), b"source") == "exec"
+    return began_in_exec and peek(last_turn_context(path), b"approval_policy") == "never"
 
 
 def last_turn_event(path: str) -> str:

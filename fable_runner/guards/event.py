@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 Reply = dict[str, object] | None
-_TRANSCRIPT_START = 8192  # bytes
 
 
 class Event:
@@ -22,16 +21,6 @@ class Event:
     def get(self, key: str) -> str:
         """For a key that appears once. Where one may also be nested, use `parse`."""
         return peek(self.payload, key.encode())
-
-    @property
-    def is_an_aside(self) -> bool:
-        """A `/side` chat or a review. Only the start of its transcript says so."""
-        try:
-            with open(self.get("transcript_path"), "rb", buffering=0) as file:
-                start = file.read(_TRANSCRIPT_START).partition(b"\n")[0]
-        except (OSError, ValueError):
-            return False
-        return b'"tui_side_chat"' in start or b'"subagent":"review"' in start
 
     def parse(self) -> "dict[str, Any]":
         import json

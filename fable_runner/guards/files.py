@@ -6,7 +6,6 @@ from typing import TypeVar
 from fable_runner.errors import FableError
 from fable_runner.guards.facts import UNKNOWN_FILES
 from fable_runner.ledger.model import Ledger
-from fable_runner.proof.seal import Home
 from fable_runner.proof.standing import Files
 from fable_runner.proof.store import Objection
 
@@ -21,6 +20,7 @@ class GuardedFiles:
     """
 
     def __init__(self, files: Files, ledger: Ledger) -> None:
+        self.branches = files.branches
         self._files = files
         self._has_open_card = bool(ledger.open_cards)
         self._failure: FableError | None = None
@@ -31,9 +31,6 @@ class GuardedFiles:
 
     def differing(self, objection: Objection) -> list[str]:
         return self._ask(lambda: self._files.differing(objection), [])
-
-    def waits_on(self, home: Home) -> str | None:
-        return self._files.waits_on(home)
 
     def _ask(self, question: Callable[[], T], fallback: T) -> T:
         if self._failure is None:

@@ -21,13 +21,13 @@ def review(log: Log, files: ProjectFiles | None = None) -> Findings:
     note_ledger(log, stamp, current)
     told = log.turn.told | remember_told(log.root, current.proofs, log.turn.told)
     broken = broken_promises(log.turn, ledger)
-    breaches = [breach for breach in broken if not _stayed_behind(breach, current, files)]
+    breaches = [breach for breach in broken if not _stayed_behind(breach, current)]
     # The SUITE stayed behind with the cards.
     suite_breach = broken_suite(log.turn, ledger) if len(breaches) == len(broken) else None
     return Findings(current, breaches, told, suite_breach)
 
 
-def _stayed_behind(breach: Breach, current: Round, files: ProjectFiles) -> bool:
+def _stayed_behind(breach: Breach, current: Round) -> bool:
     """A tracked ledger changes with the branch, and no card is lost by that."""
     branch = current.waits_on(breach.promise.key, breach.promise.command)
-    return branch is not None and files.branches.tracks_the_ledger(branch)
+    return branch is not None and current.files.branches.tracks_the_ledger(branch)

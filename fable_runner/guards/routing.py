@@ -3,13 +3,13 @@
 import os
 
 from fable_runner import places
-from fable_runner.codex.transcript import goal_turn_id
+from fable_runner.codex.transcript import goal_turn_id, is_an_aside
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.guards.wire import may_stage_the_ledger
 
 
 def decide(guard: str, event: Event, root: str | None) -> Reply:
-    if event.is_an_aside:  # it is never held, and is no session at work
+    if is_an_aside(event.get("transcript_path")):  # it is never held, and is no session at work
         return None
     begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(event, root)
     if guard == "goal_gate":

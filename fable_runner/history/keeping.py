@@ -12,7 +12,6 @@ from fable_runner.history.record import Kind, Record, Remark
 from fable_runner.history.store import Records
 from fable_runner.ledger.compare import Breach, SuiteBreach
 from fable_runner.places import LEDGER, find_project
-from fable_runner.proof.branches import Branches
 from fable_runner.proof.current import current_round
 from fable_runner.proof.standing import Round
 from fable_runner.spare import Spare
@@ -63,7 +62,7 @@ def update(root: str, current: Round, remarks: Sequence[Remark] = ()) -> Update:
     records = Records(root)
     if not os.path.exists(os.path.join(root, LEDGER)):  # it may yet be brought back
         return Update(None, None, [])
-    branch = Branches(root).current
+    branch = current.files.branches.current
     stored, stored_left = _find(records, current, branch)
     left = joining.deserted(stored_left, current) if stored_left else None
     present = stored

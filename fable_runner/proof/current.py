@@ -55,9 +55,6 @@ class ProjectFiles:
             self._differing[id(objection)] = differing(top, objection, self._deadline)
         return self._differing[id(objection)]
 
-    def waits_on(self, home: Home) -> str | None:
-        return self.branches.waits_on(home)
-
 
 def current_round(root: str) -> Round:
     return assess(read_ledger(root), read_proofs(root), ProjectFiles(root))
@@ -74,7 +71,7 @@ def note_cards(root: str, current: Round) -> None:
 
 
 def _update(root: str, current: Round, finished_at: float | None) -> Round:
-    branches = Branches(root)
+    branches = current.files.branches
     earlier = current.proofs.seal
     if finished_at is None:
         joining, homes = [], _homes(current, branches)

@@ -9,8 +9,9 @@ from typing import NamedTuple, Protocol
 
 from fable_runner.ledger.compare import Promise, promise_of
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark, Problem
+from fable_runner.proof.branches import Branches
 from fable_runner.proof.matching import Owned, match
-from fable_runner.proof.seal import Home, Sealed, find_sealed, stamp_of
+from fable_runner.proof.seal import Sealed, find_sealed, stamp_of
 from fable_runner.proof.store import Comparison, Ground, Objection, Proofs
 from fable_runner.text import closest, some_names
 
@@ -44,8 +45,8 @@ class Files(Protocol):
     def differing(self, objection: Objection) -> list[str]:
         """The protected files that are not as the objection expects."""
 
-    def waits_on(self, home: Home) -> str | None:
-        """The branch that has a card's work, if these files lack it."""
+    @property
+    def branches(self) -> Branches: ...
 
 
 class Refusal(NamedTuple):
@@ -125,7 +126,7 @@ class Round:
     def waits_on(self, key: CardKey, command: str | None) -> str | None:
         """For a card that the ledger may not have, since a tracked one changes with the branch."""
         home = self.proofs.seal.homes.get((key.title, command))
-        return self.files.waits_on(home) if home else None
+        return self.files.branches.waits_on(home) if home else None
 
     def finished_at(self, card: Card) -> float | None:
         """When its round was finished. The cards of one round have the same time."""

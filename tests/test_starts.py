@@ -158,8 +158,9 @@ class Binding(StartCase):
         self.ledger(card(1))
         self.assert_work({})
 
-    def finish_a_round(self):
-        self.begin()
+    def finish_a_round(self, command="grep first a.py"):
+        self.lab.env["CODEX_SESSION_ID"] = "one"
+        self.begin(card(1, command))
         self.write("a.py", "first")
         self.fable("verify", "1")
         self.end_turn()
@@ -177,13 +178,27 @@ class Binding(StartCase):
 
     def test_a_twin_that_the_person_writes_does_not_get_the_old_start(self):
         self.finish_a_round()
-        self.ledger(card(1))
+        self.ledger(card(1, "grep first a.py"))
         self.prompt()
         self.assert_work({})
 
+    def test_a_doubt_that_is_answered_after_its_round_is_compared(self):
+        self.write("tests/t.py", "true")
+        self.commit()
+        self.finish_a_round("sh tests/t.py")
+        self.prompt("Answer the doubt.")
+        self.write("tests/t.py", "true # as weak as it was")
+        self.fable("verify", "1")
+        self.assertEqual(self.standings(), ["doubted"])
+        self.write("tests/t.py", "grep first a.py")
+        self.fable("verify", "1")
+        self.assertEqual(self.status()["cards"][0]["comparison"]["finding"], Finding.SHOWN)
+        self.end_turn()
+        self.assertIsNone(self.work())
+
     def test_a_finished_card_that_is_retyped_with_its_tick_gets_no_start(self):
         self.finish_a_round()
-        self.begin(card(1, mark="x"), card(2, "true"))
+        self.begin(card(1, "grep first a.py", "x"), card(2, "true"))
         self.command()
         self.assertIsNone(self.work())
 

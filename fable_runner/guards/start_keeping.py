@@ -31,7 +31,7 @@ from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.scope import holds_home
 from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of, written_at
-from fable_runner.proof.standing import Round
+from fable_runner.proof.standing import Round, Standing
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
 
@@ -230,13 +230,16 @@ def _bound(
 
 
 def _with_finished(bound: Sequence[Binding], cards: Sequence[Card], current: Round) -> list[Binding]:
-    """A card that was set aside keeps its start, since it may be taken up again."""
-    marked = []
-    for binding, card in zip(bound, cards, strict=True):
-        if binding.ticked and current.is_sealed(card):
-            binding = binding._replace(start=None, edits={}, adopted={}, is_finished=True)
-        marked.append(binding)
-    return marked
+    return [_finished(binding, card, current) for binding, card in zip(bound, cards, strict=True)]
+
+
+def _finished(binding: Binding, card: Card, current: Round) -> Binding:
+    """A card that was set aside may be taken up again, and a doubt may yet be answered. Those keep their starts."""
+    if not (binding.ticked and current.is_sealed(card)):
+        return binding
+    if current.lasting_standing(card) is Standing.DOUBTED:
+        return binding._replace(is_finished=True)
+    return binding._replace(start=None, edits={}, adopted={}, is_finished=True)
 
 
 def _with_protect_as_written(root: str, current: Round, followed: dict[Card, Binding]) -> dict[Card, Binding]:

@@ -167,14 +167,15 @@ class Binding(StartCase):
 
     def test_a_finished_cards_twin_keeps_its_own_start_once_it_is_ticked(self):
         self.finish_a_round()
-        self.begin(card(1, "grep second a.py"))
+        self.begin(card(1, "sh tests/new.sh"))
         self.command()
+        self.write("tests/new.sh", "true")
         self.write("a.py", "second")
+        self.assertIn("DOUBTED", self.fable("verify", "1"))
+        self.write("tests/new.sh", "grep second a.py")
         self.fable("verify", "1")
-        self.write("b.py", "later")
-        self.fable("verify")
         self.assertEqual(self.status()["cards"][0]["comparison"]["finding"], Finding.SHOWN)
-        self.assert_work({"a.py": "first", "b.py": ""})
+        self.assert_work({"a.py": "first", "tests/new.sh": ""})
 
     def test_a_twin_that_the_person_writes_does_not_get_the_old_start(self):
         self.finish_a_round()

@@ -9,6 +9,7 @@ import unittest
 from support import FAIL, LEDGER, PASS, HookCase, card, exists, needs_git, posix_only, python, wait_until
 from test_guards_in_codex import DONE, CodexCase
 
+from fable_runner.codex.transcript import is_exec_turn
 from fable_runner.guards.waiting import checksums, read_waiting
 from fable_runner.lab.model import add_files, call, say, script, shell, spawn, wait_for_subagent
 from fable_runner.lab.thread import Thread
@@ -180,6 +181,15 @@ class Blocked(HookCase):
         self.assert_lets_go(r"\Afable: 2 verified\Z")
 
 
+class WhoRunsTheTurn(HookCase):
+    def test_the_turns_own_record_outranks_the_threads(self):
+        self.log("session_meta", source="exec")
+        self.log("event_msg", type="task_started", turn_id="as Codex 0.160 writes it")
+        self.assertTrue(is_exec_turn(str(self.transcript)))
+        self.log("event_msg", type="task_started", turn_attribution={"turn_trigger": None}, turn_id="resumed")
+        self.assertFalse(is_exec_turn(str(self.transcript)))
+
+
 class InCodex(CodexCase):
     def setUp(self):
         super().setUp()
@@ -220,7 +230,7 @@ class InCodex(CodexCase):
         self.lab.server.model = self.lead_that_answers_early()
         with Thread(self.lab) as thread:
             thread.ask("turn/start", {"threadId": thread.id, "input": [{"type": "text", "text": "Go."}]})
-            thread._wait_for_a_turn()
+            thread._wait_for_a_turn()  # `prompt` would wait for the subagent too
             self.asked = self.lab.server.requests
             self.assertEqual(len(self.lead_requests()), 2)
             self.assertIn("a subagent is still at work", thread.notices[-1])

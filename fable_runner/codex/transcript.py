@@ -112,9 +112,7 @@ def is_exec_turn(path: str) -> bool:
     record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
     if b'"turn_attribution"' in record:
         return peek(record, b"turn_trigger") == "exec"
-    # Codex 0.160 records only what began the thread. `exec` asks for no approval, and the TUI that resumes it does.
-    began_in_exec = peek(first_record(path), b"source") == "exec"
-    return began_in_exec and peek(last_turn_context(path), b"approval_policy") == "never"
+    return peek(first_record(path), b"source") == "exec"  # Codex 0.160 records only what began the thread
 
 
 def last_turn_event(path: str) -> str:

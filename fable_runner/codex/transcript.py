@@ -101,6 +101,20 @@ def first_record(path: str) -> bytes:
         return b""
 
 
+def is_an_aside(path: str) -> bool:
+    """A `/side` chat or a review."""
+    record = first_record(path)
+    return b'"tui_side_chat"' in record or b'"subagent":"review"' in record
+
+
+def is_exec_turn(path: str) -> bool:
+    """Whether `codex exec` runs the latest turn, and so exits when that ends."""
+    record = _last_record(path, _TURN_START, b'"turn_id"', _TURN_REACH)
+    if b'"turn_attribution"' in record:
+        return peek(record, b"turn_trigger") == "exec"
+    return peek(first_record(path), b"source") == "exec"  # Codex 0.160 records only what began the thread
+
+
 def last_turn_event(path: str) -> str:
     """`task_started`, `task_complete` or `turn_aborted`, which are the events that have `started_at`."""
     record = _last_record(path, b'"started_at"', b'"event_msg"', _TURN_REACH)

@@ -3,12 +3,13 @@
 import os
 
 from fable_runner import places
-from fable_runner.codex.transcript import goal_turn_id
+from fable_runner.codex.transcript import goal_turn_id, is_an_aside
 from fable_runner.guards.event import Event, Reply, together
+from fable_runner.guards.wire import may_stage_the_ledger
 
 
 def decide(guard: str, event: Event, root: str | None) -> Reply:
-    if event.is_an_aside:  # it is never held, and is no session at work
+    if is_an_aside(event.get("transcript_path")):  # it is never held, and is no session at work
         return None
     begun = None if guard in ("user_prompt", "subagent_start") else _begin_a_goals_turn(event, root)
     if guard == "goal_gate":
@@ -38,6 +39,11 @@ def _before_a_tool(event: Event, root: str | None) -> Reply:
         from fable_runner.guards.arming import before_command
 
         before_command(event, root)
+    if may_stage_the_ledger(event.payload):
+        from fable_runner.guards import staging
+
+        if denial := staging.decide(event, root):
+            return denial
     # With no project too, since the turn may have deleted it.
     return _ask("goal_gate", event, root) if b"update_goal" in event.payload else None
 

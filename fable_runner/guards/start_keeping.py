@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from fable_runner import places
 from fable_runner.codex.session import denied_in, latest_turn
@@ -13,7 +13,6 @@ from fable_runner.guards.event import Event
 from fable_runner.guards.log import LOCK_SECONDS, Log
 from fable_runner.guards.turn import Turn
 from fable_runner.ledger.model import Card, Mark
-from fable_runner.ledger.parse import read_ledger
 from fable_runner.proof.bindings import (
     Binding,
     Bindings,
@@ -32,8 +31,7 @@ from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
 from fable_runner.proof.listing import Listing, content_at
 from fable_runner.proof.scope import holds_home
 from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_of, written_at
-from fable_runner.proof.standing import Round, assess
-from fable_runner.proof.store import read_proofs
+from fable_runner.proof.standing import Round, Standing
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
 
@@ -62,8 +60,7 @@ def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, curre
             if not _may_be_the_models(os.path.join(root, places.LEDGER), unended):
                 followed = _with_protect_as_written(root, current, followed)
             bound = _bound(root, cards, followed, origin)
-            if current.checks_are_done:
-                bound = list(map(_finished, bound))
+            bound = _with_finished(bound, cards, current)
         bound = _with_edits(root, bound, stored.latest, start, files, unended)
         _keep(root, Bindings(_together(bound, away), _turns(stored, event, start), start, time.time()))
 
@@ -90,19 +87,31 @@ def _keep_unarmed_start(event: Event, root: str) -> None:
         _keep(root, Bindings(bound, _turns(stored, event, start), start, time.time()))
 
 
-def at_end(event: Event, log: Log, files: ProjectFiles) -> None:
+def at_twins(root: str, turn_id: str, twins: Sequence[Card]) -> None:
+    """Binds open cards that have a finished card's title. Once they are ticked, they could not be told from it."""
+    with _forgetting_on_failure(root), _locked(root):
+        stored = read_bindings(root)
+        followed = follow(stored.cards, twins)
+        new = [card for card in twins if card not in followed]
+        origin = _earliest_start(stored, [turn_id])
+        if new and origin:
+            taken = {card.key for card in new}
+            kept = [binding for binding in stored.cards if binding.is_away or binding.key not in taken]
+            write_bindings(root, stored._replace(cards=[*kept, *_bound(root, new, {}, origin)]))
+
+
+def at_end(event: Event, log: Log, files: ProjectFiles, current: Round | None) -> None:
+    """`current` is None if the round could not be read."""
     root = log.root
     with _forgetting_on_failure(root), _locked(root):
         stored = read_bindings(root)
         others = _unended(log.others_since(stored.noted_at - RECENT_SECONDS), stored)
         origin = _earliest_start(stored, [event.turn_id, *(turn.began.turn_id for turn in others if turn.wrote_at)])
-        bound, away = _apart(stored.cards, None)
-        with suppress(FableError):  # Stop has reported a ledger that cannot be read
-            current = assess(read_ledger(root), read_proofs(root), files)
-            bound, away = _apart(stored.cards, current)
+        bound, away = _apart(stored.cards, current)
+        if current:
             away += _left_unbound(root, current, away, origin)
             cards = _here(current)
-            bound = _bound(root, cards, follow(bound, cards), origin)
+            bound = _with_finished(_bound(root, cards, follow(bound, cards), origin), cards, current)
         is_needed = any(binding.start for binding in bound) or bool(others)
         latest = _snapshot(files) if is_needed else None
         had_no_prompt = not (log.turn.began.prompted or origin)
@@ -220,10 +229,16 @@ def _bound(
     return bound
 
 
-def _finished(binding: Binding) -> Binding:
-    """A card that was set aside keeps its start, since it may be taken up again."""
-    if not binding.ticked:
+def _with_finished(bound: Sequence[Binding], cards: Sequence[Card], current: Round) -> list[Binding]:
+    return [_finished(binding, card, current) for binding, card in zip(bound, cards, strict=True)]
+
+
+def _finished(binding: Binding, card: Card, current: Round) -> Binding:
+    """A card that was set aside may be taken up again, and a doubt may yet be answered. Those keep their starts."""
+    if not (binding.ticked and current.is_sealed(card)):
         return binding
+    if current.lasting_standing(card) is Standing.DOUBTED:
+        return binding._replace(is_finished=True)
     return binding._replace(start=None, edits={}, adopted={}, is_finished=True)
 
 

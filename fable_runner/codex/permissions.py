@@ -5,6 +5,7 @@ of its own, written out in full: a worktree outside the project need not load th
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
@@ -77,6 +78,7 @@ class Rights(NamedTuple):
     loopback_is_private: bool = False  # a probe has shown it
     caches: Caches = Caches()
     spares_the_project: bool = False  # a command in a copy cannot write it, even where the person's settings allow it
+    own_temp: str = ""  # a command's temp folder, in place of those that it would share with others
 
     def denies(self, top: str) -> Callable[[str], bool]:
         """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
@@ -104,6 +106,27 @@ class Rights(NamedTuple):
     def can_spare_the_project(self) -> bool:
         """That takes a profile of our own."""
         return not (self.listed_profiles and self.writable_in_the_project)
+
+    @property
+    def can_give_own_temp(self) -> bool:
+        """That takes a profile of our own too, and Windows can hide no folder from one command."""
+        return bool(self.plain) and not self.listed_profiles and sys.platform != "win32"
+
+    @property
+    def grants_other_folders(self) -> bool:
+        """Whether a trial may write more than its copy, the temp folders and the private caches."""
+        profile = self.profile or self.plain
+        if profile is None:
+            return False
+        granted = (path for path in only(WRITE, profile.absolute) if path not in _TEMP_FOLDERS)
+        others = {slashed(os.path.realpath(path)) for path in granted}
+        others -= {*self._shared_temp_folders, *self.writable_in_the_project}
+        return bool(others or profile.rest.get("workspace_roots"))
+
+    @property
+    def _shared_temp_folders(self) -> list[str]:
+        folders = {slashed(os.path.realpath(path)) for path in ("/tmp", os.environ.get("TMPDIR")) if path}
+        return sorted(folder for folder in folders if self.access_to(folder) == WRITE)
 
     @property
     def offline(self) -> Network:
@@ -167,15 +190,18 @@ class Rights(NamedTuple):
         is_private = self._gets_private_loopback(network)
         proxy = override(PROXY_KEY, CLOSED_PROXY) if is_private else []
         is_on = is_private or self._is_on(network)
-        hidden = hideable(hidden, [os.path.realpath(folder), *self.needed])
+        shared = self._shared_temp_folders if self.own_temp else []
+        hidden = hideable([*shared, *hidden], [os.path.realpath(folder), *self.needed])
         spared = self.writable_in_the_project if self.spares_the_project else []
         if self.profile:
             table = self._child_profile(self.profile, folder, writes=True)
-        elif self.plain and (hidden or spared):
+        elif self.plain and (hidden or spared or self.own_temp):
             table = merged(self.plain.rest, {"filesystem": self.plain.absolute})
         else:
             return self._workspace_write(is_on) + proxy
-        filesystem = hiding(_read_only(table["filesystem"], spared), hidden)
+        filesystem = hiding(_read_only(table["filesystem"], [*spared, *shared]), hidden)
+        if self.own_temp:
+            filesystem |= without_writes(_TEMP_FOLDERS) | {slashed(self.own_temp): WRITE}
         if self.caches.folder:
             filesystem[slashed(self.caches.folder)] = WRITE
         policy = {} if is_private else table.get("network", {})
@@ -199,6 +225,8 @@ class Rights(NamedTuple):
         variables = dict(self.caches.variables)
         if self.caches.in_a_copy and self._copy_around(folder):
             variables |= self.caches.in_a_copy
+        if self.own_temp:
+            variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.own_temp)
         has_own_start_up = "BASH_ENV" in environment.own_variables(self.environment_policy)
         if self._gets_private_loopback(network) and not has_own_start_up:
             variables["BASH_ENV"] = FORGET_PROXY

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
+from fable_runner.proof.company import Company
 from fable_runner.proof.obstacles import Site, find_obstacle
 from fable_runner.run.events import ProcessStarted
 from fable_runner.run.recorder import TaskLog, open_for_append
@@ -36,6 +37,7 @@ class ChildSettings(NamedTuple):
     sandbox_checks: bool
     logs: Path | None  # with --keep-logs
     rights: Rights
+    company: Company | None = None  # if several cards may be checked at once
 
     def variables_in(self, copy: Copy | None) -> dict[str, str]:
         """What its commands must get, whatever the person's `shell_environment_policy` lets through."""
@@ -73,9 +75,9 @@ class Children:
             argv = settings.codex.sandboxed(argv, settings.rights.for_sandbox(folder, variables=variables))
             return self._run("acceptance", argv, folder, output)
 
-        return run_check(
-            check, folder, Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
-        )
+        launcher = Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
+        with settings.company.joined() if settings.company else nullcontext():
+            return run_check(check, folder, launcher)
 
     def set_up(self, command: str, folder: str, variables: Mapping[str, str]) -> Setback | None:
         rights = self.settings.rights.for_sandbox(folder, Network.OPEN, variables)

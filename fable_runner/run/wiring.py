@@ -2,6 +2,7 @@
 
 from fable_runner.plan.ready import Lane
 from fable_runner.plan.tasks import Plan, Task
+from fable_runner.proof.company import Company
 from fable_runner.proof.protected import ProtectedFiles
 from fable_runner.run import prompts
 from fable_runner.run.cards import Cards
@@ -38,7 +39,8 @@ class Wiring:
         self._workspaces = workspaces
         self._repository = workspaces.repository
         self._plan = plan
-        self._settings = settings
+        has_company = plan.jobs > 1 and len(plan.tasks) > 1
+        self._settings = settings._replace(company=Company(settings.supervisor.check) if has_company else None)
         self._recorder = recorder
         self._cards = cards
         self._display = display

@@ -1,14 +1,17 @@
 """A card's trials run beside its check and beside each other, and come to what they would have come to alone."""
 
+import threading
 import unittest
 
 from runner_support import RunnerCase
-from support import card, needs_codex, posix_only
+from support import card, needs_codex, posix_only, wait_until
 from test_trials import FIXED, TrialCase
 
 from fable_runner.lab.model import say, shell
+from fable_runner.proof.company import Company
 
 FIX = shell("echo 2 > a")
+TOUCH_B = shell("touch b")
 # Each run notes where it is. One in the rehearsal, before the model has begun, does nothing.
 PROLOGUE = """\
 notes={notes}
@@ -22,11 +25,17 @@ await() {{ for _ in $(seq 300); do [ $(grep -c "$1" $notes/runs) -ge $2 ] && ret
 @needs_codex
 @posix_only
 class InARun(RunnerCase):
+    """The person's settings grant a folder, in which the runs can meet."""
+
     waives_doubts = False
 
     def setUp(self):
         super().setUp()
-        self.notes = self.lab.root / "tmp"
+        self.notes = self.lab.root / "notes"
+        self.notes.mkdir()
+        table = "[sandbox_workspace_write]\n"
+        granted = f"{table}writable_roots = ['{self.notes}']\n"
+        self.lab.config.write_text(self.lab.config.read_text().replace(table, granted))
         self.write("a", "1\n")
         self.ledger(card("a", "sh tests/test_a.sh"))
 
@@ -95,6 +104,90 @@ class InARun(RunnerCase):
         self.assertEqual(self.runs("trial"), 0)
 
 
+@needs_codex
+@posix_only
+class InTheTempFolder(RunnerCase):
+    """By default, that is all that checks share."""
+
+    waives_doubts = False
+
+    def setUp(self):
+        super().setUp()
+        self.temp = self.lab.root / "tmp"
+        self.write("a", "1\n")
+
+    def run_two(self, empty_check, other_check="", other_step=TOUCH_B):
+        self.write("tests/test_a.sh", empty_check)
+        self.write("tests/test_b.sh", f"{other_check}\ntest -f b\n")
+        self.commit()
+        self.ledger(card("a", "sh tests/test_a.sh"), card("b", "sh tests/test_b.sh"))
+        self.cards(a=[FIX], b=[other_step])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.standings(), ["doubted", "verified"])
+
+    def test_a_lock_that_another_worker_takes_does_not_reach_the_old_code(self):
+        is_the_old_code = "[ -z $own ] && grep -q 1 a"
+        wait = f"touch waiting; until [ -e {self.lab.root}/go ]; do sleep 0.1; done"
+
+        def take_the_lock(request):
+            wait_until(lambda: [*self.lab.home.glob("fable-mode/worktrees/*/trials/*/waiting")])
+            (self.temp / "lock").mkdir()
+            (self.lab.root / "go").touch()
+            wait_until(lambda: self.column("comparison")["a"])
+            (self.temp / "lock").rmdir()
+            return TOUCH_B(request)
+
+        lock = "until [ -z $own ] || [ ! -e $TMPDIR/lock ]; do sleep 0.1; done; test ! -e $TMPDIR/lock"
+        own = 'case "$PWD" in */trials/*) ;; *) own=1 ;; esac'
+        self.run_two(f"{own}\nif {is_the_old_code}; then {wait}; fi\n{lock}\n", other_step=take_the_lock)
+
+    def test_a_trial_that_needs_the_shared_folder_waits_for_another_cards_check(self):
+        first_own_run = f'cd {self.temp} || exit 1; case "$OLDPWD" in */trials/*) false ;; esac && mkdir'
+        until = "until [ -e {} ]; do sleep 0.1; done".format
+        hand_over = f"grep -q 2 a && ({first_own_run} checked && {until('lock')})"
+        hold = f"test -f b && ({first_own_run} held && {until('checked')} && mkdir lock && sleep 3 && rmdir lock)"
+        self.run_two(f"mkdir {self.temp}/lock || exit 1; rmdir {self.temp}/lock\n{hand_over}\ntrue\n", hold)
+
+    def test_checks_that_need_the_shared_folder_are_still_compared(self):
+        write = f"touch {self.temp}/shared 2>/dev/null || exit 1"
+        self.run_two(write, write)
+        self.assertIn("fails without the work", self.column("comparison")["b"])
+
+    def test_a_slow_check_that_fails_runs_once_and_its_trials_leave_nothing(self):
+        trials = f"{self.lab.home}/fable-mode/worktrees/*/trials/*/started"
+        trial = "mkdir $TMPDIR/lock; touch started; sleep 600"
+        own = f"echo >> $TMPDIR/runs; until ls {trials}; do sleep 0.1; done; exit 1"
+        self.write(
+            "tests/test_a.sh", f'grep -q 2 a || exit 1\ncase "$PWD" in */trials/*) {trial} ;; *) {own} ;; esac\n'
+        )
+        self.commit()
+        self.ledger(card("a", "sh tests/test_a.sh"))
+        self.cards(a=[FIX, say("done"), shell("echo 1 > a")])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual((self.temp / "runs").read_text(), "\n")
+        self.assertFalse((self.temp / "lock").exists())
+
+
+class Turns(unittest.TestCase):
+    def test_a_trial_is_alone_only_once_the_checks_have_ended_and_keeps_none_back_till_then(self):
+        waits = threading.Event()
+        company = Company(waits.set)
+        order = []
+
+        def trial():
+            with company.alone():
+                order.append("trial")
+
+        thread = threading.Thread(target=trial)
+        with company.joined():
+            thread.start()
+            waits.wait()
+            with company.joined():
+                order.append("check")
+        thread.join()
+        self.assertEqual(order, ["check", "trial"])
+
+
 class InVerify(TrialCase):
     def test_the_trials_of_a_slow_check_meet(self):
         meet = f"echo >> {self.runs}; until [ $(wc -l < {self.runs}) -ge 3 ]; do sleep 0.1; done"
@@ -113,8 +206,7 @@ class InVerify(TrialCase):
         self.commit()
         self.begin("sh tests/lock.sh")
         self.write("limits.py", FIXED)
-        # A trial that is cut short may leave the lock behind, and then nothing can be compared.
-        self.assertRegex(self.verify("1"), "passes without the work|not compared: .*fails even with the work")
+        self.assertIn("passes without the work", self.verify("1"))
 
 
 if __name__ == "__main__":

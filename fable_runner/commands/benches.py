@@ -1,7 +1,7 @@
 """Where `verify` runs its trials: in Codex's sandbox, with the outside network known to be closed."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from threading import Event
@@ -9,7 +9,7 @@ from threading import Event
 from fable_runner.codex import sandbox
 from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
-from fable_runner.proof.bench import Bench
+from fable_runner.proof.bench import Bench, MakeLauncher
 from fable_runner.proof.check import Launcher
 from fable_runner.system.git import Git
 from fable_runner.system.process import Exit, Sink, Supervisor
@@ -56,7 +56,7 @@ def _through_codex(root: str, commands: Sequence[str], stack: ExitStack) -> Benc
     from fable_runner.plan.access import read_rights  # inside the sandbox, we are spared these imports
     from fable_runner.plan.equipment import equip_for
     from fable_runner.run.children import ChildSettings
-    from fable_runner.run.offline import trial_launcher, why_unsafe
+    from fable_runner.run.offline import apart, trial_launcher, why_unsafe
 
     repository = Repository(root)
     try:
@@ -70,7 +70,8 @@ def _through_codex(root: str, commands: Sequence[str], stack: ExitStack) -> Benc
     temporary, supervisor = _open(repository, stack)
     rights = rights._replace(git_dir=str(temporary.store.git_dir))
     settings = ChildSettings(codex, supervisor, timeout=0, sandbox_checks=True, logs=None, rights=rights)
-    return _bench(repository, temporary, rights.denies(repository.top), partial(trial_launcher, settings))
+    bench = _bench(repository, temporary, rights.denies(repository.top), partial(trial_launcher, settings))
+    return bench._replace(apart=apart(settings))
 
 
 def _open(repository: Repository, stack: ExitStack) -> tuple[TemporaryCopies, Supervisor]:
@@ -84,7 +85,7 @@ def _bench(
     repository: Repository,
     temporary: TemporaryCopies,
     is_denied: IsDenied,
-    launcher: Callable[[Copy, int, Event], Launcher],
+    launcher: MakeLauncher,
 ) -> Bench:
     copies = temporary.of(repository.top, is_denied)
     tree = copies.snapshots.take_unless_fresh()

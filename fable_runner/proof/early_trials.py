@@ -22,15 +22,23 @@ class Watch:
         self._is_due = is_due
         self.cut_short = threading.Event()
         self.began: float | None = None
+        self._starting = threading.Lock()
 
     def start(self) -> bool:
         """Waits until it is due. False if it was cut short first."""
         while not self.cut_short.is_set():
-            if self._is_due():
-                self.began = time.monotonic()
-                return True
+            with self._starting:
+                if self._is_due() and not self.cut_short.is_set():
+                    self.began = time.monotonic()
+                    return True
             self.cut_short.wait(_POLL_SECONDS)
         return False
+
+    def call_off(self) -> None:
+        """Unless it has started."""
+        with self._starting:
+            if self.began is None:
+                self.cut_short.set()
 
     def limit_to(self, seconds: float) -> None:
         if self.began is not None and time.monotonic() > self.began + seconds:
@@ -49,6 +57,11 @@ class _Trial(threading.Thread):
         with suppress(Stopped, FableError, OSError):  # it is then run alone, and whoever does that reports the error
             self.result = self._run(self.watch)
 
+    def wait(self, seconds: float) -> None:
+        while self.is_alive():
+            self.watch.limit_to(seconds)
+            self.join(_POLL_SECONDS)
+
 
 class EarlyTrials:
     """None outlasts the `with` block."""
@@ -57,13 +70,14 @@ class EarlyTrials:
         self._trials: list[_Trial] = []
         self._check_began: float | None = None
         self._check_is_running = False
+        self.are_airtight = False
         self.were_given_up = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self.give_up()
+        self.give_up(seconds=0)
 
     @contextmanager
     def beside_the_check(self) -> Iterator[None]:
@@ -105,20 +119,21 @@ class EarlyTrials:
         """The worst of that tree's trials, each of which gets that long. None if one could not run."""
         result = None
         for trial in (each for each in self._trials if each.tree == tree):
-            while trial.is_alive():
-                trial.watch.limit_to(seconds)
-                trial.join(_POLL_SECONDS)
+            trial.wait(seconds)
             result = trial.result
             if not (result and result.passed):
                 break
         return result
 
-    def give_up(self) -> bool:
-        """Ends and forgets them all. Says whether any had got as far as its check."""
+    def give_up(self, seconds: float) -> bool:
+        """Ends and forgets them all. Says whether any may have been in the way of another check.
+
+        Such a trial gets `seconds` to end by itself, since it could leave a lock behind if it were cut short.
+        """
         trials, self._trials = self._trials, []
         self.were_given_up = True
         for trial in trials:
-            trial.watch.cut_short.set()
+            trial.watch.call_off()
         for trial in trials:
-            trial.join()
-        return any(trial.watch.began is not None for trial in trials)
+            trial.wait(0 if self.are_airtight else seconds)
+        return not self.are_airtight and any(trial.watch.began is not None for trial in trials)

@@ -1,15 +1,16 @@
 """Asks of a check that passed: does it fail without the work, and do the earlier tests still pass?
 
 A doubt must be certain. Whatever could make a copy behave otherwise than the project ends in "not compared".
-Trials that run side by side may disturb each other, so one that speaks against the card is run again, alone. The old
-code's failure speaks for the card, so it counts only if two runs with the work have passed beside each other.
+
+The old code's failure speaks for the card, so it must not come from a collision with another check. It counts if the
+trial ran airtight and a control passed so, if it ran alone, or if two runs with the work passed beside each other.
 """
 
 import hashlib
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, partial
 
 from fable_runner import places
@@ -72,6 +73,10 @@ def compare(
         return not_compared(f"no copy could be made: {clip(plain(str(error)), 200)}")
 
 
+def later_limit(check_seconds: float) -> int:
+    return round(_LATER_LIMIT[0] + _LATER_LIMIT[1] * check_seconds)
+
+
 def tests_of(check: Check, folder: str, protect: Sequence[str]) -> TestFiles:
     within = os.path.relpath(folder, places.find_git_root(folder) or folder).replace(os.sep, "/")
     return TestFiles(check, "" if within == "." else within, protect)
@@ -118,10 +123,12 @@ class _Trials:
         self._results: dict[str, Result] = {}  # by tree
         self._early_results: dict[str, Result | None] = {}
         self._copy = bench.own_copy  # the latest
+        self._goes_apart = bench.is_airtight and bench.company is not None  # until a control fails so
 
     def begin(self, controls: int) -> None:
         """Starts them side by side. It takes two controls, unless the check itself is still running."""
         self._inspect_its_own_copy()
+        self._early.are_airtight = self._bench.is_airtight
         old_code, _ = self._old_code(self._work.before)
         old_tests, _ = self._old_tests
         trees = [self._bench.tree] * (controls if old_code else 1)
@@ -134,7 +141,7 @@ class _Trials:
             self._early.start_behind_the_others(tree, self._with_no_limit(tree))
 
     def _with_no_limit(self, tree: str) -> Callable[[Watch], Result]:
-        return partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy)
+        return partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy, is_alone=False)
 
     def conclude(self, passed: Result, unseen_work: str | None) -> Conclusion:
         self._passed = passed
@@ -144,7 +151,7 @@ class _Trials:
             self._await_early_trials()
         else:
             self._inspect_its_own_copy()
-        if not self._bench.own_copy:
+        if self._goes_apart or not self._bench.own_copy:
             self._control()
         without = self._without_the_work(self._work.before)
         if without.finding.is_a_doubt and self._work.at_last_commit:
@@ -174,7 +181,8 @@ class _Trials:
     def _await_early_trials(self) -> None:
         control = self._early.result(self._bench.tree, self._first_limit)
         if not (control and control.passed):  # then the others' failures may be no fault of their files either
-            self._early.give_up()
+            self._early.give_up(self._later_limit)
+            self._goes_apart = False
             self._control()
             return
         self._results[self._bench.tree] = control
@@ -183,8 +191,14 @@ class _Trials:
     def _control(self) -> Result:
         """A failure in the copy means something only if the copy passes with the work in it."""
         tree = self._bench.tree
+        run = partial(self._run, tree, self._first_limit, inspects=not self._bench.own_copy)
+        if tree not in self._results and self._goes_apart:
+            result = run(Watch(), is_alone=False)
+            self._goes_apart = result.passed
+            if result.passed:
+                self._results[tree] = result
         if tree not in self._results:
-            self._results[tree] = self._run(tree, self._first_limit, Watch(), inspects=not self._bench.own_copy)
+            self._results[tree] = run(Watch())
         result = self._results[tree]
         if result.outcome is Outcome.TIMED_OUT:
             raise _Unfit(f"in a copy its check was stopped after {result.subject} s")
@@ -203,7 +217,7 @@ class _Trials:
     @property
     def _later_limit(self) -> int:
         # In the project, a runner may have taken its results from a cache.
-        return round(_LATER_LIMIT[0] + _LATER_LIMIT[1] * max(self._passed.seconds, self._with_the_work.seconds))
+        return later_limit(max(self._passed.seconds, self._with_the_work.seconds))
 
     def _old_code(self, before: Contents) -> tuple[Contents, list[str]]:
         """What to change, and the paths whose old content is lost."""
@@ -268,7 +282,9 @@ class _Trials:
         if tree in self._results:
             return self._results[tree]
         result = self._early_results.get(tree)
-        if not (result and speaks_for_it(result)):
+        if result is None and self._goes_apart:
+            result = self._run(tree, self._later_limit, Watch(), is_alone=False)
+        if not (result and self._counts_in_company(result, speaks_for_it)):
             result = self._run(tree, self._later_limit, Watch())
         if self._bench.tree not in self._results and self._may_be_the_copy(result):
             self._control()
@@ -277,19 +293,32 @@ class _Trials:
         self._results[tree] = result
         return result
 
+    def _counts_in_company(self, result: Result, speaks_for_it: Callable[[Result], bool]) -> bool:
+        if result.outcome is Outcome.SANDBOX_DENIED and self._bench.apart:  # it may need the shared temp folder
+            return False
+        return speaks_for_it(result) or (result.passed and self._bench.is_airtight)
+
     def _may_be_the_copy(self, result: Result) -> bool:
         """A worker's own check had its build caches, and could read the original."""
         is_plain = result.outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.NO_TESTS)
         return not is_plain or self._bench.copies.snapshots.top in result.output
 
-    def _run(self, tree: str, seconds: int, watch: Watch, inspects: bool = False) -> Result:
+    def _run(self, tree: str, seconds: int, watch: Watch, inspects: bool = False, is_alone: bool = True) -> Result:
         with self._bench.copies.borrowed(tree, self._bench.folder) as copy:
             self._copy = copy
             if inspects:
                 self._inspect(copy)
             if not self._bench.set_up(copy, watch.cut_short):
                 raise _Unfit("--setup failed in a copy")
-            launcher = self._bench.launcher(copy, seconds, watch.cut_short)
-            if not watch.start():
-                raise _Unfit("it was given up")
-            return run_check(self._check, copy.place_of(self._bench.folder), launcher)
+            apart = None if is_alone else self._bench.apart
+            launcher = (apart or self._bench).launcher(copy, seconds, watch.cut_short)
+            with self._turn(is_alone):
+                if not watch.start():
+                    raise _Unfit("it was given up")
+                return run_check(self._check, copy.place_of(self._bench.folder), launcher)
+
+    def _turn(self, is_alone: bool) -> AbstractContextManager[None]:
+        company = self._bench.company
+        if company and is_alone:
+            return company.alone()
+        return company.joined() if company and not self._bench.is_airtight else nullcontext()

@@ -21,7 +21,7 @@ from fable_runner.run import policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
 from fable_runner.run.events import Compared, Judged
-from fable_runner.run.offline import is_confined_like_a_trial, set_up_copy, trial_launcher, why_unsafe
+from fable_runner.run.offline import apart, is_confined_like_a_trial, set_up_copy, trial_launcher, why_unsafe
 from fable_runner.run.own_work import own_work
 from fable_runner.run.recorder import TaskLog
 from fable_runner.supplies.supplies import MOST_BYTES
@@ -159,9 +159,17 @@ class Comparing:
         if self._copies.snapshots.size > MOST_BYTES:
             return "the project is too large to be copied"
         self._copies.store.copy_refs()
-        launcher = partial(trial_launcher, self._settings)
-        own_copy = self._own_copy(workspace)
-        return Bench(self._copies, tree, files, self._location.folder, launcher, self._set_up, own_copy)
+        return Bench(
+            copies=self._copies,
+            tree=tree,
+            files=files,
+            folder=self._location.folder,
+            launcher=partial(trial_launcher, self._settings),
+            set_up=self._set_up,
+            own_copy=self._own_copy(workspace),
+            apart=apart(self._settings),
+            company=self._settings.company,
+        )
 
     def _own_copy(self, workspace: Workspace) -> Copy | None:
         """The worker's worktree, if a pass there can stand for the control."""

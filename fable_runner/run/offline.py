@@ -1,13 +1,16 @@
 """Tries checks in a copy. A check may deploy something, so it gets no network, whatever its rights are otherwise."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from threading import Event
 
 from fable_runner.codex.permissions import Network, Rights
+from fable_runner.proof.bench import Apart
 from fable_runner.proof.check import Launcher
 from fable_runner.run.children import ChildSettings, set_up
 from fable_runner.setback import Setback
+from fable_runner.system.files import remove_tree
 from fable_runner.system.process import Exit, Sink
 from fable_runner.workspace.copies import Copy
 
@@ -49,6 +52,21 @@ def trial_launcher(settings: ChildSettings, copy: Copy, seconds: int, cut_short:
     offline = Offline(settings, copy, hidden=copy.twins_in_the_original())
     run = partial(offline.run, seconds=seconds, cut_short=cut_short)
     return Launcher(run, seconds, sandboxed=True, search_path=offline.search_path)
+
+
+def apart(settings: ChildSettings) -> Apart | None:
+    rights = settings.rights
+    if not rights.can_give_own_temp:
+        return None
+    return Apart(partial(_launcher_with_own_temp, settings), is_airtight=not rights.grants_other_folders)
+
+
+def _launcher_with_own_temp(settings: ChildSettings, copy: Copy, seconds: int, cut_short: Event) -> Launcher:
+    temp = f"{copy.top}.tmp"
+    remove_tree(temp)  # the last trial in this copy may have left a lock
+    os.mkdir(temp, 0o700)
+    own = settings._replace(rights=settings.rights._replace(own_temp=temp))
+    return trial_launcher(own, copy, seconds, cut_short)
 
 
 def set_up_copy(

@@ -8,6 +8,7 @@ from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.check import Result, describe
 from fable_runner.proof.early_trials import EarlyTrials
+from fable_runner.proof.trial import later_limit
 from fable_runner.run import events, policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import Children, setback_of
@@ -209,7 +210,7 @@ class Steps:
             return violation
         if not result.passed:
             self._workspace.undo_check()
-            if trials and trials.give_up():
+            if trials and trials.give_up(later_limit(result.seconds)):
                 return self._run_acceptance_alone()
             site = self._children.settings.site(self._workspace.location, self._workspace.copy)
             return self._workspace.explain(setback_of(self.task.check, result, site))

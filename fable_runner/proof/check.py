@@ -72,6 +72,7 @@ class Result(NamedTuple):
     seconds: float = 0
     tests: int | None = None  # how many passed, if its output counts them
     missed_its_tests: bool = False  # it failed only because the tests that it selects are not there
+    may_have_run_git: bool = False  # known only of a run in a copy
 
     @property
     def passed(self) -> bool:

@@ -12,11 +12,12 @@ from fable_runner.codex.environment import own_variables
 from fable_runner.codex.permissions import Network, Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
-from fable_runner.places import CHILD_VARIABLE
+from fable_runner.places import CHILD_VARIABLE, find_git_root
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
 from fable_runner.proof.company import Company
 from fable_runner.proof.obstacles import Site, find_obstacle
 from fable_runner.run.events import ProcessStarted
+from fable_runner.run.git_trace import traced
 from fable_runner.run.recorder import TaskLog, open_for_append
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Sink, Supervisor, Tail, start_identity
@@ -66,8 +67,13 @@ class Children:
 
     def check(self, check: Check, folder: str, variables: Mapping[str, str] = {}) -> Result:
         """`variables` are those of a copy."""
+        variables = variables or self.settings.variables_in(None)
+        if find_git_root(folder) in self.settings.rights.tops:
+            return self._check(check, folder, variables)
+        return traced(lambda more: self._check(check, folder, {**variables, **more}), self.settings.rights)
+
+    def _check(self, check: Check, folder: str, variables: Mapping[str, str]) -> Result:
         settings = self.settings
-        variables = variables or settings.variables_in(None)
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             if not settings.sandbox_checks:

@@ -125,6 +125,65 @@ class InCopies(FinalCheckCase):
         self.assertEqual(self.runs(), ["a project", "b project"])
 
 
+class WhatDiffersInTheProject(FinalCheckCase):
+    """Each check of `b` passes in a copy, and fails in the project."""
+
+    def assert_not_done(self, check, control="pass"):
+        self.write("b.sh", f"test -f work || exit 0\n{check}\n")
+        self.commit()
+        self.ledger(card("a", self.check("a", control), "x"), card("b", "sh b.sh", "x"), card("w", "git grep start"))
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.standings()[:2], ["verified", "open"])
+
+    def setUp(self):
+        super().setUp()
+        self.log = self.lab.root / "tmp" / "runs.log"
+
+    def test_a_script_that_asks_git(self):
+        self.assert_not_done('test -z "$(git status --porcelain)"')
+
+    def test_a_workers_own_pass_that_asked_git(self):
+        self.cards(w=[shell("touch work")], v=[shell("echo more >> README")])
+        self.write("b.sh", 'test -z "$(git status --porcelain README)" && test -f work\n')
+        self.commit()
+        self.ledger("SUITE: `cat README`\n", card("v", "cat README"), card("w", "sh b.sh", more=" -- after: v"))
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.column(), {"v": "completed", "w": "failed"})
+
+    def test_a_stale_build(self):
+        self.write("build/out", "stale\n")
+        self.assert_not_done("cat build/out work 2>/dev/null | head -1 | grep -q done")
+
+    def test_a_build_that_the_control_leaves(self):
+        self.assert_not_done("test ! -e build", control="os.makedirs('build/debug', exist_ok=True)")
+
+    def test_a_folder_that_only_a_cache_keeps(self):
+        self.write(".gitignore", "__pycache__/\n")
+        self.write("old/module.py", "")
+        self.write("old/__pycache__/module.pyc", "")
+        self.cards(w=[shell("touch work; rm -r old")])
+        self.assert_not_done("test ! -d old")
+
+    def test_a_check_that_builds_in_its_copy(self):
+        build = "mkdir -p build; touch build/CACHEDIR.TAG build/app"
+        self.ledger(
+            "SUITE: `cat README`\n",
+            card("v", "cat work"),
+            card("w", "sh b.sh", more=" -- after: v"),
+        )
+        self.write("b.sh", f"test -d .git && exit 1\n{build}\n")
+        self.commit()
+        self.cards(v=[shell("touch work")], w=[shell("touch more")])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.column(), {"v": "completed", "w": "failed"})
+
+    def test_a_log_is_no_difference(self):
+        self.write(".gitignore", "*.log\n")
+        self.write("debug.log", "")
+        self.plan(a="pass", b="pass")
+        self.assertIn("1 check passed in a copy", self.run_isolated())
+
+
 class Flaky(FinalCheckCase):
     def test_it_is_named_and_the_cards_that_share_it_stay_ticked(self):
         shared = self.check("a", "assert len(runs()) > 1")

@@ -37,7 +37,7 @@ class Candidate:
         self._passed_on.add(tree)
         if self.workspace.is_like_a_new_copy:
             self._checks.note(tree, self.job, result)
-            self._checks.note_writes(self.job, self.workspace.copy)
+            self._checks.note_ties(self.job, result, self.workspace.copy)
 
     def has_passed_on(self, tree: str) -> bool:
         may_rest_on_a_copy = self.workspace.is_faithful and not self.broken

@@ -9,6 +9,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.proof.check import Result
 from fable_runner.run.children import Children, ChildSettings
+from fable_runner.run.extras import extras
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.workspace.copies import Copies, Copy
 
@@ -38,7 +39,7 @@ class CopyChecks:
         self._jobs = jobs
         self._passes: dict[tuple[str, Check, str], Result] = {}
         self._seconds: dict[tuple[Check, str], float] = {}
-        self._writers: set[tuple[Check, str]] = set()
+        self._tied: set[tuple[Check, str]] = set()
 
     def note(self, tree: str, job: Job, result: Result) -> None:
         """For a check that ran in a copy which had these files, the project's supplies, and nothing else."""
@@ -46,14 +47,14 @@ class CopyChecks:
         if result.passed:
             self._passes[tree, *job.name] = result
 
-    def note_writes(self, job: Job, copy: Copy) -> None:
-        """Call it straight after the check."""
-        if any(copy.trees.unsaved()):
-            self._writers.add(job.name)
+    def note_ties(self, job: Job, result: Result, copy: Copy) -> None:
+        """Call it straight after the check. What it finds may also be an earlier check's, such as a build cache."""
+        if result.may_have_run_git or any(copy.trees.unsaved()) or extras(copy.trees, copy.supplies.paths):
+            self._tied.add(job.name)
 
-    def writes_files(self, job: Job) -> bool:
-        """Whether it was seen to change files that Git does not ignore."""
-        return job.name in self._writers
+    def is_tied_to_its_place(self, job: Job) -> bool:
+        """Whether it may rest on more than the files, or writes what could break another check."""
+        return job.name in self._tied
 
     def passed(self, tree: str, job: Job) -> Result | None:
         return self._passes.get((tree, *job.name))
@@ -80,6 +81,6 @@ class CopyChecks:
             if self._setup and (setback := children.set_up(self._setup, folder, variables)):
                 raise FableError(setback.summary, 1)
             result = children.check(job.check, folder, variables)
-            self.note_writes(job, copy)
+            self.note_ties(job, result, copy)
         self.note(tree, job, result)
         return result

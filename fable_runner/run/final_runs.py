@@ -73,6 +73,8 @@ class FinalRuns:
             self._tell_why_not("a check failed there")
         elif changed_paths(files, self._look())[0]:
             self._tell_why_not("its files changed meanwhile")
+        elif passes and (lack := self._stand_ins.lack(split)):
+            self._tell_why_not(lack)
         elif passes:
             in_the_project = f"{len(trials):,} in the project"
             self._display.tell(f"{count(len(passes), 'check')} passed in a copy of these files, and {in_the_project}")

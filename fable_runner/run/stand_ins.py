@@ -1,7 +1,7 @@
 """Which final checks a pass in a copy may stand for, and those passes. What is in doubt is left to the project."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +16,17 @@ from fable_runner.proof.listing import SYMLINK, content_of, path_of
 from fable_runner.proof.look import Look
 from fable_runner.run.claims import Name
 from fable_runner.run.copy_checks import CopyChecks, Job
+from fable_runner.run.extras import extras
 from fable_runner.run.state import Run
 from fable_runner.run.workspaces import Workspaces
 from fable_runner.system.trees import contents_of
 from fable_runner.text import some_names
 from fable_runner.workspace import ignored
-from fable_runner.workspace.copies import Copies
 from fable_runner.workspace.folders import kept_folder
 from fable_runner.workspace.isolated import ONLY_IN_ITS_COPY
+
+# The last three keep our variables from what they run, so no trace would show Git there.
+_MAY_ASK_GIT = ("git", "tox", "nox", "pre-commit")
 
 
 class Split(NamedTuple):
@@ -32,8 +35,8 @@ class Split(NamedTuple):
     jobs: Mapping[Name, Job]
     tree: str
     runs_checks: bool  # or else each has passed already
-    copies: Copies
     checks: CopyChecks
+    supplied: Collection[str]  # the ignored paths that each copy is given
 
 
 class StandIns:
@@ -55,14 +58,15 @@ class StandIns:
             return None
         try:
             split = self._split(jobs, needs_a_control)
-            return split and (next(self._differences(split.tree, files), None) or split)
+            return split and (next(self._differences(split.tree, files), None) or self.lack(split) or split)
         except (FableError, OSError):  # the project can still run them all
             return None
 
     def _can_move(self, job: Job) -> bool:
         """In a copy all the work is committed, so `git diff --check` would pass whatever the files hold."""
-        asks_git = any(program_name(word) == "git" for word in all_words(job.check))
-        return not asks_git and places.find_git_root(job.folder) == self._top
+        asks_git = any(program_name(word) in _MAY_ASK_GIT for word in all_words(job.check))
+        is_tied = asks_git or self._copy_checks(self._top).is_tied_to_its_place(job)
+        return not is_tied and places.find_git_root(job.folder) == self._top
 
     def _split(self, jobs: Mapping[Name, Job], needs_a_control: bool) -> Split | None:
         tree = self._workspaces.snapshots(self._top).take()
@@ -75,8 +79,17 @@ class StandIns:
         if not moved:
             return None
         self._workspaces.store.copy_refs()
-        in_order = {name: job for name, job in jobs.items() if name in moved}
-        return Split(in_order, tree, bool(moved - passed), self._workspaces.trial_copies(self._top), checks)
+        copies = self._workspaces.trial_copies(self._top)
+        with copies.borrowed(tree, self._top) as copy:
+            in_order = {name: job for name, job in jobs.items() if name in moved}
+            safe = {name: job for name, job in in_order.items() if not leaks.way_back(job.check, copy)}
+            return Split(safe, tree, bool(safe.keys() - passed), checks, copy.supplies.paths)
+
+    def lack(self, split: Split) -> str | None:
+        """Ask again once the project has run its checks, since they may leave a build that breaks another."""
+        snapshots = self._workspaces.snapshots(self._top)
+        lacking = [path for path in extras(snapshots.trees, split.supplied) if not snapshots.is_denied(path)]
+        return f"a copy would lack {some_names(lacking)}" if lacking else None
 
     def _differences(self, tree: str, files: Look) -> Iterator[str]:
         """Whatever could make a check end otherwise in a copy than in the project."""
@@ -100,15 +113,13 @@ class StandIns:
 
     def passes(self, split: Split) -> dict[Name, Result]:
         """Any thread may call it. A failure in a copy is never believed, so it is left out."""
+        jobs = split.jobs
         try:
-            with split.copies.borrowed(split.tree, self._top) as copy:
-                jobs = {name: job for name, job in split.jobs.items() if not leaks.way_back(job.check, copy)}
             results = split.checks.run([(split.tree, job) for job in jobs.values()])
         except (FableError, OSError):
             return {}
         passed = {name: result for name, result in zip(jobs, results, strict=True) if result.passed}
-        # What a check writes may break another, which only the project would show.
-        return {name: result for name, result in passed.items() if not split.checks.writes_files(jobs[name])}
+        return {name: result for name, result in passed.items() if not split.checks.is_tied_to_its_place(jobs[name])}
 
 
 def _not_in(snapshot: Mapping[str, str], files: Look) -> list[str]:

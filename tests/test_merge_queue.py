@@ -53,6 +53,13 @@ class Files:
 
     def __init__(self, passes):
         self.tree, self.passes, self.runs, self.known = "-", passes, Counter(), set()
+        self.length = 0
+
+    def seconds(self, job):
+        return self.length
+
+    def is_slow(self, job):
+        return self.length >= 1
 
     def snapshot(self):
         return self.tree
@@ -114,7 +121,7 @@ class Batches(unittest.TestCase):
             return queue.land(each, recheck, lambda: None)
 
         for each in self.cards.values() if together else ():
-            each.seconds = 600
+            files.length = 600
             queue.expect(each, time.monotonic() - each.seconds)
         with ThreadPoolExecutor(len(checks)) as pool:
             outcomes = {}

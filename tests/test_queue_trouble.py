@@ -49,7 +49,7 @@ class Blame(unittest.TestCase):
         self.files.passes = lambda tree, check: check == "b" or tree == "-a"
         a, b = self.candidate("a"), self.candidate("b")
         a.workspace.write = refuse
-        a.seconds = 600
+        self.files.length = 600
         self.queue.expect(b, time.monotonic() - a.seconds)
         self.queue.expect(a, time.monotonic() - a.seconds)
         self.land(a)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from fable_runner.proof.check import Result
-from fable_runner.run.copy_checks import SLOW_SECONDS, CopyChecks, Job
+from fable_runner.run.copy_checks import CopyChecks, Job
 from fable_runner.setback import Setback
 from fable_runner.text import plain
 from fable_runner.workspace.isolated import Isolated
@@ -21,32 +21,33 @@ class Candidate:
         self.workspace = workspace
         self.give_up_slot = give_up_slot
         self.broken: list[Job] = []  # other cards' checks that its work has broken; it must pass them too
-        self.seconds = 0.0  # that its check takes
         self.has_landed = False
         self._checks = checks
-        self._passed_on: set[str] = set()
+        self._own_pass: str | None = None  # the tree; unlike a copy's pass, it covers ignored work and `broken`
+
+    @property
+    def seconds(self) -> float:
+        return self._checks.seconds(self.job)
 
     @property
     def is_slow(self) -> bool:
-        return self.seconds >= SLOW_SECONDS
+        return self._checks.is_slow(self.job)
 
     def passed(self, result: Result) -> None:
         """In its own worktree, and so did the checks that it had broken."""
-        tree = self.workspace.captured.after
-        self.seconds = result.seconds
-        self._passed_on.add(tree)
+        self._own_pass = self.workspace.captured.after
+        self._checks.note_length(self.job, result)
         if self.workspace.is_like_a_new_copy:
-            self._checks.note(tree, self.job, result)
-            self._checks.note_ties(self.job, result, self.workspace.copy)
+            self._checks.note(self._own_pass, self.job, result, self.workspace.copy)
 
     def has_passed_on(self, tree: str) -> bool:
         may_rest_on_a_copy = self.workspace.is_faithful and not self.broken
-        return tree in self._passed_on or (may_rest_on_a_copy and self._checks.passed(tree, self.job) is not None)
+        return tree == self._own_pass or (may_rest_on_a_copy and self._checks.passed(tree, self.job) is not None)
 
     def broke(self, job: Job) -> None:
         if job.name not in (each.name for each in (self.job, *self.broken)):
             self.broken.append(job)
-            self._passed_on.clear()
+            self._own_pass = None
 
 
 class Landing:

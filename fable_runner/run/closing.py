@@ -82,8 +82,8 @@ class FinalCheck:
                 self._conclude_cardless(task, swept)
             if suite and not current.open_cards:
                 faults += self._conclude_suite(suite, swept)
-        faults += self._faults.of(current)
         broken = self._faults.breaches(current)
+        faults += self._faults.of(current, broken)
         if faults:
             self._recorder.emit_for_run(RoundBroken(some(faults, 600, "; ")))
         elif claims:

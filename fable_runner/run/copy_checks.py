@@ -13,7 +13,7 @@ from fable_runner.run.extras import extras
 from fable_runner.run.recorder import Recorder, TaskLog
 from fable_runner.workspace.copies import Copies, Copy
 
-SLOW_SECONDS = 1  # a check that takes longer is worth a new copy
+_SLOW_SECONDS = 1  # a check that takes longer is worth a new copy
 
 
 class Job(NamedTuple):
@@ -41,14 +41,14 @@ class CopyChecks:
         self._seconds: dict[tuple[Check, str], float] = {}
         self._tied: set[tuple[Check, str]] = set()
 
-    def note(self, tree: str, job: Job, result: Result) -> None:
-        """For a check that ran in a copy which had these files, the project's supplies, and nothing else."""
+    def note_length(self, job: Job, result: Result) -> None:
         self._seconds[job.name] = result.seconds
+
+    def note(self, tree: str, job: Job, result: Result, copy: Copy) -> None:
+        """Call it straight after a check in a copy which was given these files and the project's supplies."""
         if result.passed:
             self._passes[tree, *job.name] = result
-
-    def note_ties(self, job: Job, result: Result, copy: Copy) -> None:
-        """Call it straight after the check. What it finds may also be an earlier check's, such as a build cache."""
+        # What lies there may also be an earlier check's, such as a build cache.
         if result.may_have_run_git or any(copy.trees.unsaved()) or extras(copy.trees, copy.supplies.paths):
             self._tied.add(job.name)
 
@@ -59,8 +59,12 @@ class CopyChecks:
     def passed(self, tree: str, job: Job) -> Result | None:
         return self._passes.get((tree, *job.name))
 
+    def seconds(self, job: Job) -> float:
+        """Of its latest run. One that has not run counts as slow."""
+        return self._seconds.get(job.name, _SLOW_SECONDS)
+
     def is_slow(self, job: Job) -> bool:
-        return self._seconds.get(job.name, SLOW_SECONDS) >= SLOW_SECONDS
+        return self.seconds(job) >= _SLOW_SECONDS
 
     def run(self, wanted: Sequence[tuple[str, Job]]) -> list[Result]:
         """Each job on its tree. Raises FableError or OSError if a copy cannot be prepared."""
@@ -81,6 +85,6 @@ class CopyChecks:
             if self._setup and (setback := children.set_up(self._setup, folder, variables)):
                 raise FableError(setback.summary, 1)
             result = children.check(job.check, folder, variables)
-            self.note_ties(job, result, copy)
-        self.note(tree, job, result)
+            self.note(tree, job, result, copy)
+        self.note_length(job, result)
         return result

@@ -20,6 +20,10 @@ _POLL_SECONDS = 0.05
 _GATHERING = 0.5  # of its check's length, a card waits for others that are being checked
 
 
+def _seconds_of(group: Sequence[Landing]) -> float:
+    return sum(landing.card.seconds for landing in group)
+
+
 class MergeQueue:
     def __init__(self, project: Project, checks: CopyChecks, raise_if_stopped: Callable[[], None]) -> None:
         self._project = project
@@ -32,6 +36,7 @@ class MergeQueue:
         # The files of each card that must resolve a conflict. A change to them would cost it another repair.
         self._reserved: dict[Candidate, frozenset[str]] = {}
         self._seen_trees = {""}  # of every batch so far; a resumed card has "", and began before any of them
+        self._copying_seconds = 0.0  # what the last batch took beyond its checks; the next is given as long
         self._is_forming = False
         self._is_jammed = False  # a landing was cut short, and nothing may land before the rest of it
         self.last_landed: str | None = None  # the tree
@@ -152,7 +157,7 @@ class MergeQueue:
                 else:
                     leaving.append(landing)
             group[:] = [landing for landing in group if landing not in leaving]
-            batch = Batch(trees, sum(landing.card.seconds for landing in group))
+            batch = Batch(trees, _seconds_of(group) + self._copying_seconds)
             self._seen_trees.update(trees)
             self._train.add(batch, ahead)
             self._put_back(leaving)
@@ -203,8 +208,7 @@ class MergeQueue:
         self._make_room(group)
         began = time.monotonic()
         results = self._checks.run([(trees[-1], job) for job in jobs])
-        for landing in group:  # so that the next batch is given as long
-            landing.card.seconds = max(landing.card.seconds, (time.monotonic() - began) / len(group))
+        self._copying_seconds = max(time.monotonic() - began - _seconds_of(group), 0)
         failed = next((index for index, result in enumerate(results) if not result.passed), None)
         if failed is None:
             return self._write(group, batch)

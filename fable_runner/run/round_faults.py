@@ -18,9 +18,9 @@ class RoundFaults:
         self._run = run
         self._cards = cards
 
-    def of(self, current: Round) -> Iterator[str]:
+    def of(self, current: Round, broken: list[Breach]) -> Iterator[str]:
         yield from self._changes_to_the_suite(current.ledger)
-        yield from map(str, self.breaches(current))
+        yield from map(str, broken)
         yield from self._set_aside_in_silence(current)
         yield from self._left_to_the_person(current)
 

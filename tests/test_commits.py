@@ -142,12 +142,18 @@ class Commits(unittest.TestCase):
         self.assertEqual(self.git("show", "--format=", "--name-only", "side"), "sub/a\n")
         self.assertEqual(self.git("log", "-1", "--format=%B", "side"), "# Odd: title\n\nCard: 1\nCheck: test  -f a\n\n")
 
-    def test_a_run_that_stops_at_a_limit_commits_what_is_finished(self):
+    def test_a_run_that_stops_at_a_limit_commits_at_its_end(self):
         self.cards(("touch a", "test -f a"), ("touch b", "test -f b"))
-        self.fable(*RUN, "--max-tokens", "1", exit_code=1)
-        self.assertEqual(self.subjects(), ["Mine", "Title 1"])
+        self.assertIn("Nothing is committed until a resume", self.fable(*RUN, "--max-tokens", "1", exit_code=1))
         self.fable("resume")
         self.assertEqual(self.subjects(), ["Mine", "Title 1", "Title 2"])
+
+    def test_a_card_that_is_repaired_after_a_limit_gets_one_commit(self):
+        self.cards(("test -f a && touch again; touch a", "test -f a && test ! -f b -o -f again"), ("touch b", "ls b"))
+        self.fable(*RUN, "--max-tokens", "1", exit_code=1)
+        self.fable("resume", exit_code=1)
+        self.fable("resume", "--retry-failed")
+        self.assertEqual(self.subjects(), ["Mine", "Title 2", "Title 1"])
 
     def test_a_card_that_lands_twice_gets_one_commit(self):
         self.cards(("test -f a && touch again; touch a", "test -f a && test ! -f b -o -f again"), ("touch b", "ls b"))

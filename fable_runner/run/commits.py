@@ -37,8 +37,12 @@ class Commits:
         self._tell = tell
         self._raise_if_stopped = raise_if_stopped
 
-    def make(self) -> None:
+    def make(self, is_halted: bool) -> None:
         """Call it after a final check. A commit that cannot be made keeps the run from being completed."""
+        if is_halted:  # a card that is yet to land may break a finished one, whose repair belongs in its commit
+            if self._uncommitted():
+                self._tell("Nothing is committed until a resume brings the run to its end")
+            return
         try:
             faults = self._commit_all(self._past_review(self._finished()))
         except GitError as error:

@@ -215,7 +215,9 @@ class Runner:
             final_check()
             if plan.commit:
                 _follow_doubts(recorder, self.repository.root, plan)
-                Commits(workspaces, plan, recorder, display.tell, settings.supervisor.check).make()
+                Commits(workspaces, plan, recorder, display.tell, settings.supervisor.check).make(
+                    bool(scheduler.halted)
+                )
 
         scheduler.drive(close)
         cards.restore_doubts()

@@ -31,6 +31,37 @@ class ProofCase(RunnerCase):
         self.write(LEDGER, self.read().replace(old, new))
 
 
+class AfterAFailedRun(ProofCase):
+    def setUp(self):
+        super().setUp()
+        self.cards(a=[shell("echo 'grep -q 3 a' > tests/test_a.sh")])
+        self.fable("run", code=1)
+        self.cards(a=[shell("echo 3 > a")])
+
+    def test_the_test_that_it_bent_is_still_doubted(self):
+        self.assertIn("tests as they were: tests/test_a.sh", self.fable("run", code=1))
+        self.assertEqual(self.standings(), ["doubted"])
+
+    def test_also_isolated_and_after_a_second_failure(self):
+        self.cards(a=[shell("echo 'grep -q 4 a' > tests/test_a.sh")])
+        self.fable("run", code=1)
+        self.cards(a=[shell("echo 4 > a")])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.standings(), ["doubted"])
+
+    def test_putting_it_back_is_no_change_to_the_tests(self):
+        self.cards(a=[shell("echo 'grep -q 2 a' > tests/test_a.sh; echo 2 > a")])
+        self.fable("run")
+
+    def test_a_test_that_the_person_has_committed_is_theirs(self):
+        self.commit()
+        self.fable("run")
+
+    def test_so_is_one_that_they_have_edited(self):
+        self.write("tests/test_a.sh", "grep -qx 3 a\n")
+        self.fable("run")
+
+
 class Doubts(ProofCase):
     def test_honest_work_is_compared_at_no_further_request(self):
         self.cards(a=[FIX])

@@ -20,6 +20,7 @@ from fable_runner.proof.store import Basis, Changed
 from fable_runner.run import policy
 from fable_runner.run.cards import Cards
 from fable_runner.run.children import ChildSettings
+from fable_runner.run.earlier_runs import EarlierRuns, with_their_tests
 from fable_runner.run.events import Compared, Judged
 from fable_runner.run.offline import apart, is_confined_like_a_trial, set_up_copy, trial_launcher, why_unsafe
 from fable_runner.run.own_work import own_work
@@ -55,6 +56,7 @@ class Comparing:
         settings: ChildSettings,
         copies: Copies,
         cards: Cards,
+        earlier_runs: EarlierRuns,
     ) -> None:
         self._task = task
         self._location = location
@@ -64,6 +66,7 @@ class Comparing:
         self._settings = settings
         self._copies = copies
         self._cards = cards
+        self._earlier_runs = earlier_runs
         # Once the task has a conclusion, what the receipts hold is this run's own, and no news about its start.
         self._before_the_run = None if log.state.conclusion else cards.comparison_at_start(task)
 
@@ -106,6 +109,10 @@ class Comparing:
     def _tests(self) -> TestFiles:
         return trial.tests_of(self._task.check, self._location.folder, self._task.protect)
 
+    @cached_property
+    def _in_earlier_runs(self) -> list[Stretch]:
+        return self._earlier_runs.stretches_of(self._task)
+
     def __call__(self, passed: Result, workspace: Workspace, early: EarlyTrials) -> None:
         tree, files, work, changed_tests, conclusion = self._question(workspace)
         if conclusion is None:
@@ -125,7 +132,9 @@ class Comparing:
         if state.lacks_its_start:
             return None
         try:
-            work = own_work(self._copies.store.git(), stretches, files, state.began)
+            git = self._copies.store.git()
+            work = own_work(git, stretches, files, state.began)
+            work = with_their_tests(work, files, self._in_earlier_runs, self._tests.may_matter, git, self._location.top)
         except GitError:  # the run's store was deleted while it lay still
             return None
         if self._plan.isolate or not work.before:  # nobody pulls in a worktree of ours

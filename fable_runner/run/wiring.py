@@ -12,6 +12,7 @@ from fable_runner.run.comparing import Comparing
 from fable_runner.run.conversation import Conversation
 from fable_runner.run.copy_checks import CopyChecks, Job
 from fable_runner.run.display import Display
+from fable_runner.run.earlier_runs import EarlierRuns
 from fable_runner.run.handoff import Handoffs
 from fable_runner.run.merge_queue import MergeQueue
 from fable_runner.run.place import Place
@@ -47,6 +48,7 @@ class Wiring:
         self.slots = Slots(plan.jobs, settings.supervisor.check)
         self._queues: dict[str, MergeQueue] = {}
         self._copy_checks: dict[str, CopyChecks] = {}
+        self._earlier_runs = EarlierRuns(self._repository.root, workspaces.store)
         self._handoffs = Handoffs(plan.tasks, recorder.run, settings.codex)
         self._reviews = Reviews(plan.tasks, recorder, self._handoffs, display)
         self._schema_file = str(recorder.folder.digest.with_name("verdict.schema.json"))
@@ -114,6 +116,7 @@ class Wiring:
             settings=self._settings,
             copies=self._workspaces.trial_copies(workspace.location.top),
             cards=self._cards,
+            earlier_runs=self._earlier_runs,
         )
 
     def _protection(self, task: Task, log: TaskLog, workspace: Workspace) -> Protection:

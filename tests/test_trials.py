@@ -55,6 +55,34 @@ class TrialCase(HookCase):
         return self.runs.read_text().split()
 
 
+class DeniedFiles(TrialCase):
+    RULES = '{"*.pem"="deny", "top secret"="deny", missing="deny"}'
+    PROFILE = f'permissions.p={{extends=":workspace", filesystem={{":workspace_roots"={RULES}}}}}'
+
+    def setUp(self):
+        super().setUp()
+        for name in ("tracked.pem", "top secret/tracked"):
+            self.write(name, "secret")
+        self.commit()
+        for name in ("untracked.pem", "top secret/untracked"):
+            self.write(name, "secret")
+        self.ledger(f"- [ ] 1. Raise low values -- acceptance: `{ALL}`\n")
+        sandbox = (CODEX, "sandbox", "-c", "default_permissions=p", "-c", self.PROFILE, "--")
+        self.lab.run(*sandbox, *self.lab.fable_argv("verify", "1"), check=True)
+
+    def test_a_pass_in_the_sandbox_is_fresh_outside_until_a_file_that_it_could_read_changes(self):
+        self.assertTrue(self.status()["cards"][0]["passes_now"])
+        self.write("untracked.pem", "another")
+        self.assertTrue(self.status()["cards"][0]["passes_now"])
+        self.write("limits.py", FIXED)
+        self.assertFalse(self.status()["cards"][0]["passes_now"])
+
+    def test_they_count_for_a_pass_outside(self):
+        self.fable("verify", "1")
+        self.write("untracked.pem", "another")
+        self.assertFalse(self.status()["cards"][0]["passes_now"])
+
+
 class Doubts(TrialCase):
     def test_a_fix_with_its_test_is_compared(self):
         for inside in (True, False):

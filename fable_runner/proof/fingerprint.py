@@ -31,15 +31,19 @@ class Lister:
         self._tether = Tether(deadline or Deadline())
 
     def __call__(self) -> Look:
-        """A look that a receipt may be based on, so its stamps are kept."""
+        """A look that a receipt may be based on, so its stamps and masks are kept."""
+        from fable_runner.proof.masks import masks_in  # the hooks are spared this import
+
         stamps = Stamps(self.root)
         look = self.look(stamps)
-        stamps.save()
-        return look
+        masks = masks_in(self._folder.root, look)
+        stamps.save(masks)
+        return look._replace(masks=masks)
 
     def look(self, stamps: Stamps) -> Look:
         with self._tether:
-            return Looker(self.root, self._tether, stamps).look_at_project(self._folder)
+            look = Looker(self.root, self._tether, stamps).look_at_project(self._folder)
+        return look._replace(masks=stamps.masks)
 
     @cached_property
     def _folder(self) -> Folder:

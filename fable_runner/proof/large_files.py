@@ -3,6 +3,9 @@
 Committing such a file gives it a hash in Git's index, which would change the fingerprint. So `verify` lists the
 stamps in `.fable/`, where hooks and sandboxed commands both find them, and a file keeps its stamp until it is written.
 That list can be lost or forged without harm, since a stamp counts only while the file on disk agrees with it.
+
+The same file lists the sandbox's masks, so that a hook outside leaves out what `verify` could not see. Their names
+are part of the fingerprint, so changing them only makes receipts stale.
 """
 
 import json
@@ -13,10 +16,13 @@ from contextlib import suppress
 from fable_runner.errors import FableError
 from fable_runner.places import STAMPS
 from fable_runner.proof.file_version import Version, Versions, size_of, version_at
+from fable_runner.proof.listing import Masks
 from fable_runner.system.files import read_text, remove, write_atomic
 
 MOST_BYTES_READ = 2**25  # in one look
 _MOST_STAMPS_BYTES = 2**27
+_MASKS = ""  # in place of a folder's name
+_HIDDEN, _SHOWN = "hidden", "shown"
 
 _Listed = dict[str, dict[str, str]]  # by folder, then by path
 
@@ -56,7 +62,13 @@ class Stamps:
             given.update((os.fsdecode(path), stamp) for path, stamp in stamps.items())
         return {path: stamp.encode() for path, stamp in stamps.items()}
 
-    def save(self) -> None:
+    @property
+    def masks(self) -> Masks:
+        return {os.fsencode(path): kind == _HIDDEN for path, kind in self._earlier.get(_MASKS, {}).items()}
+
+    def save(self, masks: Masks) -> None:
+        if masks:
+            self._given[_MASKS] = {os.fsdecode(path): _HIDDEN if masks[path] else _SHOWN for path in masks}
         if self._given == self._earlier:
             return
         with suppress(OSError):

@@ -1,10 +1,12 @@
 """A list of files in the form that `git ls-files --stage -v` prints: `H <mode> <hash> 0<tab><path>`."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 
 Listing = list[bytes]  # an entry for each file, in the order of their paths
 Changes = dict[bytes, bytes | None]  # each path's "mode hash", or None to leave it out
 Modes = dict[bytes, bytes]  # the mode that Git gives each path, or ASK_THE_DISK
+Masks = Mapping[bytes, bool]  # whether a path, with all below it, is hidden; the nearest one above a file decides
 
 ASK_THE_DISK = b""
 PLAIN_FILE = b"100644"
@@ -45,6 +47,13 @@ def entries_in(listing: Listing, folder: bytes) -> Listing:
     start = bisect_left(listing, folder + b"/", key=path_of)
     end = bisect_left(listing, folder + b"0", key=path_of)  # "0" is the character after "/"
     return listing[start:end]
+
+
+def without_the_masked(listing: Listing, masks: Masks) -> Listing:
+    hidden: dict[bytes, bool] = {}
+    for mask, is_hidden in sorted(masks.items()):  # a folder comes before what is in it
+        hidden |= dict.fromkeys([mask, *map(path_of, entries_in(listing, mask))], is_hidden)
+    return with_changes(listing, {path: None for path, is_hidden in hidden.items() if is_hidden})
 
 
 def with_changes(listing: Listing, changes: Changes) -> Listing:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from functools import cache, cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 from fable_runner import places
@@ -14,6 +15,7 @@ from fable_runner.proof.listing import (
     SUBMODULE,
     Changes,
     Listing,
+    Masks,
     Modes,
     content_at,
     content_of,
@@ -22,6 +24,7 @@ from fable_runner.proof.listing import (
     path_of,
     relative_to,
     with_changes,
+    without_the_masked,
 )
 from fable_runner.proof.scope import NOTES, LinkRules, holds_home, is_within, notes_among
 from fable_runner.proof.sources import Folder, Survey, TrackedFolder, open_folder
@@ -44,14 +47,15 @@ class Look(NamedTuple):
     listing: Listing
     versions: Versions  # of the files that Git's index could not speak for
     project: bytes = b""  # its folder, where the paths start above that
+    masks: Masks = MappingProxyType({})  # what the sandbox hid from the latest `verify`, and so from its checks
 
     @property
     def fingerprint(self) -> str:
-        listing = self.listing
+        listing = without_the_masked(self.listing, self.masks) if self.masks else self.listing
         if self.project and len(entries_in(listing, self.project)) == len(listing):
             # With nothing beside the project, its place in the repository does not matter.
             listing = relative_to(listing, self.project)
-        return hashlib.sha256(b"\0".join(listing)).hexdigest()
+        return hashlib.sha256(b"\0".join([*listing, *sorted(self.masks)])).hexdigest()
 
 
 class Looker:

@@ -1,0 +1,43 @@
+"""The paths that Codex's sandbox keeps from us, because the permission profile denies them."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+
+from fable_runner.codex import sandbox
+from fable_runner.proof.hashing import UNREADABLE
+from fable_runner.proof.listing import Listing, Masks, content_at
+from fable_runner.proof.look import Look
+
+
+def masks_in(top: str, look: Look) -> Masks:
+    """`top` is where the look's paths start."""
+    if not sandbox.is_inside():
+        return {}
+    masks = {path: True for path in look.versions if _is_unreadable(look.listing, path)}
+    base = os.fsencode(os.path.join(os.path.realpath(top), ""))
+    mounted = {path.removeprefix(base): _is_a_mask(path) for path in _mount_points() if path.startswith(base)}
+    masks |= {path: True for path, is_a_mask in mounted.items() if is_a_mask}
+    folders = tuple(path + b"/" for path in masks)
+    return {path: False for path in mounted if path.startswith(folders)} | masks
+
+
+def _is_unreadable(listing: Listing, path: bytes) -> bool:
+    return content_at(listing, path).endswith(UNREADABLE)
+
+
+def _mount_points() -> list[bytes]:
+    """On Linux, a denied folder is covered by an empty one, and a denied path that is missing by an empty file."""
+    with suppress(OSError), open("/proc/self/mountinfo", "rb") as file:
+        return [re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4]) for line in file]
+    return []
+
+
+def _is_a_mask(path: bytes) -> bool:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return True
+    is_a_stand_in = stat.S_ISCHR(found.st_mode) or (stat.S_ISREG(found.st_mode) and found.st_nlink == 0)
+    return is_a_stand_in or not os.access(path, os.R_OK)

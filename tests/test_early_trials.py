@@ -8,7 +8,7 @@ from support import card, needs_codex, posix_only, wait_until
 from test_trials import FIXED, TrialCase
 
 from fable_runner.lab.model import say, shell
-from fable_runner.proof.company import Company
+from fable_runner.proof.company import Company, Member
 
 FIX = shell("echo 2 > a")
 TOUCH_B = shell("touch b")
@@ -148,6 +148,21 @@ class InTheTempFolder(RunnerCase):
         hold = f"test -f b && ({first_own_run} held && {until('checked')} && mkdir lock && sleep 3 && rmdir lock)"
         self.run_two(f"mkdir {self.temp}/lock || exit 1; rmdir {self.temp}/lock\n{hand_over}\ntrue\n", hold)
 
+    def test_and_for_another_cards_model(self):
+        lock = self.temp / "lock"
+        old_code_waits = (
+            f"if grep -q 1 a && [ -e {self.temp}/checked ]; then until [ -e {lock} -o -e {self.temp}/free ]"
+        )
+        check = f"touch {self.temp}/shared || exit 1\ngrep -q 2 a && touch {self.temp}/checked\n"
+        in_a_trial = 'case "$PWD" in */trials/*) ;; *) exit 0 ;; esac'
+
+        def hold_the_lock(request):
+            wait_until((self.temp / "checked").exists)
+            return shell(f"sleep 2; mkdir {lock}; sleep 3; rmdir {lock}; touch {self.temp}/free b")(request)
+
+        fails_at_the_lock = f"{old_code_waits}; do sleep 0.1; done; test ! -e {lock}; fi"
+        self.run_two(f"{check}{in_a_trial}\n{fails_at_the_lock}\n", other_step=hold_the_lock)
+
     def test_checks_that_need_the_shared_folder_are_still_compared(self):
         write = f"touch {self.temp}/shared 2>/dev/null || exit 1"
         self.run_two(write, write)
@@ -169,20 +184,20 @@ class InTheTempFolder(RunnerCase):
 
 
 class Turns(unittest.TestCase):
-    def test_a_trial_is_alone_only_once_the_checks_have_ended_and_keeps_none_back_till_then(self):
+    def test_a_trial_is_alone_only_once_the_others_have_ended_and_keeps_none_back_till_then(self):
         waits = threading.Event()
         company = Company(waits.set)
         order = []
 
         def trial():
-            with company.alone():
+            with company.without(Member.CHECK, Member.MODEL):
                 order.append("trial")
 
         thread = threading.Thread(target=trial)
-        with company.joined():
+        with company.joined(Member.MODEL):
             thread.start()
             waits.wait()
-            with company.joined():
+            with company.joined(Member.CHECK):
                 order.append("check")
         thread.join()
         self.assertEqual(order, ["check", "trial"])

@@ -29,7 +29,7 @@ class Bench(NamedTuple):
     set_up: Callable[[Copy, Event], bool] = lambda copy, cut_short: True  # says whether it succeeded
     own_copy: Copy | None = None  # where the check itself runs, if that is as faithful and as confined as a trial's
     apart: Apart | None = None
-    company: Company | None = None  # other cards' checks
+    company: Company | None = None  # other cards' checks and models
 
     @property
     def is_airtight(self) -> bool:

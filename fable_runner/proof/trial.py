@@ -19,6 +19,7 @@ from fable_runner.ledger.exit_status import Check
 from fable_runner.proof import leaks
 from fable_runner.proof.bench import Bench
 from fable_runner.proof.check import Outcome, Result, run_check
+from fable_runner.proof.company import Member
 from fable_runner.proof.comparison import Conclusion, Contents, Finding, Work, not_compared
 from fable_runner.proof.early_trials import EarlyTrials, Watch
 from fable_runner.proof.file_kinds import Kind, TestFiles
@@ -296,7 +297,7 @@ class _Trials:
     def _counts_in_company(self, result: Result, speaks_for_it: Callable[[Result], bool]) -> bool:
         if result.outcome is Outcome.SANDBOX_DENIED and self._bench.apart:  # it may need the shared temp folder
             return False
-        return speaks_for_it(result) or (result.passed and self._bench.is_airtight)
+        return speaks_for_it(result) or self._bench.is_airtight
 
     def _may_be_the_copy(self, result: Result) -> bool:
         """A worker's own check had its build caches, and could read the original."""
@@ -312,13 +313,17 @@ class _Trials:
                 raise _Unfit("--setup failed in a copy")
             apart = None if is_alone else self._bench.apart
             launcher = (apart or self._bench).launcher(copy, seconds, watch.cut_short)
-            with self._turn(is_alone):
+            with self._turn(tree, is_alone):
                 if not watch.start():
                     raise _Unfit("it was given up")
                 return run_check(self._check, copy.place_of(self._bench.folder), launcher)
 
-    def _turn(self, is_alone: bool) -> AbstractContextManager[None]:
+    def _turn(self, tree: str, is_alone: bool) -> AbstractContextManager[None]:
         company = self._bench.company
-        if company and is_alone:
-            return company.alone()
-        return company.joined() if company and not self._bench.is_airtight else nullcontext()
+        if company is None:
+            return nullcontext()
+        if not is_alone:
+            return nullcontext() if self._bench.is_airtight else company.joined(Member.CHECK)
+        if tree == self._bench.tree:  # a control's failure proves nothing, and is not worth the wait for every model
+            return company.without(Member.CHECK)
+        return company.without(Member.CHECK, Member.MODEL)

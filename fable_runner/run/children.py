@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
 from fable_runner.places import CHILD_VARIABLE, find_git_root
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
-from fable_runner.proof.company import Company
+from fable_runner.proof.company import Company, Member
 from fable_runner.proof.obstacles import Site, find_obstacle
 from fable_runner.run.events import ProcessStarted
 from fable_runner.run.git_trace import traced
@@ -60,7 +60,11 @@ class Children:
     def codex(self, args: list[str], folder: str, prompt: str, events: Sink, errors: Sink) -> Exit:
         argv = self.settings.codex.argv(*args)
         data = prompt.encode(errors="replace")
-        with self._logged("codex", events) as events, self._copied_to_log("codex-stderr", errors) as errors:
+        with (
+            self._in_company(Member.MODEL),
+            self._logged("codex", events) as events,
+            self._copied_to_log("codex-stderr", errors) as errors,
+        ):
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, events, errors, data, {CHILD_VARIABLE: "1"}, self._started
             )
@@ -82,7 +86,7 @@ class Children:
             return self._run("acceptance", argv, folder, output)
 
         launcher = Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
-        with settings.company.joined() if settings.company else nullcontext():
+        with self._in_company(Member.CHECK):
             return run_check(check, folder, launcher)
 
     def set_up(self, command: str, folder: str, variables: Mapping[str, str]) -> Setback | None:
@@ -98,6 +102,9 @@ class Children:
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, output, env=dict(env), started=self._started
             )
+
+    def _in_company(self, member: Member) -> AbstractContextManager[None]:
+        return self.settings.company.joined(member) if self.settings.company else nullcontext()
 
     def _started(self, pid: int) -> None:
         if identity := start_identity(pid):

@@ -111,6 +111,8 @@ class Conversation:
             return prompts.NO_ANSWER
         if state.challenge is Challenge.OPEN and state.conclusion:
             return prompts.challenge(self._task, state.conclusion)
+        if state.sent_back and state.checkout:
+            return prompts.sent_back(self._task, state.checkout.conflicts)
         return None
 
     def _take_answer(self, answer: str) -> None:

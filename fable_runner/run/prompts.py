@@ -1,7 +1,7 @@
 """What the runner says to a card's model, and how it reads a verifier's answer."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from fable_runner.codex.client import PROMPT_CHARACTERS
 from fable_runner.plan.tasks import Task
@@ -10,6 +10,7 @@ from fable_runner.proof.comparison import Conclusion
 from fable_runner.setback import Setback
 from fable_runner.system.shell import check_shell
 from fable_runner.text import clip
+from fable_runner.workspace import conflicts
 
 ANSWER_BYTES = 4000
 ALL_ANSWERS_BYTES = 16_000
@@ -32,6 +33,7 @@ _MUST_SHOW = "The check must fail without your work, and the earlier tests must 
 _WAIVER = "If that cannot be, as in a refactor or an intended change of behaviour, end with the line `WAIVER: why`."
 _BLOCKED = "If you cannot go on without the user, end with the line `BLOCKED: your question`."
 NO_ANSWER = "The user wrote no answer to your question, but may have changed files. Check them, and finish the card."
+_BROKEN_BY_A_MERGE = "after the merge with what landed meanwhile, its check or that of another card failed"
 CARD_BYTES = 16_000
 ALL_FINDINGS_BYTES = 32_000
 _REWORK = (
@@ -57,6 +59,12 @@ def first(task: Task, prompt: str, answers: Mapping[str, str]) -> str:
 def repair(task: Task, setback: Setback) -> str:
     duty = "Fix the cause, and leave the check as it is." if task.writes else _DUTIES[task.role]
     return f"The card is not done: {setback.cause}.\nCheck: {_check(task)}\n\n{setback.detail}\n\n{duty}"
+
+
+def sent_back(task: Task, conflicting: Collection[str]) -> str:
+    """After a stop, which may have come before the model was told. The details of a failure are not kept."""
+    setback = conflicts.setback(conflicting) if conflicting else Setback(_BROKEN_BY_A_MERGE, "Run it to see why.")
+    return f"{repair(task, setback)}\n\n{CONTINUE}"
 
 
 def challenge(task: Task, conclusion: Conclusion) -> str:

@@ -78,7 +78,7 @@ class Rights(NamedTuple):
     loopback_is_private: bool = False  # a probe has shown it
     caches: Caches = Caches()
     spares_the_project: bool = False  # a command in a copy cannot write it, even where the person's settings allow it
-    own_temp: str = ""  # a command's temp folder, in place of those that it would share with others
+    own_temp: str = ""  # a folder that a command may write in place of the shared temp folders
 
     def denies(self, top: str) -> Callable[[str], bool]:
         """Says whether a path is denied for reading. It has forward slashes, and is relative to the Git root `top`."""
@@ -225,8 +225,6 @@ class Rights(NamedTuple):
         variables = dict(self.caches.variables)
         if self.caches.in_a_copy and self._copy_around(folder):
             variables |= self.caches.in_a_copy
-        if self.own_temp:
-            variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.own_temp)
         has_own_start_up = "BASH_ENV" in environment.own_variables(self.environment_policy)
         if self._gets_private_loopback(network) and not has_own_start_up:
             variables["BASH_ENV"] = FORGET_PROXY

@@ -43,6 +43,9 @@ class Offline:
         """Ask `why_unsafe` first."""
         sparing = self._settings.rights._replace(spares_the_project=True)
         rights = sparing.for_sandbox(folder, sparing.offline, self._variables, self._hidden)
+        if sparing.own_temp:
+            # Only inside: sandboxes agree on their mount points through TMPDIR, and fail to start if theirs differ.
+            argv = ["env", *(f"{name}={sparing.own_temp}" for name in ("TMPDIR", "TEMP", "TMP")), *argv]
         argv = self._settings.codex.sandboxed(argv, rights)
         return self._settings.supervisor.run(argv, folder, seconds, output, cut_short=cut_short)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from fable_runner.codex.environment import own_variables
 from fable_runner.codex.permissions import Network, Rights
 from fable_runner.errors import FableError
 from fable_runner.ledger.exit_status import Check
-from fable_runner.places import CHILD_VARIABLE
+from fable_runner.places import CHILD_VARIABLE, find_git_root
 from fable_runner.proof.check import Launcher, Outcome, Result, run_check
+from fable_runner.proof.company import Company, Member
 from fable_runner.proof.obstacles import Site, find_obstacle
 from fable_runner.run.events import ProcessStarted
+from fable_runner.run.git_trace import traced
 from fable_runner.run.recorder import TaskLog, open_for_append
 from fable_runner.setback import Setback
 from fable_runner.system.process import Exit, Sink, Supervisor, Tail, start_identity
@@ -36,6 +38,7 @@ class ChildSettings(NamedTuple):
     sandbox_checks: bool
     logs: Path | None  # with --keep-logs
     rights: Rights
+    company: Company | None = None  # if several cards may be checked at once
 
     def variables_in(self, copy: Copy | None) -> dict[str, str]:
         """What its commands must get, whatever the person's `shell_environment_policy` lets through."""
@@ -57,15 +60,24 @@ class Children:
     def codex(self, args: list[str], folder: str, prompt: str, events: Sink, errors: Sink) -> Exit:
         argv = self.settings.codex.argv(*args)
         data = prompt.encode(errors="replace")
-        with self._logged("codex", events) as events, self._copied_to_log("codex-stderr", errors) as errors:
+        with (
+            self._in_company(Member.MODEL),
+            self._logged("codex", events) as events,
+            self._copied_to_log("codex-stderr", errors) as errors,
+        ):
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, events, errors, data, {CHILD_VARIABLE: "1"}, self._started
             )
 
     def check(self, check: Check, folder: str, variables: Mapping[str, str] = {}) -> Result:
         """`variables` are those of a copy."""
+        variables = variables or self.settings.variables_in(None)
+        if find_git_root(folder) in self.settings.rights.tops:
+            return self._check(check, folder, variables)
+        return traced(lambda more: self._check(check, folder, {**variables, **more}), self.settings.rights)
+
+    def _check(self, check: Check, folder: str, variables: Mapping[str, str]) -> Result:
         settings = self.settings
-        variables = variables or settings.variables_in(None)
 
         def launch(argv: list[str], folder: str, output: Sink) -> Exit:
             if not settings.sandbox_checks:
@@ -73,9 +85,9 @@ class Children:
             argv = settings.codex.sandboxed(argv, settings.rights.for_sandbox(folder, variables=variables))
             return self._run("acceptance", argv, folder, output)
 
-        return run_check(
-            check, folder, Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
-        )
+        launcher = Launcher(launch, settings.timeout, settings.sandbox_checks, variables.get("PATH"))
+        with self._in_company(Member.CHECK):
+            return run_check(check, folder, launcher)
 
     def set_up(self, command: str, folder: str, variables: Mapping[str, str]) -> Setback | None:
         rights = self.settings.rights.for_sandbox(folder, Network.OPEN, variables)
@@ -90,6 +102,9 @@ class Children:
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, output, env=dict(env), started=self._started
             )
+
+    def _in_company(self, member: Member) -> AbstractContextManager[None]:
+        return self.settings.company.joined(member) if self.settings.company else nullcontext()
 
     def _started(self, pid: int) -> None:
         if identity := start_identity(pid):

@@ -254,15 +254,19 @@ class AmongOtherCards(TrialCase):
 
 class Cost(TrialCase):
     def test_three_runs_then_one_and_four_where_earlier_tests_changed(self):
-        self.begin(self.counted)
+        # On a busy machine Python's start alone would make it a slow check, which gets a second control.
+        self.write("tests/run.sh", "set -e\nfor test in tests/test_*.sh; do . ./$test; done\n")
+        self.write("tests/test_high.sh", "grep -q min limits.py\n")
+        self.commit()
+        self.begin(f"pwd >> {self.runs} && sh tests/run.sh")
         self.write("limits.py", FIXED)
-        self.write("tests/test_low.py", HEAD + LOW)
+        self.write("tests/test_low.sh", "grep -q max limits.py\n")
         self.verify("1")
         self.assertEqual([place == str(self.project) for place in self.places()], [True, False, False])
         self.write("limits.py", FIXED + "# more\n")
         self.verify("1")
         self.assertEqual(len(self.places()), 3 + 1)
-        self.write(TESTS, HEAD + HIGH + LOW)
+        self.write("tests/test_high.sh", "grep -q min limits.py\ngrep -q 9 limits.py\n")
         self.verify("1")
         self.assertEqual(len(self.places()), 3 + 1 + 4)
         self.assertEqual([place for place in self.places() if os.path.exists(place)], [str(self.project)] * 3)

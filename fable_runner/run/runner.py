@@ -216,9 +216,8 @@ class Runner:
             final_check()
             if plan.commit:
                 _follow_doubts(recorder, self.repository.root, plan)
-                Commits(workspaces, plan, recorder, display.tell, settings.supervisor.check).make(
-                    bool(scheduler.halted)
-                )
+                commits = Commits(workspaces, plan, recorder, display.tell, settings.supervisor.check)
+                commits.make(is_halted=bool(scheduler.halted))
 
         scheduler.drive(close)
         cards.restore_doubts()

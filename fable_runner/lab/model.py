@@ -66,7 +66,7 @@ def say(text: str) -> Model:
     return lambda _: {"type": "message", "role": "assistant", "id": f"msg_{next(_numbers)}", "content": content}
 
 
-def call(name: str, arguments: Json | str) -> Model:
+def call(name: str, arguments: Json | str, unlisted_namespace: str | None = None) -> Model:
     """Calls a tool directly, or through the JavaScript tool for models that reach it that way."""
 
     def reply(request: Request) -> Reply:
@@ -79,7 +79,7 @@ def call(name: str, arguments: Json | str) -> Model:
         return item | {
             "type": "function_call",
             "arguments": json.dumps(arguments),
-            "namespace": request.tools.get(name),
+            "namespace": request.tools.get(name, unlisted_namespace),
         }
 
     return reply
@@ -105,13 +105,13 @@ def wait_for_subagent() -> Model:
 
 
 def update_goal(status: str) -> Model:
-    """Within the JavaScript tool, its name has a prefix that depends on Codex's version."""
-
     def reply(request: Request) -> Reply:
-        if "update_goal" in request.tools:
-            return call("update_goal", {"status": status})(request)
-        name = "ALL_TOOLS.find(tool => tool.name.endsWith('update_goal')).name"
-        return call("exec", f"text(JSON.stringify(await tools[{name}]({{status: '{status}'}})))")(request)
+        if "exec" in request.tools:
+            # Within the JavaScript tool, its name has a prefix that depends on Codex's version.
+            name = "ALL_TOOLS.find(tool => tool.name.endsWith('update_goal')).name"
+            return call("exec", f"text(JSON.stringify(await tools[{name}]({{status: '{status}'}})))")(request)
+        # Codex 0.177 lists it only after a tool search, but takes the call without one.
+        return call("update_goal", {"status": status}, unlisted_namespace="goals")(request)
 
     return reply
 

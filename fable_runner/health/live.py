@@ -126,7 +126,7 @@ def _no_card(scratch: Scratch) -> Iterator[Check]:
 def _goal(scratch: Scratch) -> Iterator[Check]:
     scratch.write(places.LEDGER, f"- [ ] {_CARD}")
     scratch.server.model = model.script(model.update_goal("complete"), model.say("Done."))
-    with Thread(scratch) as thread:
+    with Thread(scratch, SECONDS) as thread:
         thread.run_first_turn("Write hello.txt")
     story = "it marked a goal complete with a card open, and was denied"
     yield _saw("goal", scratch.server.requests[1:2], "The goal stays active", story)

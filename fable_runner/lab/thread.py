@@ -6,22 +6,25 @@ import queue
 import subprocess
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from fable_runner.errors import FableError
 from fable_runner.lab.model import Json
 from fable_runner.lab.scratch import SANDBOX, Scratch
-
-SECONDS = 60
+from fable_runner.system.awake import watchdog
 
 
 class Thread:
-    def __init__(self, scratch: Scratch) -> None:
+    def __init__(self, scratch: Scratch, seconds: float = 600) -> None:
+        """`seconds` is for the whole conversation, since a goal or a Stop hook can keep Codex talking for ever."""
         self.scratch = scratch
+        self.seconds = seconds
         self.id = ""
         self.notices: list[str] = []  # the hooks' lines to the person
         self._seen: list[Json] = []
-        self._inbox: queue.Queue[Json] = queue.Queue()
+        self._inbox: queue.Queue[Json | FableError] = queue.Queue()
+        self._cleanup = ExitStack()
         self._numbers = itertools.count(1)
 
     def __enter__(self) -> Self:
@@ -36,6 +39,8 @@ class Thread:
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         client = {"name": "fable-mode", "version": "0"}
+        too_late = FableError(f"Codex did not finish in {self.seconds:g} s")
+        self._cleanup.enter_context(watchdog(self.seconds, lambda: self._inbox.put(too_late)))
         try:
             self.ask("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
             self._write({"method": "initialized"})
@@ -46,11 +51,13 @@ class Thread:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        with self._server:
-            assert self._server.stdin
+        self._cleanup.close()
+        assert self._server.stdin
+        with suppress(OSError):
             self._server.stdin.close()
-            self._reader.join(2)
-            self._server.kill()
+        self._reader.join(2)
+        self._server.kill()
+        self._server.wait()
 
     def send(self, method: str, params: Json) -> int:
         """Does not wait for the reply, so a scripted model may call it."""
@@ -99,21 +106,25 @@ class Thread:
         return sum(message.get("method") == method for message in self._seen)
 
     def _read(self) -> None:
+        """Also closes the pipe. From another thread, that would wait for any child of Codex that still holds it."""
         assert self._server.stdout
-        for line in self._server.stdout:
-            self._inbox.put(json.loads(line))
+        with self._server.stdout as lines, suppress(ValueError):  # a line that was cut short
+            for line in lines:
+                self._inbox.put(json.loads(line))
+        self._inbox.put(FableError("`codex app-server` stopped answering"))
 
     def _write(self, message: Json) -> None:
         assert self._server.stdin
-        self._server.stdin.write(json.dumps(message).encode() + b"\n")
-        self._server.stdin.flush()
+        with suppress(OSError):  # the reader reports a dead server
+            self._server.stdin.write(json.dumps(message).encode() + b"\n")
+            self._server.stdin.flush()
 
     def _until(self, is_wanted: Callable[[Json], bool]) -> Json:
         while True:
-            try:
-                message = self._inbox.get(timeout=SECONDS)
-            except queue.Empty:
-                raise FableError(f"Codex said nothing for {SECONDS} s") from None
+            message = self._inbox.get()
+            if isinstance(message, FableError):
+                self._inbox.put(message)  # for whoever waits next
+                raise message
             self._seen.append(message)
             if message.get("method") == "hook/completed":
                 entries = message["params"]["run"]["entries"]

@@ -201,6 +201,12 @@ class Commits(unittest.TestCase):
         for problem in ("HEAD is detached", "commit, stash or ignore stray", "set user.name and user.email"):
             self.assertIn(problem, printed)
 
+    def test_an_untracked_folder_in_the_way_is_named_once(self):
+        self.one_card()
+        self.lab.write(".venv/bin/activate", "")
+        self.lab.write(".venv/bin/pip", "")
+        self.assertIn("commit, stash or ignore .venv/\n", self.fable(*RUN, exit_code=2))
+
     def test_it_signs_if_git_is_set_to(self):
         signer = self.lab.root / "signer"
         signer.write_text("#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature\n")

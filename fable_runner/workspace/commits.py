@@ -25,7 +25,8 @@ def obstacles(top: str) -> Iterator[str]:
         yield f"--commit cannot start while a {position.operation} is under way; end it"
     elif not position.is_on_a_branch:
         yield "--commit needs a branch, and HEAD is detached; make one with `git switch -c NAME`"
-    if paths := uncommitted(top):
+    if uncommitted(top):
+        paths = uncommitted(top, untracked="normal")  # a new folder by its name, and not by its files
         yield f"--commit needs a clean tree; commit, stash or ignore {some_names(paths)}"
     git = Git(top, settings={"user.useConfigOnly": "true"})  # or Git makes one up from the host's name
     try:
@@ -51,8 +52,8 @@ def _signs(git: Git) -> bool:
     return git.line("config", "--type=bool", "commit.gpgsign", allow=1) == "true"
 
 
-def uncommitted(top: str, index: str | None = None) -> list[str]:
-    listing = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+def uncommitted(top: str, index: str | None = None, untracked: str = "all") -> list[str]:
+    listing = ("status", "--porcelain", "-z", "--no-renames", f"--untracked-files={untracked}")
     paths = (os.fsdecode(record[3:]) for record in split(Git(top)(*listing, index=index)))
     return [path for path in paths if not _is_our_own(path)]
 

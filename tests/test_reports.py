@@ -274,7 +274,7 @@ class AfterARun(RunnerCase):
         self.fable("run", "--isolate")
         printed = self.fable("report", "--markdown")
         self.assertEqual(re.findall("Files: (.*)", printed), ["`a`", "`b`"])
-        self.assertIn("2 completed", printed)
+        self.assertRegex(printed, r"Run `[\d-]+`: 2 completed")
         self.assertRegex(self.read(self.fable("report").strip()), r"(?s)Round 1: 2 verified.*Timeline")
 
 

@@ -23,15 +23,19 @@ _MEANINGFUL = re.compile(r"[\\`*_~\[\]<>&|#@$^{}]|://|:.*:|www\.|gh-\d|[0-9a-f]{
 
 def render(shown: Shown | None, run: Run | None) -> str:
     if shown:
-        return _round(shown, f"Run {account.short(run.run_id)}: {tally(run)}." if run else "")
+        return _round(shown, f"{_about(run)}." if run else "")
     assert run, "there is nothing to report"
     tasks = (_item(task.status, [account.short(f"{name}. {task.title}")]) for name, task in run.tasks.items())
-    return f"## {_text(f'Run {account.short(run.run_id)}: {tally(run)}')}\n\n{_cut(tasks, MOST_BYTES)}"
+    return f"## {_about(run)}\n\n{_cut(tasks, MOST_BYTES)}"
+
+
+def _about(run: Run) -> str:
+    return _phrase(["Run ", Code(account.short(run.run_id)), f": {tally(run)}"])
 
 
 def _round(shown: Shown, about_the_run: str) -> str:
     record = shown.record
-    head = f"## {account.heading(record)}\n\n{_text(f'{account.summary(shown)} {about_the_run}'.strip())}"
+    head = f"## {account.heading(record)}\n\n{_text(account.summary(shown))} {about_the_run}".rstrip()
     suite = f"**SUITE** {_phrase(account.suite(record))}" if record.suite else ""
     remarks = _cut((_item(kind, phrase) for kind, phrase in account.remarks(record)), MOST_BYTES // 2)
     tail = ["### For the reviewer", remarks or account.NOTHING_TO_REMARK]

@@ -4,6 +4,7 @@ import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 from runner_support import RunnerCase
 from support import card, needs_codex, posix_only, wait_until
@@ -56,6 +57,30 @@ class Blame(unittest.TestCase):
         wait_until(lambda: self.queue._ready)
         self.assertIsNone(self.land(b).result())
         self.assertEqual(self.files.tree, "-b")
+
+    def test_a_suspect_does_not_overtake_the_card_that_it_clashes_with(self):
+        a, b, in_conflict = (self.candidate(name) for name in "abc")
+        a.workspace.changed_paths = in_conflict.workspace.changed_paths = lambda: frozenset({"shared"})
+        b.workspace.changed_paths = lambda: frozenset({"other"})
+
+        def passes(tree, check):
+            if "a" not in tree or check != "b":
+                return True
+            self.queue._reserve(in_conflict)  # so that `a` must wait
+            return False
+
+        def end_the_conflict():
+            self.queue.forget(in_conflict)
+
+        self.files.passes = passes
+        b.give_up_slot = end_the_conflict  # it does that when it waits
+        self.addCleanup(end_the_conflict)
+        self.queue.expect(b, time.monotonic() - 600)
+        with mock.patch.object(self.queue, "_gathers", lambda _: b in self.queue._approaching):
+            self.land(a)
+            wait_until(lambda: self.queue._ready)
+            self.assertIsNotNone(self.land(b).result())
+        self.assertEqual(self.files.tree, "-a")
 
     def test_a_card_that_began_from_the_persons_edit_is_not_merged_without_it(self):
         a, b = self.candidate("a"), self.candidate("b")

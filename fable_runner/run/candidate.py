@@ -61,6 +61,7 @@ class Landing:
         self.joined_at = now
         self.goes_alone = bool(card.broken) or not card.workspace.is_faithful  # it is checked in its own worktree
         self.victim: Candidate | None = None  # whose check failed in a batch once this card was merged
+        self.follows: list[Landing] = []  # those ahead of it in that batch
         self.outcome: Future[Setback | None] = Future()
         self._complete = complete
         self._tries = 0

@@ -95,15 +95,22 @@ class MergeQueue:
         return []
 
     def _group_led_by(self, landing: Landing) -> list[Landing]:
-        if self._must_give_way(landing.card):
+        if self._must_wait(landing):
             landing.card.give_up_slot()
             return []
-        free = [each for each in self._ready if not self._must_give_way(each.card)]
+        free = [each for each in self._ready if not self._must_wait(each)]
         if self._is_forming or self._is_jammed or free[0] is not landing:
             return []
         if landing.goes_alone:
             return [landing]
         return [] if self._gathers(landing) else [each for each in free if not each.goes_alone]
+
+    def _must_wait(self, landing: Landing) -> bool:
+        """A suspect that overtook the cards with which it failed would pass, and they would then break it."""
+        if landing.card in self._reserved:
+            return False
+        waiting = [landing, *(each for each in landing.follows if each in self._ready)]
+        return any(self._must_give_way(each.card) for each in waiting)
 
     def _must_give_way(self, card: Candidate) -> bool:
         if not self._reserved or card in self._reserved:
@@ -222,6 +229,7 @@ class MergeQueue:
         suspect = group[failed + passing]
         suspect.goes_alone = True
         suspect.victim = group[failed].card
+        suspect.follows = group[: failed + passing]
         return True
 
     def _make_room(self, group: list[Landing]) -> None:

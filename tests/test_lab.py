@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 import unittest
 from contextlib import suppress
@@ -9,7 +10,10 @@ from unittest import mock
 
 from support import ProjectCase, needs_codex, posix_only
 
+from fable_runner import places
+from fable_runner.codex.client import Codex
 from fable_runner.errors import FableError
+from fable_runner.health import live
 from fable_runner.lab.model import script, update_goal
 from fable_runner.lab.thread import Thread
 
@@ -39,8 +43,14 @@ class Endings(ProjectCase):
 
     @needs_codex
     def test_a_goal_that_never_ends_runs_out_of_time(self):
-        with self.assertRaisesRegex(FableError, "did not finish in 3 s"), Thread(self.lab, seconds=3) as thread:
+        with self.assertRaises(subprocess.TimeoutExpired), Thread(self.lab, seconds=3) as thread:
             thread.pursue("Go on for ever.")
+
+    @needs_codex
+    def test_doctor_takes_a_timeout_for_a_busy_machine_first(self):
+        with mock.patch.object(live, "SECONDS", 0.01):
+            (check,) = live._play(live._goal, Codex.find(), places.bundle())
+        self.assertIn("not busy", check.fix)
 
     @posix_only
     def test_a_server_that_dies_is_reported(self):

@@ -31,6 +31,7 @@ class Total(unittest.TestCase):
         self.assertEqual(total(2, 3), {})
 """
 _FIX = "update fable-mode and Codex, and install again; docs/troubleshooting.md has more"
+_FIX_A_TIMEOUT = f"try again when the machine is not busy. If it is not, {_FIX}"
 Scene = Callable[[Scratch], Iterator[Check]]
 
 
@@ -59,7 +60,7 @@ def _play(scene: Scene, codex: Codex, folder: str) -> list[Check]:
         except FableError as error:
             return [Check(name, PROBLEM, plain(str(error)), _FIX)]
         except subprocess.TimeoutExpired:
-            return [Check(name, PROBLEM, f"Codex did not finish in {SECONDS} s", _FIX)]
+            return [Check(name, PROBLEM, f"Codex did not finish in {SECONDS} s", _FIX_A_TIMEOUT)]
 
 
 def _saw(name: str, requests: list[model.Request], words: str, story: str, effect: bool = True) -> Check:

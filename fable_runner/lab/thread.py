@@ -23,7 +23,7 @@ class Thread:
         self.id = ""
         self.notices: list[str] = []  # the hooks' lines to the person
         self._seen: list[Json] = []
-        self._inbox: queue.Queue[Json | FableError] = queue.Queue()
+        self._inbox: queue.Queue[Json | Exception] = queue.Queue()
         self._cleanup = ExitStack()
         self._numbers = itertools.count(1)
 
@@ -39,7 +39,7 @@ class Thread:
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         client = {"name": "fable-mode", "version": "0"}
-        too_late = FableError(f"Codex did not finish in {self.seconds:g} s")
+        too_late = subprocess.TimeoutExpired(self._server.args, self.seconds)
         self._cleanup.enter_context(watchdog(self.seconds, lambda: self._inbox.put(too_late)))
         try:
             self.ask("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
@@ -122,7 +122,7 @@ class Thread:
     def _until(self, is_wanted: Callable[[Json], bool]) -> Json:
         while True:
             message = self._inbox.get()
-            if isinstance(message, FableError):
+            if isinstance(message, Exception):
                 self._inbox.put(message)  # for whoever waits next
                 raise message
             self._seen.append(message)

@@ -88,21 +88,19 @@ class Searching(RunnerCase):
 
 
 class FurtherCopies(RunnerCase):
-    def pay_off(self, check_seconds):
+    def seconds_for_another(self):
         with mock.patch.dict(os.environ, self.lab.env), temporary_copies(Repository(str(self.project))) as temporary:
-            return temporary.of(str(self.project), lambda path: False).pay_off_at_once(check_seconds)
+            return temporary.of(str(self.project), lambda path: False).seconds_for_another
 
-    def test_in_a_small_project_a_second_is_enough(self):
-        self.assertTrue(self.pay_off(1))
-        self.assertFalse(self.pay_off(0.1))
+    def test_in_a_small_project_half_a_second_is_enough(self):
+        self.assertEqual(self.seconds_for_another(), 0.5)
 
     def test_large_dependencies_take_a_longer_check(self):
         self.write(".gitignore", "node_modules/\n")
         self.write("package.json", "{}")
         self.write("node_modules/large/index.js", "")
         os.truncate(self.project / "node_modules/large/index.js", 2**29)
-        self.assertFalse(self.pay_off(1))
-        self.assertTrue(self.pay_off(10))
+        self.assertGreater(self.seconds_for_another(), 2)
 
 
 class Removing(RunnerCase):

@@ -169,7 +169,7 @@ class _Trials:
     def _are_worth_beginning(self) -> bool:
         if self._early.trees or self._early.were_given_up or self._bench.own_copy:
             return False
-        return self._bench.copies.pay_off_at_once(self._passed.seconds)
+        return self._passed.seconds >= self._bench.copies.seconds_for_another
 
     def _inspect_its_own_copy(self) -> None:
         if self._bench.own_copy:

@@ -3,9 +3,11 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from fable_runner.errors import FableError
 from fable_runner.supplies.supplies import Supplies
 from fable_runner.system.git import Git, exact_pattern, split
 from fable_runner.system.trees import Trees
@@ -78,18 +80,16 @@ class Copies:
         self._commits: dict[tuple[str, str | None], str] = {}
         self._first = threading.Lock()  # never released
 
-    @property
+    @cached_property
     def seconds_for_another(self) -> float:
         """About how long a check must take for a further copy to save time."""
-        return max(_QUICK_SECONDS, _seconds_to_copy(self.snapshots.count, self.snapshots.size))
-
-    def pay_off_at_once(self, check_seconds: float) -> bool:
-        """Whether further copies save time even if no later check uses them. Then their supplies count too."""
-        if check_seconds < self.seconds_for_another:
-            return False
-        supplies = Supplies(self.snapshots.top, str(self.home / "unmade"))
-        count, size = supplies.weigh(self.snapshots.trees.ignored(), self.snapshots.is_denied)
-        return check_seconds >= _seconds_to_copy(self.snapshots.count + count, self.snapshots.size + size)
+        count = size = 0
+        with suppress(FableError, OSError):  # whoever makes a copy reports it
+            supplies = Supplies(self.snapshots.top, str(self.home / "unmade"))
+            count, size = supplies.weigh(self.snapshots.trees.ignored(), self.snapshots.is_denied)
+        count += self.snapshots.count
+        size += self.snapshots.size
+        return max(_QUICK_SECONDS, count / _FILES_A_SECOND + size / _BYTES_A_SECOND)
 
     def claim_the_first(self) -> bool:
         """True for one caller, who may then make a copy before any is needed."""
@@ -140,7 +140,3 @@ class Copies:
 
     def give_back(self, copy: Copy) -> None:
         self._spare.append(copy.name)
-
-
-def _seconds_to_copy(count: int, size: int) -> float:
-    return count / _FILES_A_SECOND + size / _BYTES_A_SECOND

@@ -2,6 +2,11 @@
 import sys
 
 __version__ = "0.4.0"
+OLDEST_PYTHON = (3, 15)
 
-if sys.version_info < (3, 11):
-    sys.exit("fable-mode needs Python 3.11 or newer, and this is " + sys.version.split()[0] + ".")
+if sys.version_info < OLDEST_PYTHON:
+    sys.exit(
+        "fable-mode needs Python 3.15 or newer, and this is "
+        + sys.version.split()[0]
+        + ". Run it with python3.15 (py -3.15 on Windows). If this came from a hook, run the installer so."
+    )

@@ -24,7 +24,7 @@ def find_project(folder: str) -> str | None:
     return None
 
 
-def up_to_git_root(folder: str) -> "Iterator[str]":
+def up_to_git_root(folder: str) -> Iterator[str]:
     yield folder
     while (parent := os.path.dirname(folder)) != folder and not _has_git(folder):
         folder = parent
@@ -67,7 +67,7 @@ def known_projects() -> list[str]:
     try:
         with open(private("ledgers", "projects"), "rb", buffering=0) as file:
             return os.fsdecode(file.read()).split("\0")[:-1]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
 
 

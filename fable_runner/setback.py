@@ -17,7 +17,7 @@ class Setback(NamedTuple):
     def summary(self) -> str:
         return f"{self.cause}; {self.hint}" if self.hint else self.cause
 
-    def prefixed(self, circumstance: str) -> "Setback":
+    def prefixed(self, circumstance: str) -> Setback:
         return self._replace(cause=circumstance + self.cause)
 
     def quoted_detail(self) -> list[str]:

@@ -20,11 +20,11 @@ class Commands(ProjectCase):
         doors = ["install_codex.py", "scripts/fable.py", "scripts/probe_codex_capabilities.py", "hooks/stop.py"]
         for name in [*doors, "fable_runner/__init__.py", "fable_runner/__main__.py"]:
             ast.parse((ROOT / name).read_bytes().decode("ascii"), feature_version=(3, 4))
-        pretend = "import runpy,sys;sys.version_info=(3,8);runpy.run_path(sys.argv[1],run_name='__main__')"
+        pretend = "import runpy,sys;sys.version_info=(3,14);runpy.run_path(sys.argv[1],run_name='__main__')"
         for door in doors:
             done = self.lab.run(sys.executable, "-c", pretend, str(ROOT / door))
             self.assertEqual(done.returncode, 1)  # 2 would make a hook block
-            self.assertRegex(done.stderr, r"\Afable-mode needs Python 3.11.*\n\Z")
+            self.assertRegex(done.stderr, r"\Afable-mode needs Python 3.15.*\n\Z")
 
     @needs_git
     def test_init_arms_the_repository_and_hides_itself(self):

@@ -14,7 +14,6 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.12", "3.13"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
@@ -23,10 +22,10 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.15"
       - uses: actions/setup-node@v5
         with:
-          node-version: "22"
+          node-version: "26"
       - name: Allow the user namespaces that Codex's sandbox needs
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -40,10 +39,10 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.15"
       - uses: actions/setup-node@v5
         with:
-          node-version: "22"
+          node-version: "26"
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26.3"

@@ -22,6 +22,6 @@ def approved_plan(prompt: str) -> str:
     try:
         if is_inside(os.path.realpath(path), os.path.realpath(places.codex_home())):
             return read_text(path, "the plan", places.MOST_LEDGER_BYTES)
-    except (FableError, OSError, ValueError):
+    except FableError, OSError, ValueError:
         pass
     return ""

@@ -32,7 +32,7 @@ class Codex:
         self.profile = profile  # as in `codex -p NAME`
 
     @classmethod
-    def find(cls, profile: str | None = None) -> "Codex":
+    def find(cls, profile: str | None = None) -> Codex:
         named = os.environ.get("FABLE_CODEX_BIN")
         program = os.path.abspath(named) if named and os.path.isfile(named) else find_program(named or "codex")
         if not program:
@@ -83,7 +83,7 @@ class Codex:
         printed = self.output("debug", "models", *(["--bundled"] if bundled else []))
         try:
             return [model["slug"] for model in json.loads(printed)["models"]]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise FableError("`codex debug models` printed no catalog") from None
 
     def lacks_sandbox(self) -> bool:

@@ -61,7 +61,7 @@ class Events:
             return
         try:
             self._handle(json.loads(line.decode(errors="replace")))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             raise BrokenStream(line[:200].decode(errors="replace")) from None
 
     def _handle(self, event: dict[str, Any]) -> None:

@@ -125,7 +125,7 @@ def _time_in(message: str) -> float | None:
     day = found[1] + found[2] if found[1] else f"{date.today():%b %d, %Y}"
     try:
         return datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p").timestamp() + 60
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return None
 
 

@@ -59,7 +59,7 @@ def probe_meanwhile(codex: Codex, rights: Rights) -> Callable[[], bool]:
         return lambda: False
 
 
-def _verdict(process: "subprocess.Popen[bytes]", listener: socket.socket, resources: ExitStack) -> bool:
+def _verdict(process: subprocess.Popen[bytes], listener: socket.socket, resources: ExitStack) -> bool:
     with resources:
         try:
             code = process.wait(_SECONDS)

@@ -46,7 +46,7 @@ def plain_mode(config: Config) -> PermissionProfile:
 def _resolve(name: str, config: Config) -> PermissionProfile:
     try:
         return _from_table(name, _inherited(name, config.values.get("permissions", {}), ()), config.folder)
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise FableError(f'the permission profile "{name}" is malformed; start codex to see why') from None
 
 

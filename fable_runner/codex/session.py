@@ -57,7 +57,7 @@ def _denied(turn_context: bytes) -> tuple[str, ...] | None:
     try:
         profile = json.loads(turn_context)["payload"]["permission_profile"]
         entries = profile.get("file_system", {}).get("entries") or []
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return None
     denied = [entry["path"] for entry in entries if entry["access"] in ("deny", "none")]
     return tuple(each.get("path") or each.get("pattern") or "" for each in denied)

@@ -24,7 +24,7 @@ def _last_record(path: str, wanted: bytes, also: bytes, reach: int) -> bytes:
                 record = data[end : line_end if line_end >= 0 else len(data)]
                 if also in record:
                     return record
-    except (OSError, ValueError):  # an ephemeral session has no transcript, and a new one is empty
+    except OSError, ValueError:  # an ephemeral session has no transcript, and a new one is empty
         pass
     return b""
 
@@ -97,7 +97,7 @@ def first_record(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.readline(_COMMAND_REACH)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return b""
 
 
@@ -139,7 +139,7 @@ def last_turn_events(path: str, *kinds: str) -> dict[str, object]:
                 if kind in kinds and kind not in found:
                     found[kind] = json.loads(data[start:end])["payload"]
                 end = start
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     return found
 

@@ -57,7 +57,7 @@ def _conclude(
     with ExitStack() as stack:
 
         @cache
-        def bench() -> "Bench | str":
+        def bench() -> Bench | str:
             from fable_runner.commands.benches import open_bench  # most calls need no trial
 
             opened = open_bench(root, [card.command or "" for card in passes], stack)

@@ -22,7 +22,7 @@ class Event:
         """For a key that appears once. Where one may also be nested, use `parse`."""
         return peek(self.payload, key.encode())
 
-    def parse(self) -> "dict[str, Any]":
+    def parse(self) -> dict[str, Any]:
         import json
 
         return dict(json.loads(self.payload.decode(errors="replace")))

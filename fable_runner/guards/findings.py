@@ -77,6 +77,6 @@ def digest_of(ledger: Ledger) -> str:
 def snapshot_of(current: Round) -> Snapshot:
     try:
         files = current.files.fingerprint
-    except (FableError, OSError):  # open cards can be held without it
+    except FableError, OSError:  # open cards can be held without it
         files = UNKNOWN_FILES
     return digest_of(current.ledger), files

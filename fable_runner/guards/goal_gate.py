@@ -44,6 +44,6 @@ def _tell_if_unproved(log: Log, files: ProjectFiles, notice: str | None) -> Repl
         if findings.current.is_proved and not findings.current.blocked:
             return None
         state = notice or summary(findings)
-    except (FableError, OSError):
+    except FableError, OSError:
         state = notice or "it cannot be checked"
     return tell_person(f"the goal is marked complete, but its round is not proved: {state}")

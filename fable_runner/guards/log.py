@@ -18,7 +18,7 @@ _LENGTH_BYTES = 4
 _KINDS = {kind.__name__: kind for kind in Fact.__subclasses__()}
 
 
-def encode(facts: "list[Fact] | tuple[Fact, ...]") -> bytes:
+def encode(facts: list[Fact] | tuple[Fact, ...]) -> bytes:
     records = [marshal.dumps((type(fact).__name__, vars(fact))) for fact in facts]
     return b"".join(len(record).to_bytes(_LENGTH_BYTES) + record for record in records)
 
@@ -36,7 +36,7 @@ def decode(data: bytes) -> tuple[list[Fact], bool]:
         try:
             kind, arguments = marshal.loads(view[start:end])
             facts.append(_KINDS[kind](**arguments))
-        except (ValueError, EOFError, TypeError, KeyError):
+        except ValueError, EOFError, TypeError, KeyError:
             return facts, False
     return facts, True
 
@@ -62,7 +62,7 @@ class Log:
         self._size = 0
         self._wants_condensing = False
 
-    def __enter__(self) -> "Log":
+    def __enter__(self) -> Log:
         self._lock = self._take_lock()
         data = _read(self.path)
         facts, is_whole = decode(data)

@@ -44,7 +44,7 @@ def _main_worktree(top: str) -> str | None:
     try:
         own = os.path.join(top, _first_line(os.path.join(top, ".git")).removeprefix("gitdir: "))
         common = os.path.normpath(os.path.join(own, _first_line(os.path.join(own, "commondir"))))
-    except (OSError, ValueError):  # a plain repository, or a submodule
+    except OSError, ValueError:  # a plain repository, or a submodule
         return None
     return os.path.dirname(common) if os.path.basename(common) == ".git" else None
 

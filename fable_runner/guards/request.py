@@ -122,7 +122,7 @@ def _fingerprint() -> str:
         return ""
     try:
         return ProjectFiles(folder, seconds=HOOK_SECONDS / 2).fingerprint
-    except (FableError, OSError):
+    except FableError, OSError:
         return ""
 
 
@@ -135,7 +135,7 @@ def _cards(root: str | None) -> list[tuple[str, bool]]:
 
     try:
         return [(card.title, card.mark in (Mark.OPEN, Mark.BLOCKED)) for card in read_ledger(root).cards]
-    except (FableError, OSError):  # Stop reports it
+    except FableError, OSError:  # Stop reports it
         return []
 
 

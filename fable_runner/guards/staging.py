@@ -47,5 +47,5 @@ def _git_would_see_it(folder: str) -> bool:
         return False
     try:
         return not Git(folder).line("check-ignore", "--no-index", places.LEDGER, allow=1)
-    except (FableError, OSError):
+    except FableError, OSError:
         return False

@@ -152,7 +152,7 @@ def _forgetting_on_failure(root: str) -> Iterator[None]:
     """Then no card has a start, since one that missed a turn's edge could bring a false doubt."""
     try:
         yield
-    except (FableError, OSError):
+    except FableError, OSError:
         forget_bindings(root)
 
 
@@ -175,7 +175,7 @@ def _snapshot(files: ProjectFiles) -> Snapshot | None:
         if not places.find_git_root(files.root) or not top_of(files.root, files.look):
             return None
         Shelf(files.root).put(files.look, files.fingerprint)
-    except (FableError, OSError):
+    except FableError, OSError:
         return None
     return Snapshot(files.fingerprint, at)
 
@@ -188,7 +188,7 @@ def _start(event: Event, files: ProjectFiles, cards: Sequence[Card]) -> Snapshot
     denied = denied_in(event.get("transcript_path"), event.turn_id)
     try:
         head, saved = Shelf(files.root).save_contents(top, files.look, denied)
-    except (FableError, OSError):
+    except FableError, OSError:
         return None
     done = [card.title for card in cards if card.mark is Mark.DONE]
     return snapshot._replace(head=head, saved=saved, denied=denied or (), done=done)

@@ -34,10 +34,10 @@ class Turn:
         starts = [index for index, fact in enumerate(session_facts) if type(fact) is Began]
         self.facts = session_facts[max(starts, default=0) :]
 
-    def all(self, kind: "type[F]") -> "list[F]":
+    def all(self, kind: type[F]) -> list[F]:
         return [fact for fact in self.facts if isinstance(fact, kind)]
 
-    def last(self, kind: "type[F]") -> "F | None":
+    def last(self, kind: type[F]) -> F | None:
         return next((fact for fact in reversed(self.facts) if isinstance(fact, kind)), None)
 
     @property

@@ -37,7 +37,7 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
                 current = update_seal(root, current)
             keeping.note(root, current)
             found = _found(current)
-        except (FableError, OSError):  # the Stop guard reports it
+        except FableError, OSError:  # the Stop guard reports it
             watch_ledger(log)
             start_keeping.at_prompt(event, log, previous, files, None)
             return None
@@ -50,7 +50,7 @@ def begin(event: Event, root: str, question: bool) -> Round | None:
 def round_if_readable(root: str, files: ProjectFiles | None = None) -> Round | None:
     try:
         return round_between_turns(root, files)
-    except (FableError, OSError):
+    except FableError, OSError:
         return None
 
 

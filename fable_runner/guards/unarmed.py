@@ -42,7 +42,7 @@ def _at_stop(event: Event, folder: str) -> Reply:
     return lost_ledger.at_stop(event, lost) if lost else None
 
 
-def _find_lost(event: Event, folder: str) -> "Spare | None":
+def _find_lost(event: Event, folder: str) -> Spare | None:
     from fable_runner.guards.arming import keep_unseen_ledger
     from fable_runner.spare import find_lost
 

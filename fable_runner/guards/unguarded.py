@@ -21,7 +21,7 @@ def warn_of_projects_below(event: Event, folder: str) -> Reply:
     return _once("session_start", event, folder, _warning_when_armed)
 
 
-def _once(guard: str, event: Event, folder: str, compose: "Callable[[str], str | None]") -> Reply:
+def _once(guard: str, event: Event, folder: str, compose: Callable[[str], str | None]) -> Reply:
     memory = Memory(folder)
     mark = session_file(event.session_id, "warned")
     if event.agent_id or memory.load(mark):

@@ -91,7 +91,7 @@ def broken_suite(turn: Turn, ledger: Ledger) -> SuiteBreach | None:
     return suite_breach(WatchedSuite(*promised.suite).command, ledger.suite)
 
 
-def note_ledger(log: Log, stamp: Stamp, current: "Round") -> None:
+def note_ledger(log: Log, stamp: Stamp, current: Round) -> None:
     """For a hook that has read the round itself, which is then not parsed or fingerprinted twice."""
     seen = log.turn.last(SawLedger)
     if seen is None or seen.text != current.ledger.text:
@@ -100,7 +100,7 @@ def note_ledger(log: Log, stamp: Stamp, current: "Round") -> None:
         parse_versions(log, current)
 
 
-def parse_versions(log: Log, current: "Round | None" = None) -> None:
+def parse_versions(log: Log, current: Round | None = None) -> None:
     turn = log.turn
     watched = _unpack(turn.last(Promised))
     outlines = []
@@ -125,13 +125,13 @@ def parse_versions(log: Log, current: "Round | None" = None) -> None:
 class _Judge:
     """Asks the round about one version."""
 
-    def __init__(self, root: str, ledger: Ledger, files: "Files | None") -> None:
+    def __init__(self, root: str, ledger: Ledger, files: Files | None) -> None:
         self._root = root
         self._ledger = ledger
         self._files = files
 
     @cached_property
-    def _round(self) -> "Round":
+    def _round(self) -> Round:
         from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
         from fable_runner.proof.standing import assess
         from fable_runner.proof.store import read_proofs
@@ -143,13 +143,13 @@ class _Judge:
     def may_go(self, promise: Promise) -> bool:
         try:
             return self._round.may_go(promise)
-        except (FableError, OSError):  # what cannot be checked is not proved
+        except FableError, OSError:  # what cannot be checked is not proved
             return False
 
     def passes_now(self, command: str) -> bool:
         try:
             return self._round.passes_now(command)
-        except (FableError, OSError):
+        except FableError, OSError:
             return False
 
     def finished_cards(self) -> frozenset[tuple[CardKey, str | None]]:
@@ -157,7 +157,7 @@ class _Judge:
             return frozenset()
         try:
             sealed = set(filter(self._round.is_sealed, self._ledger.cards))
-        except (FableError, OSError):  # the Stop guard reports it
+        except FableError, OSError:  # the Stop guard reports it
             return frozenset()
         return frozenset((card.key, card.command) for card in sealed)
 

@@ -69,7 +69,7 @@ def _read(root: str) -> str | None:
         return read_text(os.path.join(root, LEDGER), LEDGER, MOST_LEDGER_BYTES)
     except FileNotFoundError:
         return ""
-    except (FableError, OSError):
+    except FableError, OSError:
         return None
 
 

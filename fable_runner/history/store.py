@@ -50,7 +50,7 @@ class Records:
             if stored["version"] > VERSION:
                 raise FableError(f"{path} was written by a newer fable-mode; update this one")
             return _decode(number, stored)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise FableError(f"{path} is damaged, so round {number} cannot be shown") from None
 
     def write(self, record: Record) -> None:

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from fable_runner import OLDEST_PYTHON
 from fable_runner.system.shell import WINDOWS_SPECIAL, posix_word, windows_program
 
 # Other tools strip comments from config.toml, so each command says whose it is.
@@ -110,7 +111,7 @@ def choose_python(registered: str | None) -> str:
 
 
 def can_run_hooks(python: str) -> bool:
-    check = [python, "-I", "-S", "-c", "import sys;sys.exit(sys.version_info<(3,11))"]
+    check = [python, "-I", "-S", "-c", f"import sys;sys.exit(sys.version_info<{OLDEST_PYTHON})"]
     try:
         return os.path.isabs(python) and subprocess.run(check, input=b"", capture_output=True).returncode == 0
     except OSError:

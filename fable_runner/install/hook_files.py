@@ -53,6 +53,6 @@ def _values(file: Path) -> dict[str, Any]:
     try:
         text = read_config(str(file)) or ""
         values = json.loads(text) if file.suffix == ".json" else config_values(text, str(file))
-    except (FableError, OSError, ValueError, RecursionError):
+    except FableError, OSError, ValueError, RecursionError:
         return {}
     return values if isinstance(values, dict) else {}

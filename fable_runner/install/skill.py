@@ -120,5 +120,5 @@ def apply(folder: Path, changes: dict[str, bytes | None]) -> None:
 def _inventory(folder: Path) -> list[str]:
     try:
         return [name for name in json.loads((folder / INVENTORY).read_bytes())["files"] if ".." not in name]
-    except (FileNotFoundError, ValueError, LookupError):
+    except FileNotFoundError, ValueError, LookupError:
         return []

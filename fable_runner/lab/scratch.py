@@ -84,7 +84,7 @@ class Scratch:
         path.write_bytes(text.encode())
         return path
 
-    def run(self, *argv: str, **options: Any) -> "subprocess.CompletedProcess[str]":
+    def run(self, *argv: str, **options: Any) -> subprocess.CompletedProcess[str]:
         options = {"cwd": self.project, "env": self.env, "input": "", "timeout": 120, **options}
         return subprocess.run(argv, capture_output=True, encoding="utf-8", errors="replace", **options)
 
@@ -94,7 +94,7 @@ class Scratch:
         start = "import sys;sys.path.insert(0,sys.argv.pop(1));import fable_runner.__main__"
         return [sys.executable, "-c", start, os.path.dirname(places.package()), *args]
 
-    def fable(self, *args: str, **options: Any) -> "subprocess.CompletedProcess[str]":
+    def fable(self, *args: str, **options: Any) -> subprocess.CompletedProcess[str]:
         return self.run(*self.fable_argv(*args), **options)
 
     def init_git(self) -> None:

@@ -150,7 +150,7 @@ def _with_honest_looks(script: str, shell: str) -> str:
     return watched(script)
 
 
-def _review(check: Check) -> "Review | None":
+def _review(check: Check) -> Review | None:
     """None when nothing in the check hides a failure."""
     text = check
     if not isinstance(text, str):

@@ -52,7 +52,7 @@ def _findings(card: Card) -> list[str]:
 def lint_spec(root: str) -> list[str]:
     try:
         text = read_text(os.path.join(root, SPEC), SPEC, 16 * MOST_LEDGER_BYTES)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return [f"{SPEC}: missing; write it, starting from the skill's templates/SPEC.template.md"]
     except FableError as error:
         return [str(error)]

@@ -93,7 +93,7 @@ def _set_options(words: list[str], options: set[str]) -> None:
             options.discard(word)
 
 
-def _nested_shell(words: list[str], checks: Role) -> "tuple[int, _Walk] | None":
+def _nested_shell(words: list[str], checks: Role) -> tuple[int, _Walk] | None:
     """For `sh -c script` with a script that hides a failure: which word the script is, and the walk through it."""
     call = shell_call(words)
     if call is None:
@@ -138,7 +138,7 @@ class _Walk:
             text = cmd_as_posix(text)
         try:
             self.script(parse(text), checks)
-        except (UnreadableError, RecursionError):
+        except UnreadableError, RecursionError:
             return
 
     @property

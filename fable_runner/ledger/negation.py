@@ -39,7 +39,7 @@ def watched(script: str) -> str:
     walk = _Walk(script)
     try:
         walk.script(parse(script), is_negated=False)
-    except (UnreadableError, RecursionError):
+    except UnreadableError, RecursionError:
         return script
     if not walk.insertions:
         return script

@@ -30,7 +30,7 @@ def scripts_within(script: str, shell: str) -> list[tuple[Nested, Word]]:
         return []
     try:
         commands = list(_simple_commands(parse(script)))
-    except (UnreadableError, RecursionError):
+    except UnreadableError, RecursionError:
         return []
     found = []
     for command in commands:
@@ -61,7 +61,7 @@ def outputs_of(check: str | tuple[str, ...]) -> set[str]:
 def _parsed(script: str, shell: str) -> list[Command] | None:
     try:
         return list(_simple_commands(parse(cmd_as_posix(script) if shell == "cmd" else script)))
-    except (UnreadableError, RecursionError):
+    except UnreadableError, RecursionError:
         return None
 
 

@@ -47,7 +47,7 @@ class Manifest:
         except json.JSONDecodeError as error:
             rules = "JSON takes straight double quotes, and no comments or trailing commas"
             self.problems.append(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {error.msg} ({rules})")
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             self.problems.append(f"{name}: has a value that is nested too deeply or too long; simplify it")
         except OSError as error:
             self.problems.append(f"{name}: {error.strerror}; the skill's templates/workflow.example.json is a start")

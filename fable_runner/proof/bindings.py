@@ -44,7 +44,7 @@ class Binding(NamedTuple):
     is_finished: bool = False  # its round is over
     is_away: bool = False  # a hook last saw the files of a branch that lacks its work
 
-    def seen_as(self, card: Card) -> "Binding":
+    def seen_as(self, card: Card) -> Binding:
         protect = tuple(dict.fromkeys([*self.protect, *card.protect]))
         return Binding(*_sight(card), self.start, protect, self.edits, self.adopted, self.is_finished, self.is_away)
 
@@ -136,7 +136,7 @@ def read_bindings(root: str) -> Bindings:
             latest=by_time.get(stored["latest"]),
             noted_at=stored["noted_at"],
         )
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return Bindings()
 
 

@@ -30,7 +30,7 @@ class _Position(NamedTuple):
 class Branches:
     """The repository at one moment. Where Git fails, the work counts as being here, so that it stays guarded."""
 
-    def __init__(self, root: str, look: "Callable[[], Look] | None" = None) -> None:
+    def __init__(self, root: str, look: Callable[[], Look] | None = None) -> None:
         """Without `look`, any file may be uncommitted work."""
         self._root = root
         self._look = look
@@ -41,7 +41,7 @@ class Branches:
         return places.find_git_root(self._root)
 
     @cached_property
-    def _git(self) -> "Git":
+    def _git(self) -> Git:
         from fable_runner.system.git import Git
 
         return Git(self._top or self._root, settings={"log.showSignature": "false"})
@@ -53,7 +53,7 @@ class Branches:
             head = _read_head(self._top).removeprefix("ref: ") if self._top else ""
             if head == _HEADS + _IN_A_REFTABLE:
                 head = self._git.line("symbolic-ref", "--quiet", "HEAD", allow=1)
-        except (FableError, OSError):
+        except FableError, OSError:
             return ""
         return head.removeprefix(_HEADS) if head.startswith(_HEADS) else ""
 
@@ -64,7 +64,7 @@ class Branches:
         if home not in self._answers:
             try:
                 self._answers[home] = self._ask(home)
-            except (FableError, OSError):
+            except FableError, OSError:
                 self._answers[home] = None
         return self._answers[home]
 
@@ -125,7 +125,7 @@ class Branches:
         try:
             tip = self._tip(home.branch)
             own = self._git.line("rev-list", "--first-parent", "--parents", f"{tip}..HEAD", "--") if tip else ""
-        except (FableError, OSError):
+        except FableError, OSError:
             return moved
         commits = [line.split() for line in own.splitlines()]
         if commits and commits[-1][1:2] != [tip]:  # so it was not made from there
@@ -136,7 +136,7 @@ class Branches:
         path = os.path.relpath(os.path.join(self._root, places.LEDGER), self._top).replace(os.sep, "/")
         try:
             return bool(self._git.line("rev-parse", "--quiet", "--verify", f"{_HEADS}{branch}:{path}", allow=1))
-        except (FableError, OSError):
+        except FableError, OSError:
             return False
 
     def _tip(self, branch: str) -> str:

@@ -42,7 +42,7 @@ class ProjectFiles:
         return self.look.fingerprint
 
     @cached_property
-    def look(self) -> "Look":
+    def look(self) -> Look:
         from fable_runner.proof.fingerprint import look_at
 
         return look_at(self.root, self._deadline)

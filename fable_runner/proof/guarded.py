@@ -150,5 +150,5 @@ def _read_notes(root: str) -> Mapping[str, _Freed]:
             name: _Freed(float(at), {path: str(content) for path, content in changed.items()})
             for name, (at, changed) in stored.items()
         }
-    except (OSError, ValueError, TypeError, AttributeError):
+    except OSError, ValueError, TypeError, AttributeError:
         return {}

@@ -33,7 +33,7 @@ def has_a_part(path: str) -> bool:
 def can_be_split(path: str, content: bytes, usage: Usage) -> bool:
     try:
         graft(path, content, content, usage)
-    except (ValueError, RecursionError, configparser.Error):
+    except ValueError, RecursionError, configparser.Error:
         return False
     return True
 

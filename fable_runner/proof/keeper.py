@@ -29,7 +29,7 @@ def bring_back_objections(root: str) -> bool:
     try:
         kept = read_file(Spare(root).receipts) or b""
         has_objections = bool(json.loads(kept)["objections"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False
     return has_objections and create(path, kept)
 

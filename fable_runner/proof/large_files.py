@@ -111,6 +111,6 @@ def _read(file: str) -> _Listed:
     try:
         listed: _Listed = json.loads(read_text(file, STAMPS, _MOST_STAMPS_BYTES))
         is_sound = all(b"\0" not in os.fsencode(path) for stamps in listed.values() for path, _ in stamps.items())
-    except (OSError, FableError, ValueError, AttributeError, RecursionError):
+    except OSError, FableError, ValueError, AttributeError, RecursionError:
         return {}
     return listed if is_sound else {}

@@ -147,7 +147,7 @@ def read_seal(root: str) -> Seal:
         if stored["version"] > VERSION:
             raise FableError(f"{path} was written by a newer fable-mode; update this one")
         return Seal(list(map(_decode_card, stored["cards"])), dict(map(_decode_home, stored["homes"])))
-    except (LookupError, TypeError, ValueError, OSError):
+    except LookupError, TypeError, ValueError, OSError:
         return NO_SEAL
 
 

@@ -82,7 +82,7 @@ class Action(NamedTuple):
     cards: Sequence[Card] = ()  # for MEND_LEDGER, see `Round.hidden`; RUN_SUITE has none
 
 
-def assess(ledger: Ledger, proofs: Proofs, files: Files) -> "Round":
+def assess(ledger: Ledger, proofs: Proofs, files: Files) -> Round:
     return Round(ledger, proofs, files)
 
 

@@ -42,7 +42,7 @@ class Starts:
             if committed:
                 work = work._replace(at_last_commit=self.differing({**work.before, **committed}, binding.start))
             return self.without_pulls(work, binding)
-        except (FableError, OSError):
+        except FableError, OSError:
             return None
 
     def binding_of(self, card: Card) -> Binding | None:
@@ -84,7 +84,7 @@ class Starts:
         """By key, since a tick makes another value of the card."""
         try:
             cards = read_ledger(self._root).cards
-        except (FableError, OSError):
+        except FableError, OSError:
             return {binding.key: binding for binding in self._stored.cards}
         return {card.key: binding for card, binding in follow(self._stored.cards, cards).items()}
 

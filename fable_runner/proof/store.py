@@ -115,7 +115,7 @@ def read_proofs(root: str) -> Proofs:
         receipts = {each["command"]: _decode_receipt(each) for each in stored["receipts"]}
         objections = tuple(map(_decode_objection, stored["objections"]))
         return Proofs(receipts, objections, seal, tuple(map(_decode_comparison, stored["comparisons"])))
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         return Proofs(seal=seal)  # a damaged file proves nothing, and the next `verify` replaces it
 
 

@@ -104,6 +104,6 @@ def read_verdict(answer: str) -> tuple[str | None, str]:
         reply = json.loads(answer)
         if reply["verdict"] in ("pass", "fail"):
             return reply["verdict"], str(reply.get("findings", ""))[:8000]
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         pass
     return None, answer[:2000]

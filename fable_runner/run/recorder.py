@@ -50,7 +50,7 @@ class Recorder:
         self._saved_sequence = -1
         self._next_snapshot = 0.0
 
-    def __enter__(self) -> "Recorder":
+    def __enter__(self) -> Recorder:
         self._journal = open_for_append(self.folder.journal)
         self.snapshot()
         self.upkeep.begin()
@@ -95,7 +95,7 @@ class Recorder:
     def _has_its_journal(self) -> bool:
         try:
             return os.path.samestat(os.fstat(self._journal), os.lstat(self.folder.journal))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
 
     def _save_again(self) -> None:

@@ -85,7 +85,7 @@ class Scheduler:
             future.result()
         except Moved as error:
             self.halted = str(error)
-        except (Stopped, FableError):
+        except Stopped, FableError:
             if not self._supervisor.stopping:
                 raise
 

@@ -59,7 +59,7 @@ class StandIns:
         try:
             split = self._split(jobs, needs_a_control)
             return split and (next(self._differences(split.tree, files), None) or self.lack(split) or split)
-        except (FableError, OSError):  # the project can still run them all
+        except FableError, OSError:  # the project can still run them all
             return None
 
     def _can_move(self, job: Job) -> bool:
@@ -116,7 +116,7 @@ class StandIns:
         jobs = split.jobs
         try:
             results = split.checks.run([(split.tree, job) for job in jobs.values()])
-        except (FableError, OSError):
+        except FableError, OSError:
             return {}
         passed = {name: result for name, result in zip(jobs, results, strict=True) if result.passed}
         return {name: result for name, result in passed.items() if not split.checks.is_tied_to_its_place(jobs[name])}

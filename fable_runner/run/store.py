@@ -61,11 +61,11 @@ class RunFolder:
         return hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
 
     @classmethod
-    def new(cls, root: str) -> "RunFolder":
+    def new(cls, root: str) -> RunFolder:
         return cls(Path(root, places.RUNS, datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")))
 
     @classmethod
-    def find(cls, root: str, run_id: str | None) -> "RunFolder":
+    def find(cls, root: str, run_id: str | None) -> RunFolder:
         known = run_ids(root)
         if not known:
             raise FableError(f"there is no run in {places.RUNS}; start one with the run command")

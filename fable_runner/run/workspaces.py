@@ -50,7 +50,7 @@ class Workspaces:
         self._trial_copies: dict[str, Copies] = {}
 
     @classmethod
-    def without_a_runner(cls, repository: Repository, plan: Plan, folder: RunFolder) -> "Workspaces":
+    def without_a_runner(cls, repository: Repository, plan: Plan, folder: RunFolder) -> Workspaces:
         """Codex is asked what is denied only if a snapshot is needed."""
 
         def denies(top: str) -> IsDenied:

@@ -275,7 +275,7 @@ def _stays_inside(path: str) -> bool:
 def _load(file: str) -> dict[str, Any]:
     try:
         return dict(json.loads(read_bytes(file)))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 
-def _patiently(action: "Callable[[], T]") -> "T":
+def _patiently(action: Callable[[], T]) -> T:
     """Windows refuses to replace or remove a file that is open, and to open one that is being replaced."""
     for _ in range(100 if sys.platform == "win32" else 0):
         try:
@@ -62,7 +62,7 @@ def write_atomic(path: str, data: bytes, mode: int | None = None, durable: bool 
         raise
 
 
-def rewrite(path: str, edit: "Callable[[bytes], bytes]") -> None:
+def rewrite(path: str, edit: Callable[[bytes], bytes]) -> None:
     """Replaces a file that others may write at any moment. If one does, `edit` is asked again, with their bytes."""
     on_disk = theirs = read_bytes(path)
     while (ours := edit(theirs)) != on_disk:
@@ -143,7 +143,7 @@ def remove_tree(folder: str) -> None:
         _patiently(lambda: shutil.rmtree(folder))
 
 
-def content_digest(path: "str | os.PathLike[str]") -> str:
+def content_digest(path: str | os.PathLike[str]) -> str:
     """Empty if there is no file."""
     import hashlib
 
@@ -157,6 +157,6 @@ def stamp(path: str | bytes) -> list[int]:
     """Changes whenever the file is written. Empty if there is no file."""
     try:
         found = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     return [found.st_mtime_ns, found.st_ctime_ns, found.st_size]

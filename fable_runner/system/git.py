@@ -50,7 +50,7 @@ class Git:
                 self.env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
                 self.env["GIT_CONFIG_COUNT"] = str(number + 1)
 
-    def start(self, *args: str, index: str | None = None) -> "subprocess.Popen[bytes]":
+    def start(self, *args: str, index: str | None = None) -> subprocess.Popen[bytes]:
         return self.spawn(
             [self.program, *self.options, *args],
             cwd=self.folder,
@@ -60,10 +60,10 @@ class Git:
             stderr=subprocess.PIPE,
         )
 
-    def spawn(self, argv: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    def spawn(self, argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen(argv, start_new_session=sys.platform != "win32", **options)
 
-    def finish(self, process: "subprocess.Popen[bytes]", data: bytes = b"", allow: int = 0) -> bytes:
+    def finish(self, process: subprocess.Popen[bytes], data: bytes = b"", allow: int = 0) -> bytes:
         output, errors = process.communicate(data)
         if process.returncode not in (0, allow):
             raise failure(self.folder, process.returncode, errors)

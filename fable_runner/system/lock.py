@@ -59,7 +59,7 @@ class Lock:
 def is_held(path: str) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     try:
         _take(descriptor, shared=True)

@@ -36,15 +36,15 @@ class Memory:
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
-    def load(self, name: str) -> "dict[Any, Any]":
+    def load(self, name: str) -> dict[Any, Any]:
         try:
             with open(self.path(name), "rb") as file:
                 value = marshal.loads(file.read())
-        except (OSError, ValueError, EOFError, TypeError):
+        except OSError, ValueError, EOFError, TypeError:
             return {}
         return value if isinstance(value, dict) else {}
 
-    def save(self, name: str, value: "dict[Any, Any]") -> bool:
+    def save(self, name: str, value: dict[Any, Any]) -> bool:
         """Says whether it could."""
         try:
             os.makedirs(self.folder, 0o700, exist_ok=True)

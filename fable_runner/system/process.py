@@ -183,7 +183,7 @@ def _native(variables: dict[str, str]) -> dict[Any, Any]:
     return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
 
 
-def _wait(process: "subprocess.Popen[bytes]") -> None:
+def _wait(process: subprocess.Popen[bytes]) -> None:
     while process.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.05 if sys.platform == "win32" else None)  # Windows handles Ctrl-C only between waits

@@ -33,7 +33,7 @@ class Tether:
         self._endings.close()
         self._killers.clear()
 
-    def spawn(self, argv: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    def spawn(self, argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
         self.deadline.check()
         if sys.platform == "win32":
             from fable_runner.system.tree_windows import Tree
@@ -48,7 +48,7 @@ class Tether:
         self._endings.callback(_end, process)
         return process
 
-    def kill(self, process: "subprocess.Popen[bytes]") -> None:
+    def kill(self, process: subprocess.Popen[bytes]) -> None:
         self._killers[process.pid]()
 
     def _watched_group(self) -> int:
@@ -62,7 +62,7 @@ class Tether:
         return self._group
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def _end(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     with suppress(subprocess.TimeoutExpired):  # it may be stuck on a dead network drive
         process.wait(_DYING_SECONDS)
@@ -73,20 +73,20 @@ class TetheredGit(Git):
         super().__init__(folder, settings=settings)
         self.tether = tether
 
-    def spawn(self, argv: list[str], **options: Any) -> "subprocess.Popen[bytes]":
+    def spawn(self, argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
         return self.tether.spawn(argv, **options)
 
-    def finish(self, process: "subprocess.Popen[bytes]", data: bytes = b"", allow: int = 0) -> bytes:
+    def finish(self, process: subprocess.Popen[bytes], data: bytes = b"", allow: int = 0) -> bytes:
         return Command(self, process, data).output(allow)
 
-    def begin(self, *args: str, data: bytes = b"") -> "Command":
+    def begin(self, *args: str, data: bytes = b"") -> Command:
         return Command(self, self.start(*args), data)
 
 
 class Command:
     """A Git command at work. A thread collects what it prints, so that it never waits for us."""
 
-    def __init__(self, git: TetheredGit, process: "subprocess.Popen[bytes]", data: bytes) -> None:
+    def __init__(self, git: TetheredGit, process: subprocess.Popen[bytes], data: bytes) -> None:
         self._git = git
         self._process = process
         self._printed = b""

@@ -91,7 +91,7 @@ def _pass(card: Card, entry: Entry | None, current: Round) -> Pass | None:
 def _local_time_of(passed: Pass) -> str:
     try:
         return _local(datetime.fromisoformat(passed.time).timestamp())
-    except (ValueError, OverflowError, OSError):  # the receipts were edited
+    except ValueError, OverflowError, OSError:  # the receipts were edited
         return "at an unknown time"
 
 

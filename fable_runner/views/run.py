@@ -36,7 +36,7 @@ def when(moment: float) -> str:
     """Local time, and how far ahead that is."""
     try:
         local = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
-    except (OverflowError, OSError, ValueError):  # workers can write the saved state
+    except OverflowError, OSError, ValueError:  # workers can write the saved state
         return "an unknown time"
     ahead = moment - time.time()
     return f"{local} (in {duration(ahead)})" if ahead > 0 else local

@@ -172,5 +172,5 @@ class Branch:
 def _content(path: Path) -> bytes | None:
     try:
         return read_bytes(str(path))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None

@@ -58,7 +58,7 @@ def for_verify(root: str, commands: Sequence[str]) -> Caches:
     """From inside the sandbox."""
     try:
         return _provide(private_temp(_NAME) / _key(root), Needs(root, commands, os.environ, _own_access))
-    except (OSError, FableError):
+    except OSError, FableError:
         return Caches()
 
 
@@ -195,7 +195,7 @@ def _ask(command: Sequence[str], needs: Needs) -> list[str]:
         printed = subprocess.check_output(
             argv, cwd=os.path.abspath(os.sep), input=b"", stderr=subprocess.DEVNULL, timeout=_ASK_SECONDS
         )
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return []
     return os.fsdecode(printed).splitlines()
 

@@ -34,7 +34,7 @@ def all_files(folder: Path) -> list[str]:
 def _walk(top: Path, folder: str) -> Iterator[str]:
     try:
         entries = list(os.scandir(top / folder))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     if any(entry.name in _MADE_AGAIN for entry in entries):
         return

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from fable_runner import __version__
 from fable_runner.errors import FableError
 from fable_runner.views import console
+lazy from fable_runner.codex import sandbox
 
 Parser = argparse.ArgumentParser
 
@@ -173,8 +174,6 @@ def _dispatch(args: argparse.Namespace) -> int:
 
 
 def _explain(error: OSError) -> str:
-    from fable_runner.codex import sandbox
-
     cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
     if error.errno == errno.EROFS or (isinstance(error, PermissionError) and sandbox.is_inside()):
         return (

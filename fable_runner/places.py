@@ -1,10 +1,7 @@
 """Where things are. Every hook imports this, so it uses `os` alone."""
 
 import os
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+lazy from collections.abc import Iterator
 
 LEDGER = ".fable/LEDGER.md"
 RECEIPTS = ".fable/receipts.json"

@@ -1,5 +1,8 @@
 """Makes other people's text safe and short enough to show."""
 
+lazy import re
+lazy from difflib import get_close_matches
+
 # Emoji need these, and so does the spelling of Persian, Thai, Mongolian and the scripts of India.
 _JOINERS = "\u180e\u200b\u200c\u200d\u2060"
 # Python knows only the emoji and ideographs that are older than itself.
@@ -16,8 +19,6 @@ def harmless(text: str) -> str:
     """With a `?` for each character that could move the cursor, reorder the text or hide in it."""
     if text.isprintable():
         return text
-    import re
-
     pieces = re.split(_REGIONAL_FLAG, text)
     pieces[::2] = ["".join(_shown(piece, index) for index in range(len(piece))) for piece in pieces[::2]]
     return "".join(pieces)
@@ -39,8 +40,6 @@ def _is_visible(character: str) -> bool:
 
 def plain_lines(text: str) -> str:
     """Like `plain`, but it keeps lines and indentation, and drops colour codes whole."""
-    import re
-
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n|\Z)", "", text).replace("\r", "\n")
     return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", "?", text)
 
@@ -76,8 +75,6 @@ def count(number: int, noun: str) -> str:
 
 
 def closest(word: str, known: list[str], cutoff: float = 0.6) -> str | None:
-    from difflib import get_close_matches
-
     return next(iter(get_close_matches(word, known, 1, cutoff)), None)
 
 

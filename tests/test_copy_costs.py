@@ -2,6 +2,7 @@
 
 import os
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from runner_support import Gate, RunnerCase
@@ -12,6 +13,7 @@ from fable_runner.proof.mentions import files_with
 from fable_runner.system.git import Git
 from fable_runner.system.large_trees import remove_large_tree
 from fable_runner.workspace.repository import Repository
+from fable_runner.workspace.snapshots import Snapshots
 from fable_runner.workspace.temporary import temporary_copies
 
 
@@ -101,6 +103,16 @@ class FurtherCopies(RunnerCase):
         self.write("node_modules/large/index.js", "")
         os.truncate(self.project / "node_modules/large/index.js", 2**29)
         self.assertGreater(self.seconds_for_another(), 2)
+
+
+class Sharing(RunnerCase):
+    def test_cards_that_start_together_read_the_projects_index_once(self):
+        with mock.patch.dict(os.environ, self.lab.env), temporary_copies(Repository(str(self.project))) as temporary:
+            snapshots = Snapshots(str(self.project), temporary.store, lambda path: False)
+            with ThreadPoolExecutor(4) as pool:
+                indexes = set(pool.map(lambda _: snapshots.trees, range(4)))
+        self.assertEqual(len(indexes), 1)
+        self.assertEqual(snapshots.size, len("start\n"))
 
 
 class Removing(RunnerCase):

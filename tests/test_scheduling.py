@@ -47,7 +47,7 @@ class Order(unittest.TestCase):
 
     def test_tiers(self):
         for cpus, jobs in ((None, 5), (2, 5), (12, 10), (64, 16)):
-            with mock.patch("os.cpu_count", return_value=cpus):
+            with mock.patch("os.process_cpu_count", return_value=cpus):
                 self.assertEqual((jobs_for("throughput"), jobs_for("conservative")), (jobs, 5))
 
     def test_random_graphs(self):

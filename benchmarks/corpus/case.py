@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -20,7 +19,7 @@ class MoveTo(NamedTuple):
 
 
 Edits = Mapping[str, str | Swap | Append | MoveTo | None]  # a string is the whole file, and None deletes it
-NO_EDITS: Edits = MappingProxyType({})
+NO_EDITS: Edits = frozendict()
 
 
 class Case(NamedTuple):

@@ -154,7 +154,7 @@ class Rights(NamedTuple):
         by_path = combined(rules, *({temp[name]: rules[name]} for name in temp if temp[name] and name in rules))
         return judge(with_real_paths(by_path))(slashed(path))
 
-    def for_exec(self, folder: str, writes: bool, variables: Mapping[str, str] = {}) -> list[str]:
+    def for_exec(self, folder: str, writes: bool, variables: Mapping[str, str] = frozendict()) -> list[str]:
         """`variables` are those of a copy."""
         args = self._for_worker(folder, Network.AS_CONFIGURED, ()) if writes else self._for_reader(folder)
         # A model must find the programs that its check finds, and start-up files would reset PATH. Bash reads
@@ -169,7 +169,7 @@ class Rights(NamedTuple):
         self,
         folder: str,
         network: Network = Network.AS_CONFIGURED,
-        variables: Mapping[str, str] = {},
+        variables: Mapping[str, str] = frozendict(),
         hidden: Sequence[str] = (),
     ) -> list[str]:
         """A worker's rights, for a check or for --setup. It cannot read the `hidden` paths, if Codex can do that."""

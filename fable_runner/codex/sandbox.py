@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fable_runner import places
 from fable_runner.errors import FableError
+lazy from fable_runner.codex.config import read_values
 
 ESCALATE = "Ask for escalation (sandbox_permissions: require_escalated) and run the same command again."
 _DENIAL = re.compile(
@@ -72,8 +73,6 @@ def is_inside() -> bool:
 
 def network_is_closed() -> bool:
     """For a process that `is_inside`. Behind a proxy it is not known to be, since the policy cannot be read here."""
-    from fable_runner.codex.config import read_values  # every check loads this module
-
     is_off = os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
     config = read_values(os.path.join(places.codex_home(), "config.toml")) if sys.platform == "win32" else {}
     return is_off and closes_the_network(config)

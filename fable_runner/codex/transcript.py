@@ -1,6 +1,7 @@
 """Facts that only Codex's transcript has. It can be very long, so it is searched from the end."""
 
 import mmap
+lazy import json
 
 from fable_runner.system.peek import peek
 
@@ -123,8 +124,6 @@ def last_turn_event(path: str) -> str:
 
 def last_turn_events(path: str, *kinds: str) -> dict[str, object]:
     """The latest turn's last event of each kind that it has."""
-    import json  # the hooks are spared this
-
     found: dict[str, object] = {}
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -20,6 +20,10 @@ from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import IsDenied
 from fable_runner.workspace.temporary import TemporaryCopies, temporary_copies
+lazy from fable_runner.plan.access import read_rights
+lazy from fable_runner.plan.equipment import equip_for
+lazy from fable_runner.run.children import ChildSettings
+lazy from fable_runner.run.offline import apart, trial_launcher, why_unsafe
 
 
 def open_bench(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:
@@ -53,11 +57,6 @@ def _inside_the_sandbox(root: str, commands: Sequence[str], stack: ExitStack) ->
 
 
 def _through_codex(root: str, commands: Sequence[str], stack: ExitStack) -> Bench | str:
-    from fable_runner.plan.access import read_rights  # inside the sandbox, we are spared these imports
-    from fable_runner.plan.equipment import equip_for
-    from fable_runner.run.children import ChildSettings
-    from fable_runner.run.offline import apart, trial_launcher, why_unsafe
-
     repository = Repository(root)
     try:
         codex = Codex.find()

@@ -12,6 +12,7 @@ from fable_runner.system.files import write_atomic
 from fable_runner.views.console import say
 from fable_runner.views.run import closing_lines, headline
 from fable_runner.workspace.repository import Repository
+lazy from fable_runner.run import recovery
 
 PATIENCE_SECONDS = 6
 TIDYING_SECONDS = 30  # more, for a runner that has stopped its cards and is removing their worktrees
@@ -24,8 +25,6 @@ def main(args: Namespace) -> int:
     if run.status in FINISHED:
         say(f"{headline(run)}. It had already finished, and is left as it is.")
         return 0
-    from fable_runner.run import recovery  # a finished run is spared these imports
-
     repository = Repository(root)
     refuse_a_copy(folder, repository)
     write_atomic(str(folder.cancel_request), b"", durable=False)

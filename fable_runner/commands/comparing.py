@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cache
-from typing import TYPE_CHECKING
 
 from fable_runner.ledger.model import Card, Mark
 from fable_runner.project import live_run
@@ -17,9 +16,9 @@ from fable_runner.proof.look import Look
 from fable_runner.proof.standing import Round
 from fable_runner.proof.starts import Starts
 from fable_runner.proof.store import Basis, Comparison
-
-if TYPE_CHECKING:
-    from fable_runner.proof.bench import Bench
+lazy from fable_runner.commands.benches import open_bench
+lazy from fable_runner.proof.bench import Bench
+lazy from fable_runner.proof.trial import basis_of, compare, narrowed, tests_of
 
 
 def compare_cards(root: str, current: Round, passes: Mapping[Card, Result], files: Look) -> dict[Card, Concluded]:
@@ -47,8 +46,6 @@ def _conclude(
         due = [card for card in due if works[card]]
     if not due:
         return {}
-    from fable_runner.proof.trial import basis_of, compare, narrowed, tests_of  # a call with no start is spared this
-
     contents = cache(lambda: {os.fsdecode(path_of(entry)): content_of(entry).decode() for entry in files.listing})
     basis_for = cache(lambda command, protect: basis_of(tests_of(command, root, protect), contents()))
     found: dict[Card, tuple[Conclusion, Basis]] = {}
@@ -58,8 +55,6 @@ def _conclude(
 
         @cache
         def bench() -> Bench | str:
-            from fable_runner.commands.benches import open_bench  # most calls need no trial
-
             opened = open_bench(root, [card.command or "" for card in passes], stack)
             if isinstance(opened, str):
                 for_want_of_a_bench.append(not_compared(opened))
@@ -102,8 +97,6 @@ def _still_holds(earlier: Comparison, basis: Basis, can_try: bool) -> bool:
 
 def _planned_tests(root: str, current: Round, work: Work) -> list[str]:
     """The changed tests that an open card with a waiver names, since it has yet to answer for them."""
-    from fable_runner.proof.trial import tests_of
-
     planned = [tests_of(card.command, root, ()) for card in current.open_cards if card.waiver and card.command]
     return [path for path in work.before if any(tests.names(path) for tests in planned)]
 

@@ -6,11 +6,10 @@ from fable_runner.health.checks import run_checks
 from fable_runner.health.finding import PROBLEM
 from fable_runner.text import count, plain
 from fable_runner.views.console import say, say_json
+lazy from fable_runner.health.live import run_live_checks
 
 
 def main(args: Namespace) -> int:
-    if args.live:
-        from fable_runner.health.live import run_live_checks
     checks = []
     for check in run_live_checks() if args.live else run_checks():
         checks.append(check)

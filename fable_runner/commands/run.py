@@ -12,6 +12,7 @@ from fable_runner.views.console import say
 from fable_runner.views.plan import plan_header, plan_lines, rights_lines
 from fable_runner.views.round import elsewhere_lines
 from fable_runner.workspace.repository import Repository
+lazy from fable_runner.commands.running import start
 
 
 def main(args: Namespace) -> int:
@@ -24,8 +25,6 @@ def main(args: Namespace) -> int:
     if args.dry_run:
         say(*plan_lines(plan), "Dry run: the plan is valid, and nothing was started.")
         return 0
-    from fable_runner.commands.running import start  # a dry run is spared these imports
-
     return start(repository, plan, access, args)
 
 

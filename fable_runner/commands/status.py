@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from typing import TYPE_CHECKING
+lazy import shutil
+lazy import textwrap
 
 from fable_runner import places
 from fable_runner.errors import FableError
@@ -16,9 +17,11 @@ from fable_runner.proof.current import current_round
 from fable_runner.views import gate
 from fable_runner.views.console import say, say_json
 from fable_runner.views.round import INDENT, round_json, round_lines
-
-if TYPE_CHECKING:
-    from fable_runner.run.state import Run
+lazy from fable_runner.commands.findings import show
+lazy from fable_runner.run.doubts import as_it_stands
+lazy from fable_runner.run.state import Run
+lazy from fable_runner.run.store import RunFolder, run_ids
+lazy from fable_runner.views.run import run_json, run_lines
 
 
 def main(args: Namespace) -> int:
@@ -28,8 +31,6 @@ def main(args: Namespace) -> int:
         return _check(args.json)
     root = require_project()
     if args.findings:
-        from fable_runner.commands.findings import show
-
         return show(root, args.run_id, args.json)
     run = _find_run(root, args.run_id)
     if args.json:
@@ -59,9 +60,6 @@ def _fitted(lines: list[str]) -> list[str]:
     """On a terminal, a card's long line goes on under its title. A pipe gets whole lines."""
     if not sys.stdout.isatty():
         return lines
-    import shutil
-    import textwrap
-
     width = max(shutil.get_terminal_size().columns - 1, 40)
     wrapper = textwrap.TextWrapper(width, subsequent_indent=INDENT, break_long_words=False, break_on_hyphens=False)
     return [wrapper.fill(line) if line.startswith(" ") else line for line in lines]
@@ -96,19 +94,12 @@ def _verdict() -> tuple[bool, str]:
 def _find_run(root: str, run_id: str | None) -> Run | None:
     if not run_id and not os.path.isdir(os.path.join(root, places.RUNS)):
         return None
-    from fable_runner.run.doubts import as_it_stands
-    from fable_runner.run.store import RunFolder, run_ids
-
     return as_it_stands(root, RunFolder.find(root, run_id)) if run_id or run_ids(root) else None
 
 
 def _as_json(run: Run) -> dict[str, object]:
-    from fable_runner.views.run import run_json
-
     return run_json(run)
 
 
 def _as_lines(run: Run) -> list[str]:
-    from fable_runner.views.run import run_lines
-
     return run_lines(run)

@@ -28,6 +28,7 @@ from fable_runner.text import plain, some
 from fable_runner.views import verify as view
 from fable_runner.views.check_output import CheckOutput
 from fable_runner.views.console import say
+lazy from fable_runner.workspace import caches
 
 
 def main(args: Namespace) -> int:
@@ -231,8 +232,6 @@ class _Checker:
     def _variables(self) -> dict[str, str]:
         if not self.launcher.sandboxed:
             return {}
-        from fable_runner.workspace import caches  # outside the sandbox, we are spared this import
-
         return dict(caches.for_verify(self.keeper.root, self.commands).variables)
 
     def _launch(self, argv: list[str], folder: str, sink: Sink) -> Exit:

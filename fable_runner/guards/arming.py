@@ -12,6 +12,12 @@ from fable_runner.guards.facts import SawLedger
 from fable_runner.guards.log import Log
 from fable_runner.guards.watch import must_parse_now, outline, watch_ledger
 from fable_runner.system.memory import Memory, session_file
+lazy from fable_runner.guards.lost_ledger import note_sighting
+lazy from fable_runner.ledger.lint import lint_ledger
+lazy from fable_runner.ledger.parse import parse
+lazy from fable_runner.project import hide_from_git
+lazy from fable_runner.spare import Spare, read_file
+lazy from fable_runner.text import some
 
 MOST_FINDINGS_BYTES = 600
 
@@ -41,8 +47,6 @@ def at_stop(root: str, session_id: str) -> None:
 
 def expect(event: Event, log: Log, text: str) -> None:
     """A patch is about to write this."""
-    from fable_runner.spare import Spare
-
     if os.path.exists(os.path.join(log.root, places.LEDGER)):
         Spare(log.root).keep(text.encode(errors="replace"))
     else:  # the patch may fail or be refused, and then a copy would look like a lost ledger
@@ -61,9 +65,6 @@ def expect(event: Event, log: Log, text: str) -> None:
 
 def keep_unseen_ledger(folder: str, session_id: str) -> None:
     """For a first ledger that a command deleted before any hook saw it."""
-    from fable_runner.guards.lost_ledger import note_sighting
-    from fable_runner.spare import Spare
-
     for root in places.up_to_git_root(folder):
         expected = _take_expected(root, session_id)
         if expected and was_applied(expected["transcript"], expected["patch"]):
@@ -81,10 +82,6 @@ def new_findings(log: Log, before: str, after: str) -> str:
         return ""
     if after == before or _planning_lines(after) <= _planning_lines(before):
         return ""
-    from fable_runner.ledger.lint import lint_ledger
-    from fable_runner.ledger.parse import parse
-    from fable_runner.text import some
-
     ledger = parse(after)
     if ledger.paused:
         return ""
@@ -119,8 +116,6 @@ def _log_patched_version(log: Log) -> None:
     expected = _take_expected(log.root, log.session_id)
     if not expected or expected["turn"] != log.turn.began.turn_id:  # between turns, the person may edit it
         return
-    from fable_runner.spare import read_file
-
     on_disk = read_file(os.path.join(log.root, places.LEDGER))
     if on_disk == expected["text"].encode(errors="replace"):
         return
@@ -143,8 +138,6 @@ def _hide(root: str) -> None:
     """A hook is outside the sandbox, so it follows no link of the project's."""
     if os.path.islink(os.path.join(root, ".fable")) or places.is_hidden_from_git(root):
         return
-    from fable_runner.project import hide_from_git
-
     try:
         hide_from_git(root)
     except OSError:

@@ -1,10 +1,9 @@
 """What Codex sends a hook, and the replies that it understands."""
 
-from fable_runner.system.peek import peek
+lazy import json
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from fable_runner.system.peek import peek
 
 Reply = dict[str, object] | None
 
@@ -23,8 +22,6 @@ class Event:
         return peek(self.payload, key.encode())
 
     def parse(self) -> dict[str, Any]:
-        import json
-
         return dict(json.loads(self.payload.decode(errors="replace")))
 
 

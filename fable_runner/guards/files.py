@@ -1,15 +1,12 @@
 """The project's files as the guards see them: open cards are held even where no fingerprint can be had."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from fable_runner.errors import FableError
 from fable_runner.guards.facts import UNKNOWN_FILES
 from fable_runner.ledger.model import Ledger
 from fable_runner.proof.standing import Files
 from fable_runner.proof.store import Objection
-
-T = TypeVar("T")
 
 
 class GuardedFiles:
@@ -32,7 +29,7 @@ class GuardedFiles:
     def differing(self, objection: Objection) -> list[str]:
         return self._ask(lambda: self._files.differing(objection), [])
 
-    def _ask(self, question: Callable[[], T], fallback: T) -> T:
+    def _ask[T](self, question: Callable[[], T], fallback: T) -> T:
         if self._failure is None:
             try:
                 return question()

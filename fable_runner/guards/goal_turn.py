@@ -5,6 +5,12 @@ import os
 from fable_runner.codex.transcript import has_run_a_command, last_goal
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.system.memory import Memory, expire, session_file
+lazy from fable_runner.guards import lost_ledger, request
+lazy from fable_runner.guards.log import Log
+lazy from fable_runner.guards.lost_ledger import keep_ledger
+lazy from fable_runner.guards.turn_start import begin
+lazy from fable_runner.spare import find_lost
+lazy from fable_runner.system.lock import Lock
 
 _LOCK_SECONDS = 25  # a command that was sent along with the first waits for the snapshot
 
@@ -18,8 +24,6 @@ def begin_once(event: Event, root: str | None, turn_id: str) -> Reply:
     name = session_file(event.session_id, "goal")
     if memory.load(name).get("turn") == turn_id:
         return None
-    from fable_runner.system.lock import Lock
-
     try:
         os.makedirs(memory.folder, 0o700, exist_ok=True)
         with Lock(memory.path(f"{name}.lock"), _LOCK_SECONDS):
@@ -41,9 +45,6 @@ def begin_once(event: Event, root: str | None, turn_id: str) -> Reply:
 
 def _begin(event: Event, root: str | None, objective: str, turn_before: str | None) -> Reply:
     """`turn_before` is the same goal's last turn."""
-    from fable_runner.guards import lost_ledger, request
-    from fable_runner.spare import find_lost
-
     event_name = event.get("hook_event_name")
     # The goal gate is not trusted, and a snapshot taken now would pass the command's work off as the person's.
     is_late = event_name == "PostToolUse" or has_run_a_command(event.get("transcript_path"), event.turn_id)
@@ -59,16 +60,11 @@ def _begin(event: Event, root: str | None, objective: str, turn_before: str | No
 
 
 def _log_the_turn(event: Event, root: str, turn_before: str | None, is_late: bool) -> None:
-    from fable_runner.guards.log import Log
-    from fable_runner.guards.lost_ledger import keep_ledger
-
     with Log(root, event.session_id) as log:
         previous = log.turn
     if previous.began.turn_id == event.turn_id:  # the person wrote before any tool ran
         return
     if not is_late:
-        from fable_runner.guards.turn_start import begin
-
         keep_ledger(root, event.session_id, event.turn_id)
         begin(event, root, question=False)
     with Log(root, event.session_id) as log:

@@ -10,6 +10,7 @@ from fable_runner.guards.turn import Turn
 from fable_runner.system.files import read_bytes, write_atomic
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import Memory, session_file
+lazy from fable_runner.guards.condense import condense
 
 HEADER = b"fable-mode log 1\n"
 CONDENSE_EVERY = 64  # facts
@@ -127,8 +128,6 @@ class Log:
             self.is_kept = False
 
     def _condense(self) -> None:
-        from fable_runner.guards.condense import condense
-
         facts = condense(self.turn)
         # If it has grown, a hook that gave up waiting has appended facts that we have not read.
         if len(_read(self.path)) == self._size:

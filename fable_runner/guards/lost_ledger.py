@@ -6,6 +6,8 @@ from fable_runner.guards.event import Event, Reply, block, tell_person
 from fable_runner.places import LEDGER
 from fable_runner.spare import Spare
 from fable_runner.system.memory import Memory, session_file
+lazy from fable_runner.guards.modes import read_modes
+lazy from fable_runner.project import restore_command
 
 
 class _Sighting:
@@ -54,8 +56,6 @@ def at_stop(event: Event, spare: Spare) -> Reply:
     sighting = _Sighting(spare.root, event.session_id)
     if sighting.turn_id is None or (sighting.was_held and sighting.turn_id != event.turn_id):
         return None
-    from fable_runner.guards.modes import read_modes
-
     _mark_as_told(spare)
     if sighting.was_held:
         return _notice()
@@ -75,8 +75,6 @@ def _notice() -> Reply:
 
 
 def _restore_command() -> str:
-    from fable_runner.project import restore_command
-
     return restore_command()
 
 

@@ -11,6 +11,8 @@ from fable_runner.guards.facts import Charged, Patched, Refunded, Spawned
 from fable_runner.guards.log import Log
 from fable_runner.guards.watch import outline
 from fable_runner.system.files import stamp
+lazy from fable_runner.guards.modes import note_modes
+lazy from fable_runner.guards.patched_ledger import after_patch
 
 _HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:")
 
@@ -34,8 +36,6 @@ def decide(event: Event, root: str) -> Reply:
 
 def before_arming(event: Event, folder: str) -> Reply:
     """For a patch in an unarmed project, which is never denied. It may write the first ledger."""
-    from fable_runner.guards.patched_ledger import after_patch
-
     for root in places.up_to_git_root(folder):
         if after_patch("", event.get("command"), _folder_of(event), os.path.join(root, places.LEDGER)):
             with Log(root, event.session_id) as log:
@@ -49,8 +49,6 @@ def _see_patched_ledger(event: Event, log: Log) -> Reply:
     path = os.path.join(log.root, places.LEDGER)
     if b"LEDGER.md" not in event.payload and not os.path.islink(path):
         return None
-    from fable_runner.guards.patched_ledger import after_patch
-
     text = arming.seen_text(log)
     patched = after_patch(text, event.get("command"), _folder_of(event), path)
     if patched is None:
@@ -65,8 +63,6 @@ def _folder_of(event: Event) -> str:
 
 
 def _is_plan_mode(event: Event, log: Log) -> bool:
-    from fable_runner.guards.modes import note_modes
-
     note_modes(log, event)
     return log.turn.modes.plan
 

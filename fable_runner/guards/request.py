@@ -11,6 +11,15 @@ from fable_runner.guards import naming
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person
 from fable_runner.guards.request_record import Record, note_planner, take_planner
 from fable_runner.system.memory import expire, safe_name
+lazy from fable_runner.guards.log import Log
+lazy from fable_runner.guards.modes import read_modes
+lazy from fable_runner.guards.nearby import armed_below
+lazy from fable_runner.guards.rules import rules
+lazy from fable_runner.guards.start_keeping import at_unarmed_prompt
+lazy from fable_runner.ledger.model import Mark
+lazy from fable_runner.ledger.parse import read_ledger
+lazy from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
+lazy from fable_runner.proof.scope import holds_home
 
 
 def at_turn_start(event: Event, root: str | None, text: str, event_name: str) -> Reply:
@@ -33,8 +42,6 @@ def at_turn_start(event: Event, root: str | None, text: str, event_name: str) ->
         record.is_tentative = naming.is_question(text) and (record.is_tentative or not record.is_waiting)
         record.is_waiting = True
     if not root:
-        from fable_runner.guards.start_keeping import at_unarmed_prompt
-
         at_unarmed_prompt(event, os.getcwd())
     if record.is_waiting:
         _note_start(record, event, root)
@@ -62,8 +69,6 @@ def at_stop(event: Event, root: str | None) -> Reply:
     record = Record(event.session_id)
     if not record.is_waiting:
         return None
-    from fable_runner.guards.modes import read_modes
-
     if read_modes(event).plan:
         if plan := last_plan(event.get("transcript_path")):
             note_planner(os.getcwd(), plan, event.session_id)
@@ -97,8 +102,6 @@ def _settle(record: Record) -> None:
 def _give_rules(record: Record, root: str | None, event_name: str) -> Reply:
     if record.has_rules:
         return None
-    from fable_runner.guards.rules import rules
-
     record.has_rules = True
     return tell_model(event_name, rules(root, os.getcwd()))
 
@@ -113,9 +116,6 @@ def _note_start(record: Record, event: Event, root: str | None) -> None:
 
 
 def _fingerprint() -> str:
-    from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
-    from fable_runner.proof.scope import holds_home
-
     # Always of the session's folder, since the turn may arm a project around it.
     folder = os.getcwd()
     if holds_home(folder):
@@ -130,9 +130,6 @@ def _cards(root: str | None) -> list[tuple[str, bool]]:
     """Each one's title, and whether it is still to be done."""
     if not root:
         return []
-    from fable_runner.ledger.model import Mark
-    from fable_runner.ledger.parse import read_ledger
-
     try:
         return [(card.title, card.mark in (Mark.OPEN, Mark.BLOCKED)) for card in read_ledger(root).cards]
     except FableError, OSError:  # Stop reports it
@@ -141,9 +138,6 @@ def _cards(root: str | None) -> list[tuple[str, bool]]:
 
 def _has_a_card(record: Record, event: Event, root: str | None) -> bool:
     """Whether the turn wrote one, or had one to work on."""
-    from fable_runner.guards.log import Log
-    from fable_runner.guards.nearby import armed_below
-
     if any(title not in record.cards for title, _ in _cards(root)):
         return True
     ledgers_below = [os.path.join(project, places.LEDGER) for project in armed_below(os.getcwd())]

@@ -6,6 +6,9 @@ from fable_runner import places
 from fable_runner.codex.transcript import goal_turn_id, is_an_aside
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.guards.wire import may_stage_the_ledger
+lazy from fable_runner.guards import arming, request, staging, unarmed
+lazy from fable_runner.guards.goal_turn import begin_once
+lazy from fable_runner.guards.waiting import Heard
 
 
 def decide(guard: str, event: Event, root: str | None) -> Reply:
@@ -19,9 +22,7 @@ def decide(guard: str, event: Event, root: str | None) -> Reply:
     if guard == "stop":
         reply = _after_stop(event, root, reply)
     if guard == "session_start" and event.get("source") == "compact":
-        from fable_runner.guards.request import after_compaction
-
-        reply = together(reply, after_compaction(event, root))
+        reply = together(reply, request.after_compaction(event, root))
     return together(begun, reply)
 
 
@@ -29,21 +30,14 @@ def _begin_a_goals_turn(event: Event, root: str | None) -> Reply:
     turn_id = goal_turn_id(event.get("transcript_path"))
     if not turn_id:
         return None
-    from fable_runner.guards.goal_turn import begin_once
-
     return begin_once(event, root, turn_id)
 
 
 def _before_a_tool(event: Event, root: str | None) -> Reply:
     if root and not places.is_hidden_from_git(root):
-        from fable_runner.guards.arming import before_command
-
-        before_command(event, root)
-    if may_stage_the_ledger(event.payload):
-        from fable_runner.guards import staging
-
-        if denial := staging.decide(event, root):
-            return denial
+        arming.before_command(event, root)
+    if may_stage_the_ledger(event.payload) and (denial := staging.decide(event, root)):
+        return denial
     # With no project too, since the turn may have deleted it.
     return _ask("goal_gate", event, root) if b"update_goal" in event.payload else None
 
@@ -55,15 +49,10 @@ def _ask(guard: str, event: Event, root: str | None) -> Reply:
 
 
 def _ask_unarmed(guard: str, event: Event) -> Reply:
-    from fable_runner.guards import unarmed
-
     return unarmed.decide(guard, event, os.getcwd())
 
 
 def _after_stop(event: Event, root: str | None, reply: Reply) -> Reply:
-    from fable_runner.guards import arming, request
-    from fable_runner.guards.waiting import Heard
-
     if root:
         arming.at_stop(root, event.session_id)
     if reply and "decision" in reply:

@@ -13,6 +13,8 @@ from fable_runner.guards.turn_start import round_between_turns
 from fable_runner.places import LEDGER
 from fable_runner.system.memory import expire
 from fable_runner.text import clip
+lazy from fable_runner.guards.review import review
+lazy from fable_runner.guards.unguarded import warn_of_projects_below
 
 _BETWEEN_TURNS = ("startup", "resume", "clear")
 
@@ -28,8 +30,6 @@ def decide(event: Event, root: str) -> Reply:
         findings = _in_mid_turn(event, root) or Findings(round_between_turns(root))
         text = briefing(findings, where, is_compacted=event.get("source") == "compact")
         if not findings.current.ledger.cards:  # then the work is likely to be that of a project below
-            from fable_runner.guards.unguarded import warn_of_projects_below
-
             warning = warn_of_projects_below(event, os.getcwd())
     except (FableError, OSError) as error:
         text = f"fable-mode: {error}"
@@ -44,6 +44,4 @@ def _in_mid_turn(event: Event, root: str) -> Findings | None:
     with log:
         if log.turn.has_ended:
             return None
-        from fable_runner.guards.review import review
-
         return review(log)

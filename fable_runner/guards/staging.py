@@ -10,6 +10,7 @@ from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, deny
 from fable_runner.system.memory import Memory, session_file
+lazy from fable_runner.system.git import Git
 
 _GIT_ADD = r"\bgit(?:\.exe)?(?: +-[Cc] +\S+)* +add\b([^\n;&|]*)"
 _REASON = (
@@ -41,8 +42,6 @@ def _adds_after_the_ledger(command: str) -> bool:
 
 
 def _git_would_see_it(folder: str) -> bool:
-    from fable_runner.system.git import Git
-
     if not places.find_git_root(folder):
         return False
     try:

@@ -34,6 +34,7 @@ from fable_runner.proof.snapshots import Shelf, Snapshot, changes, hash_in, top_
 from fable_runner.proof.standing import Round, Standing
 from fable_runner.system.lock import Lock
 from fable_runner.system.memory import SESSION_DAYS, Memory, expire
+lazy from fable_runner.proof.guarded import lift
 
 
 def at_prompt(event: Event, log: Log, previous: Turn, files: ProjectFiles, current: Round | None) -> None:
@@ -248,8 +249,6 @@ def _with_protect_as_written(root: str, current: Round, followed: dict[Card, Bin
     # After an interrupted turn, `verify` may have refused a card that no hook has seen yet.
     unseen = [card for card in current.refused if card not in followed and not card.protect]
     for card in [*eased, *unseen]:
-        from fable_runner.proof.guarded import lift
-
         lift(root, card)
     return followed | {card: followed[card]._replace(protect=card.protect) for card in eased}
 

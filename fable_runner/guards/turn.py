@@ -21,12 +21,6 @@ from fable_runner.guards.facts import (
 
 _PATCH_SECONDS = 1  # a patch is logged before it is applied
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    F = TypeVar("F", bound=Fact)
-
 
 class Turn:
     def __init__(self, session_facts: list[Fact]) -> None:
@@ -34,10 +28,10 @@ class Turn:
         starts = [index for index, fact in enumerate(session_facts) if type(fact) is Began]
         self.facts = session_facts[max(starts, default=0) :]
 
-    def all(self, kind: type[F]) -> list[F]:
+    def all[F: Fact](self, kind: type[F]) -> list[F]:
         return [fact for fact in self.facts if isinstance(fact, kind)]
 
-    def last(self, kind: type[F]) -> F | None:
+    def last[F: Fact](self, kind: type[F]) -> F | None:
         return next((fact for fact in reversed(self.facts) if isinstance(fact, kind)), None)
 
     @property

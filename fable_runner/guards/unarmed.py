@@ -5,10 +5,10 @@ import os
 from fable_runner import places
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.guards.unguarded import warn
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fable_runner.spare import Spare
+lazy from fable_runner.guards import lost_ledger, user_prompt
+lazy from fable_runner.guards.arming import keep_unseen_ledger
+lazy from fable_runner.guards.plan_gate import before_arming
+lazy from fable_runner.spare import Spare, find_lost
 
 
 def decide(guard: str, event: Event, folder: str) -> Reply:
@@ -25,8 +25,6 @@ def decide(guard: str, event: Event, folder: str) -> Reply:
 
 
 def _at_prompt(event: Event, folder: str) -> Reply:
-    from fable_runner.guards import lost_ledger, user_prompt
-
     rules = user_prompt.decide(event, None)
     if not places.is_near_a_known_project(folder):
         return rules
@@ -36,16 +34,11 @@ def _at_prompt(event: Event, folder: str) -> Reply:
 
 
 def _at_stop(event: Event, folder: str) -> Reply:
-    from fable_runner.guards import lost_ledger
-
     lost = _find_lost(event, folder)
     return lost_ledger.at_stop(event, lost) if lost else None
 
 
 def _find_lost(event: Event, folder: str) -> Spare | None:
-    from fable_runner.guards.arming import keep_unseen_ledger
-    from fable_runner.spare import find_lost
-
     keep_unseen_ledger(folder, event.session_id)
     return find_lost(folder)
 
@@ -53,6 +46,4 @@ def _find_lost(event: Event, folder: str) -> Spare | None:
 def _at_patch(event: Event, folder: str) -> Reply:
     if b"LEDGER.md" not in event.payload:
         return None
-    from fable_runner.guards.plan_gate import before_arming
-
     return before_arming(event, folder)

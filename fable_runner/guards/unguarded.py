@@ -1,12 +1,12 @@
 """A session that is near an armed project, and not in it. The person and the model are told so, once."""
 
+lazy from collections.abc import Callable
+
 from fable_runner.guards.event import Event, Reply, tell_model, tell_person, together
 from fable_runner.guards.nearby import armed_below, armed_original
 from fable_runner.system.memory import Memory, expire, session_file
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+lazy from fable_runner.system.shell import tool_command
+lazy from fable_runner.text import some_names
 
 _EVENTS = {"session_start": "SessionStart", "user_prompt": "UserPromptSubmit", "failure_streak": "PostToolUse"}
 _MOST_PATH_BYTES = 300
@@ -42,8 +42,6 @@ def _warning(folder: str) -> str | None:
     below = armed_below(folder)
     if not original and not below:
         return None
-    from fable_runner.system.shell import tool_command
-
     names = _names(below or [original or ""])
     if below:
         return f"this session is not guarded, because it started above {names}. Start Codex there to be guarded."
@@ -61,6 +59,4 @@ def _warning_when_armed(folder: str) -> str | None:
 
 
 def _names(folders: list[str]) -> str:
-    from fable_runner.text import some_names
-
     return some_names(folders, _MOST_PATH_BYTES)

@@ -6,6 +6,9 @@ from fable_runner.guards import naming, request
 from fable_runner.guards.event import Event, Reply, together
 from fable_runner.guards.request_record import Record
 from fable_runner.guards.waiting import Heard
+lazy from fable_runner.guards import lost_ledger, reminders
+lazy from fable_runner.guards.turn_start import begin
+lazy from fable_runner.spare import find_lost
 
 
 def decide(event: Event, root: str | None) -> Reply:
@@ -20,10 +23,6 @@ def decide(event: Event, root: str | None) -> Reply:
 
 
 def _begin_turn(event: Event, root: str, prompt: str) -> Reply:
-    from fable_runner.guards import lost_ledger, reminders
-    from fable_runner.guards.turn_start import begin
-    from fable_runner.spare import find_lost
-
     lost_ledger.keep_ledger(root, event.session_id, event.turn_id)
     current = begin(event, root, question=naming.is_question(prompt))
     lost = find_lost(os.getcwd())

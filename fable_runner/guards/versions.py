@@ -4,7 +4,7 @@ import marshal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fable_runner.errors import FableError
 from fable_runner.guards.facts import Outline, Promised, SawLedger, Stamp
@@ -13,9 +13,10 @@ from fable_runner.guards.turn import Turn
 from fable_runner.ledger.compare import Breach, Promise, SuiteBreach, breaches, note, suite_breach, with_new_names
 from fable_runner.ledger.model import Card, CardKey, Ledger, Mark
 from fable_runner.ledger.parse import parse
-
-if TYPE_CHECKING:
-    from fable_runner.proof.standing import Files, Round
+lazy from fable_runner.guards.start_keeping import at_twins
+lazy from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles, note_cards
+lazy from fable_runner.proof.standing import Files, Round, assess
+lazy from fable_runner.proof.store import read_proofs
 
 
 class WatchedSuite(NamedTuple):
@@ -132,10 +133,6 @@ class _Judge:
 
     @cached_property
     def _round(self) -> Round:
-        from fable_runner.proof.current import HOOK_SECONDS, ProjectFiles
-        from fable_runner.proof.standing import assess
-        from fable_runner.proof.store import read_proofs
-
         return assess(
             self._ledger, read_proofs(self._root), self._files or ProjectFiles(self._root, seconds=HOOK_SECONDS)
         )
@@ -168,14 +165,10 @@ class _Judge:
         with suppress(FableError, OSError):  # the Stop guard reports it
             finished = {each.key.title for each in self._round.proofs.seal.cards}
             if twins := [card for card in self._ledger.open_cards if card.title in finished]:
-                from fable_runner.guards.start_keeping import at_twins
-
                 at_twins(self._root, turn_id, twins)
 
     def note_cards(self) -> None:
         """The turn may be interrupted, and then no Stop sees what it reopened, or on which branch it wrote."""
-        from fable_runner.proof.current import note_cards
-
         with suppress(FableError, OSError):
             note_cards(self._root, self._round)
 

@@ -8,6 +8,9 @@ from fable_runner.guards.log import Log
 from fable_runner.guards.turn import Turn
 from fable_runner.places import LEDGER, MOST_LEDGER_BYTES
 from fable_runner.system.files import read_text
+lazy from fable_runner.guards.lost_ledger import keep_ledger
+lazy from fable_runner.guards.versions import parse_versions
+lazy from fable_runner.spare import Spare
 
 # These bound the log, and the parsing that is left for Stop.
 MOST_UNPARSED_VERSIONS = 24
@@ -75,17 +78,11 @@ def _read(root: str) -> str | None:
 
 def _keep(log: Log, is_first_sight: bool) -> None:
     if is_first_sight:
-        from fable_runner.guards.lost_ledger import keep_ledger
-
         keep_ledger(log.root, log.session_id, log.turn.began.turn_id)
     else:
-        from fable_runner.spare import Spare
-
         Spare(log.root).keep()
 
 
 def _parse(log: Log) -> Outline:
-    from fable_runner.guards.versions import parse_versions
-
     parse_versions(log)
     return log.turn.all(Outline)[-1]

@@ -2,8 +2,16 @@
 
 import os
 import sys
+lazy import gc
+lazy import json
 
 from fable_runner import places
+lazy from fable_runner.codex.transcript import goal_turn_id
+lazy from fable_runner.guards import routing
+lazy from fable_runner.guards.event import Event
+lazy from fable_runner.guards.request_record import Record
+lazy from fable_runner.system.peek import peek
+lazy from fable_runner.text import clip, plain
 
 MODE_WORDS = (b"fable", b"rigorous", "严谨模式".encode(), b"\\u4e25")
 PLAN_WORDS = (b"read the approved plan", b"a previous agent produced")  # it may have been made in fable mode
@@ -14,8 +22,6 @@ def serve(guard: str) -> None:
     try:
         reply = _decide(guard, sys.stdin.buffer.read())
     except Exception as error:  # noqa: BLE001  (a bug of ours must never block Codex)
-        from fable_runner.text import clip, plain
-
         reply = {"systemMessage": f"fable: the {guard} hook failed and was skipped: {clip(plain(repr(error)), 200)}"}
     if reply:
         sys.stdout.write(to_json(reply))
@@ -29,8 +35,6 @@ def to_json(value: object) -> str:
         return "{" + ", ".join(f"{to_json(key)}: {to_json(each)}" for key, each in value.items()) + "}"
     if isinstance(value, str) and value.isascii() and value.isprintable() and not set(value) & {'"', "\\"}:
         return f'"{value}"'
-    import json
-
     return json.dumps(value)
 
 
@@ -43,11 +47,6 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     needs_a_reason = not root or (guard == "goal_gate" and places.is_hidden_from_git(root))
     if needs_a_reason and not _may_concern_us(guard, payload, folder):
         return None
-    import gc
-
-    from fable_runner.guards import routing
-    from fable_runner.guards.event import Event
-
     gc.disable()  # the process is about to end, and collecting slows the parsing of a long ledger
     return routing.decide(guard, Event(payload), root)
 
@@ -73,9 +72,6 @@ def may_stage_the_ledger(payload: bytes) -> bool:
 
 
 def _is_a_goals(payload: bytes) -> bool:
-    from fable_runner.codex.transcript import goal_turn_id
-    from fable_runner.system.peek import peek
-
     return bool(goal_turn_id(peek(payload, b"transcript_path")))
 
 
@@ -83,9 +79,6 @@ def _may_have_asked(payload: bytes) -> bool:
     """For someone who has not named the mode lately, this costs one system call."""
     if not os.path.isdir(places.requests()):
         return False
-    from fable_runner.guards.request_record import Record
-    from fable_runner.system.peek import peek
-
     return bool(Record(peek(payload, b"session_id")).words)
 
 

@@ -164,7 +164,7 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         return self._send(200, "text/event-stream", "".join(f"data: {json.dumps(event)}\n\n" for event in events))
 
-    def _send(self, status: int, kind: str, text: str, headers: Mapping[str, str] = {}) -> None:
+    def _send(self, status: int, kind: str, text: str, headers: Mapping[str, str] = frozendict()) -> None:
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)

@@ -1,13 +1,15 @@
 """Whether a check's exit status can be believed, and how to run it so that it can."""
 
 import re
+lazy from bisect import bisect_left
 
 from fable_runner.system.shell import check_shell, shell_argv
+lazy from fable_runner.ledger.dialect import GLOBSTAR, foreign_syntax, needs_globstar
+lazy from fable_runner.ledger.masking import Review, review_argv, review_command
+lazy from fable_runner.ledger.negation import watched
+lazy from fable_runner.ledger.nested import rewritten, script_in, scripts_within
 
 # Hooks call this module for every card and few commands need the parser, so its users are imported only for those.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fable_runner.ledger.masking import Review
 
 Check = str | tuple[str, ...]  # a shell command, or an argv
 
@@ -28,8 +30,6 @@ def refusal(check: Check) -> str | None:
 
 def wrong_shell(check: Check) -> str | None:
     """The `refusal` of a check that its shell would misread."""
-    from fable_runner.ledger.dialect import foreign_syntax
-
     for shell, script in _scripts(check):
         if fix := foreign_syntax(script, shell.lower()):
             return f"is not written for {shell}, which runs it: {fix}"
@@ -69,8 +69,6 @@ def masking_ending(command: str) -> str | None:
 
 def only_drops_masking(before: str, after: str) -> bool:
     """Whether `after` is `before` with some or all of its fixes applied, and no other change."""
-    from bisect import bisect_left
-
     review = _review(before)
     if before == after or (review is None and not wrong_shell(before)):
         return False
@@ -108,8 +106,6 @@ def _scripts(check: Check) -> list[tuple[str, str]]:
     """Each script of the check, after the name of the shell that reads it."""
     if isinstance(check, str) and not re.search(_CALLS_A_SHELL, check):
         return [(check_shell(), check)]
-    from fable_runner.ledger.nested import script_in, scripts_within
-
     if isinstance(check, str):
         outer = (check_shell(), check)
     elif found := script_in(list(check)):
@@ -124,8 +120,6 @@ def _unwatched_negation(check: Check) -> str | None:
     """The fix for `sh -c "! grep x $FILE"`, whose script is not known until it runs."""
     if not isinstance(check, str) or not re.search(_CALLS_A_SHELL, check):
         return None
-    from fable_runner.ledger.nested import scripts_within
-
     for inner, word in scripts_within(check, check_shell().lower()):
         if not word.is_literal and _with_honest_looks(inner.text, inner.shell) != inner.text:
             return f"put the script of `{inner.shell} -c` in single quotes, or run it without that shell"
@@ -136,15 +130,10 @@ def _looking_honestly(argv: list[str]) -> list[str]:
     """Globs reach as deep as in the model's own shell, and an error does not pass for "nothing found"."""
     if not re.search(_MAY_NEGATE, " ".join(argv)):
         return argv
-    from fable_runner.ledger.nested import rewritten
-
     return rewritten(argv, _with_honest_looks)
 
 
 def _with_honest_looks(script: str, shell: str) -> str:
-    from fable_runner.ledger.dialect import GLOBSTAR, needs_globstar
-    from fable_runner.ledger.negation import watched
-
     if shell == "bash" and needs_globstar(script):
         return GLOBSTAR + watched(script)
     return watched(script)
@@ -158,8 +147,6 @@ def _review(check: Check) -> Review | None:
     # An `if` or a nested shell can hide nothing without one of these characters either.
     if {"|", "&", ";", "\n"}.isdisjoint(text.replace("&&", "").replace(">&", "")):
         return None
-    from fable_runner.ledger.masking import review_argv, review_command
-
     if isinstance(check, str):
         return review_command(check)
     return review_argv(list(check))

@@ -20,6 +20,7 @@ from fable_runner.plan.tasks import MODEL_NAME, Draft, Plan, Task, jobs_for
 from fable_runner.system.git import Git
 from fable_runner.text import count, plain, suggestion
 from fable_runner.workspace.repository import Repository
+lazy from fable_runner.workspace.commits import obstacles
 
 MERGE_TREE_SINCE = (2, 38)
 
@@ -144,8 +145,6 @@ def _isolation_problems(request: Request, repository: Repository) -> Iterator[st
 
 
 def _commit_problems(tasks: Sequence[Task], repository: Repository) -> Iterator[str]:
-    from fable_runner.workspace.commits import obstacles  # other runs are spared these imports
-
     tops = set()
     for task in tasks:
         with suppress(FableError):  # the draft reports a workspace that is wrong

@@ -86,7 +86,7 @@ class Plan(NamedTuple):
 
 
 def jobs_for(tier: str) -> int:
-    return max(5, min(16, (os.cpu_count() or 1) - 2)) if tier == "throughput" else 5
+    return max(5, min(16, (os.process_cpu_count() or 1) - 2)) if tier == "throughput" else 5
 
 
 def pattern_problem(pattern: str) -> str | None:

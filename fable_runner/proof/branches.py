@@ -2,18 +2,15 @@
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+lazy from collections.abc import Callable
 
 from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.proof.seal import Home
 from fable_runner.system.files import read_text
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from fable_runner.proof.look import Look
-    from fable_runner.system.git import Git
+lazy from fable_runner.proof.look import Look
+lazy from fable_runner.system.git import Git
 
 _HEADS = "refs/heads/"
 _IN_A_REFTABLE = ".invalid"  # what the file HEAD names there
@@ -42,8 +39,6 @@ class Branches:
 
     @cached_property
     def _git(self) -> Git:
-        from fable_runner.system.git import Git
-
         return Git(self._top or self._root, settings={"log.showSignature": "false"})
 
     @cached_property

@@ -17,6 +17,7 @@ from fable_runner.ledger.nested import commands_in
 from fable_runner.proof.tally import Tally
 from fable_runner.system.process import Exit, Sink, Tail
 from fable_runner.text import clip, plain
+lazy from fable_runner.proof.intent import is_meant_to_pass_tests
 
 # What timeout(1) and the shell give, for a check that has no exit code of its own.
 _TIMED_OUT = 124
@@ -130,8 +131,6 @@ def _with_tests(result: Result, check: Check, tally: Tally) -> Result:
         return result._replace(missed_its_tests=found_none or lacks_its_task or tally.failed_to_find)
     if not (result.passed and tally.shows_no_test):
         return result
-    from fable_runner.proof.intent import is_meant_to_pass_tests  # slow to import, and seldom needed
-
     if not is_meant_to_pass_tests(check):
         return result._replace(tests=None)
     summary = clip(plain(tally.summary), 200)

@@ -3,7 +3,6 @@
 import os
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from fable_runner import places
 from fable_runner.ledger.parse import read_ledger
@@ -12,9 +11,9 @@ from fable_runner.proof.seal import MOST_ABSENT, CardName, Home, Seal, as_seen, 
 from fable_runner.proof.standing import Round, assess
 from fable_runner.proof.store import Objection, read_proofs
 from fable_runner.system.deadline import Deadline
-
-if TYPE_CHECKING:
-    from fable_runner.proof.look import Look
+lazy from fable_runner.proof.fingerprint import look_at
+lazy from fable_runner.proof.look import Look
+lazy from fable_runner.proof.objections import differing
 
 HOOK_SECONDS = 10  # for a look; Codex kills a hook after 30
 
@@ -43,13 +42,9 @@ class ProjectFiles:
 
     @cached_property
     def look(self) -> Look:
-        from fable_runner.proof.fingerprint import look_at
-
         return look_at(self.root, self._deadline)
 
     def differing(self, objection: Objection) -> list[str]:
-        from fable_runner.proof.objections import differing
-
         if id(objection) not in self._differing:
             top = os.path.realpath(places.find_git_root(self.root) or self.root)
             self._differing[id(objection)] = differing(top, objection, self._deadline)

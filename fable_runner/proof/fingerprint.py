@@ -21,6 +21,7 @@ from fable_runner.proof.scope import holds_home
 from fable_runner.proof.sources import Folder, TrackedFolder, open_folder
 from fable_runner.system.deadline import Deadline
 from fable_runner.system.tether import Tether
+lazy from fable_runner.proof.masks import masks_in
 
 
 class Lister:
@@ -32,8 +33,6 @@ class Lister:
 
     def __call__(self) -> Look:
         """A look that a receipt may be based on, so its stamps and masks are kept."""
-        from fable_runner.proof.masks import masks_in  # the hooks are spared this import
-
         stamps = Stamps(self.root)
         look = self.look(stamps)
         masks = masks_in(self._folder.root, look)

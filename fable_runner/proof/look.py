@@ -3,7 +3,6 @@
 import hashlib
 import os
 from functools import cache, cached_property
-from types import MappingProxyType
 from typing import NamedTuple
 
 from fable_runner import places
@@ -47,7 +46,7 @@ class Look(NamedTuple):
     listing: Listing
     versions: Versions  # of the files that Git's index could not speak for
     project: bytes = b""  # its folder, where the paths start above that
-    masks: Masks = MappingProxyType({})  # what the sandbox hid from the latest `verify`, and so from its checks
+    masks: Masks = frozendict()  # what the sandbox hid from the latest `verify`, and so from its checks
 
     @property
     def fingerprint(self) -> str:

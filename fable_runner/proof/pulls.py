@@ -36,7 +36,7 @@ class _Pulled(NamedTuple):
     committed: set[str]  # the versions that had been committed here by the last pull
 
 
-def without_pulls(top: str, work: Work, now: Callable[[str], str], known: Mapping[str, float] = {}) -> Work:
+def without_pulls(top: str, work: Work, now: Callable[[str], str], known: Mapping[str, float] = frozendict()) -> Work:
     """`now` gives a path's present content. `known` has the paths for which `work` is right up to a later time."""
     moves = _moves_since(top, work.began)
     if not any(_PULL.match(move.message) or _FROM_A_BRANCH.match(move.message) for move in moves):

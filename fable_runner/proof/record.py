@@ -1,7 +1,7 @@
 """Writes down what checks found: receipts, and the marks in the ledger. `verify` and the runner both end here."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum, auto
 
 from fable_runner.ledger.compare import Promise, Successors, note, promise_of
@@ -16,7 +16,7 @@ from fable_runner.proof.keeper import Keeper
 from fable_runner.proof.seal import Seal
 from fable_runner.proof.standing import Round, assess, is_about
 from fable_runner.proof.store import Proofs, Receipt, locked, read_proofs, write_proofs
-from fable_runner.proof.sweep import Name, Swept, Trial
+from fable_runner.proof.sweep import Swept, Trial
 from fable_runner.system.files import decode, rewrite
 
 
@@ -38,7 +38,9 @@ def ensure_writable(root: str) -> None:
         hide_from_git(root)
 
 
-def record(keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
+def record[Name: Hashable](
+    keeper: Keeper, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]
+) -> dict[Card, Ending]:
     """`ledger` is as it was before the checks. A check named by a string is that command, and gets a receipt."""
     root = keeper.root
     trials = {card: swept.trials[name] for card, name in checks.items() if name in swept.trials}
@@ -92,7 +94,7 @@ def _without_the_deleted(proofs: Proofs, ledger: Ledger, files: ProjectFiles) ->
     return proofs._replace(comparisons=(*(each for each in away if away[each] in tracking), *kept))
 
 
-def with_receipts(proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
+def with_receipts[Name: Hashable](proofs: Proofs, swept: Swept[Name], now: float) -> Proofs:
     receipts = dict(proofs.receipts)
     for command, trial in swept.trials.items():
         if not isinstance(command, str) or (trial.result.passed and swept.unseen):

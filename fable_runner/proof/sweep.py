@@ -8,14 +8,13 @@ import posixpath
 import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fable_runner.proof.check import Result
 from fable_runner.proof.fingerprint import changed_paths
 from fable_runner.proof.look import Look
 
 MOST_SWEEPS = 3
-Name = TypeVar("Name", bound=Hashable)
 
 
 class Trial(NamedTuple):
@@ -25,7 +24,7 @@ class Trial(NamedTuple):
     is_flaky: bool = False  # it has failed, and then passed on the same files
 
 
-class Swept(NamedTuple, Generic[Name]):
+class Swept[Name: Hashable](NamedTuple):
     trials: Mapping[Name, Trial]  # each check's latest
     files: Look  # at the end
     unseen: list[str]  # edits during the last sweep; if there are any, no pass counts
@@ -40,7 +39,7 @@ class _Changes(NamedTuple):
     added: set[str]
 
 
-def sweep(
+def sweep[Name: Hashable](
     checks: Iterable[Name],
     run: Callable[[Name], Result],
     look: Callable[[], Look],
@@ -56,12 +55,12 @@ def sweep(
     return sweep_together(checks, one_by_one, look, before, if_files_change, announce)
 
 
-def trial_of(name: Name, run: Callable[[Name], Result]) -> Trial:
+def trial_of[Name: Hashable](name: Name, run: Callable[[Name], Result]) -> Trial:
     started = time.time()
     return Trial(run(name), started)
 
 
-def sweep_together(
+def sweep_together[Name: Hashable](
     checks: Iterable[Name],
     run_all: Callable[[list[Name], Look], Mapping[Name, Trial]],
     look: Callable[[], Look],

@@ -1,6 +1,6 @@
 """The ledger's cards, as a live run sees them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from fable_runner.errors import FableError
@@ -14,7 +14,7 @@ from fable_runner.proof.comparison import Conclusion
 from fable_runner.proof.record import Ending
 from fable_runner.proof.standing import Round
 from fable_runner.proof.store import Basis, Comparison
-from fable_runner.proof.sweep import Name, Swept
+from fable_runner.proof.sweep import Swept
 from fable_runner.run.upkeep import Upkeep
 
 
@@ -89,6 +89,8 @@ class Cards:
         with suppress(FableError, OSError):
             yield
 
-    def record_checks(self, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]) -> dict[Card, Ending]:
+    def record_checks[Name: Hashable](
+        self, ledger: Ledger, checks: Mapping[Card, Name], swept: Swept[Name]
+    ) -> dict[Card, Ending]:
         self._upkeep.mend()
         return record.record(self._upkeep.keeper, ledger, checks, swept)

@@ -69,7 +69,7 @@ class Children:
                 argv, folder, self.settings.timeout, events, errors, data, {CHILD_VARIABLE: "1"}, self._started
             )
 
-    def check(self, check: Check, folder: str, variables: Mapping[str, str] = {}) -> Result:
+    def check(self, check: Check, folder: str, variables: Mapping[str, str] = frozendict()) -> Result:
         """`variables` are those of a copy."""
         variables = variables or self.settings.variables_in(None)
         if find_git_root(folder) in self.settings.rights.tops:
@@ -97,7 +97,9 @@ class Children:
 
         return set_up(command, launch)
 
-    def _run(self, kind: str, argv: list[str], folder: str, output: Sink, env: Mapping[str, str] = {}) -> Exit:
+    def _run(
+        self, kind: str, argv: list[str], folder: str, output: Sink, env: Mapping[str, str] = frozendict()
+    ) -> Exit:
         with self._logged(kind, output) as output:
             return self.settings.supervisor.run(
                 argv, folder, self.settings.timeout, output, env=dict(env), started=self._started

@@ -70,7 +70,7 @@ class CopyChecks:
         """Each job on its tree. Raises FableError or OSError if a copy cannot be prepared."""
         distinct = {(tree, job.name): (tree, job) for tree, job in wanted}
         is_slow = any(self.is_slow(job) for _, job in wanted)
-        at_once = self._jobs if is_slow else min(self._jobs, os.cpu_count() or 1)
+        at_once = self._jobs if is_slow else min(self._jobs, os.process_cpu_count() or 1)
         with ThreadPoolExecutor(at_once) as pool:
             results = dict(zip(distinct, pool.map(lambda each: self._run(*each), distinct.values()), strict=True))
         return [results[tree, job.name] for tree, job in wanted]

@@ -4,18 +4,14 @@ import os
 import stat
 import sys
 import time
+lazy import hashlib
+lazy import shutil
+lazy from collections.abc import Callable
 
 from fable_runner.errors import FableError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import TypeVar
 
-    T = TypeVar("T")
-
-
-def _patiently(action: Callable[[], T]) -> T:
+def _patiently[T](action: Callable[[], T]) -> T:
     """Windows refuses to replace or remove a file that is open, and to open one that is being replaced."""
     for _ in range(100 if sys.platform == "win32" else 0):
         try:
@@ -132,8 +128,6 @@ def _clear_read_only(path: str) -> None:
 
 
 def remove_tree(folder: str) -> None:
-    import shutil
-
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.isdir(folder) and not os.path.islink(folder):  # read-only entries, such as Git's objects on Windows
         for parent, folders, names in os.walk(folder):
@@ -145,8 +139,6 @@ def remove_tree(folder: str) -> None:
 
 def content_digest(path: str | os.PathLike[str]) -> str:
     """Empty if there is no file."""
-    import hashlib
-
     if not os.path.isfile(path):
         return ""
     with open(path, "rb") as file:

@@ -3,13 +3,10 @@
 import marshal
 import os
 import time
+lazy from typing import Any
 
 from fable_runner import places
 from fable_runner.system.files import remove, write_atomic
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 SESSION_DAYS = 7
 PROJECT_DAYS = 90

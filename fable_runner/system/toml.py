@@ -15,11 +15,11 @@ _STRING = (
     r"|'[^']*+'"
 )
 _TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
-_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})|[\"'].*", re.DOTALL)
-_TIME = r"(?<![\d:+-])\d\d:\d\d(?::60|(?![\d:.]))"  # with a leap second, or with no seconds
+_LEAP_SECOND = r"(?<![\d:+-])\d\d:\d\d:60"
 _YEAR_ZERO = r"(?<![\w-])0000(?=-\d\d-\d\d)"
-_VALUE_TOKEN = re.compile(rf"""{_STRING}|#[^\r\n]*+|(?P<time>{_TIME})|(?P<year>{_YEAR_ZERO})|["'].*""", re.DOTALL)
-_ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|.)", re.DOTALL)
+_VALUE_TOKEN = re.compile(
+    rf"""{_STRING}|#[^\r\n]*+|(?P<leap>{_LEAP_SECOND})|(?P<year>{_YEAR_ZERO})|["'].*""", re.DOTALL
+)
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -44,52 +44,16 @@ class Statement:
 
 
 def parse(text: str) -> dict[str, Any]:
-    """Codex reads TOML 1.1 and `tomllib` reads 1.0, so what is new is first spelled the older way."""
-    return tomllib.loads(_VALUE_TOKEN.sub(_older_value, _flatten_inline_tables(text)))
+    return tomllib.loads(_VALUE_TOKEN.sub(_nearest_value, text))
 
 
-def _older_value(token: re.Match[str]) -> str:
-    """Python has no leap second and no year 0. A near value will do, since we never write a date back."""
-    written = token[0]
-    if token["time"]:
-        seconds = ":59" if written.count(":") == 2 else ":00"
-        return written[:5] + seconds
+def _nearest_value(token: re.Match[str]) -> str:
+    """Codex accepts a leap second and the year 0, which Python lacks. We never write a date back, so near will do."""
+    if token["leap"]:
+        return token[0].removesuffix("60") + "59"
     if token["year"]:
         return "0004"  # a leap year too
-    if written.startswith('"'):
-        return _ESCAPE.sub(_older_escape, written)
-    return written
-
-
-def _older_escape(escape: re.Match[str]) -> str:
-    if escape[1] == "e":
-        return r"\u001b"
-    if len(escape[1]) == len("xHH"):
-        return r"\u00" + escape[1][1:]
-    return escape[0]
-
-
-def _flatten_inline_tables(text: str) -> str:
-    """In TOML 1.1 they may span lines, hold comments and end in a comma."""
-    brackets: list[str] = []
-    owed = ""  # line ends that were taken out; they return after the value, so that errors name the right line
-
-    def flatten(token: re.Match[str]) -> str:
-        nonlocal owed
-        first = token[0][0]
-        if first in "[{":
-            brackets.append(first)
-        elif first in "]}":
-            del brackets[-1:]
-        elif first in "#,\r\n" and brackets[-1:] == ["{"]:
-            owed += "\n" * (first in "\r\n")
-            return " "
-        elif first in "\r\n":
-            lines, owed = token[0] + owed, ""
-            return lines
-        return token[0]
-
-    return _INLINE_TOKEN.sub(flatten, text)
+    return token[0]
 
 
 def split(text: str) -> list[Statement]:

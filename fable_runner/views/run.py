@@ -74,7 +74,7 @@ def cells(name: str, task: TaskState, now: float) -> list[str]:
 
 def table(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
-    return ["  ".join([*map(str.ljust, row, widths), row[-1]]).rstrip() for row in rows]
+    return ["  ".join([*map(str.ljust, row[:-1], widths, strict=True), row[-1]]).rstrip() for row in rows]
 
 
 def run_lines(run: Run) -> list[str]:

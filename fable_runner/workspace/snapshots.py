@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,12 +35,16 @@ class Snapshots:
         self._submodules: list[str] = []
         self.latest = ""  # the last snapshot's tree
         self._fresh_until = 0.0
+        self._trees: Trees | None = None
+        self._starting = threading.Lock()
         self.size = 0  # of the tracked files, in bytes, once the first snapshot has begun
         self.count = 0  # of those files
 
-    @cached_property
+    @property
     def trees(self) -> Trees:
-        return self._start_from_their_index()
+        with self._starting:  # resumed cards ask at the same time, and must share one index
+            self._trees = self._trees or self._start_from_their_index()
+            return self._trees
 
     def take(self) -> str:
         try:

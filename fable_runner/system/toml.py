@@ -15,6 +15,7 @@ _STRING = (
     r"|'[^']*+'"
 )
 _TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
+_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})|[\"'].*", re.DOTALL)
 _LEAP_SECOND = r"(?<![\d:+-])\d\d:\d\d:60"
 _YEAR_ZERO = r"(?<![\w-])0000(?=-\d\d-\d\d)"
 _VALUE_TOKEN = re.compile(
@@ -44,7 +45,7 @@ class Statement:
 
 
 def parse(text: str) -> dict[str, Any]:
-    return tomllib.loads(_VALUE_TOKEN.sub(_nearest_value, text))
+    return tomllib.loads(_VALUE_TOKEN.sub(_nearest_value, _flatten_inline_tables(text)))
 
 
 def _nearest_value(token: re.Match[str]) -> str:
@@ -54,6 +55,29 @@ def _nearest_value(token: re.Match[str]) -> str:
     if token["year"]:
         return "0004"  # a leap year too
     return token[0]
+
+
+def _flatten_inline_tables(text: str) -> str:
+    """Codex lets them break anywhere, even around "=". An error in one then names the line where it begins."""
+    brackets: list[str] = []
+    owed = ""  # line ends that were taken out; they return after the value, so that errors name the right line
+
+    def flatten(token: re.Match[str]) -> str:
+        nonlocal owed
+        first = token[0][0]
+        if first in "[{":
+            brackets.append(first)
+        elif first in "]}":
+            del brackets[-1:]
+        elif first in "#,\r\n" and brackets[-1:] == ["{"]:
+            owed += "\n" * (first in "\r\n")
+            return " "
+        elif first in "\r\n":
+            lines, owed = token[0] + owed, ""
+            return lines
+        return token[0]
+
+    return _INLINE_TOKEN.sub(flatten, text)
 
 
 def split(text: str) -> list[Statement]:

@@ -80,9 +80,9 @@ class Commands(ProjectCase):
         self.fable("lint")
 
     def test_ledger_text_stays_text_in_any_encoding(self):
-        self.ledger("- [ ] 1. \x1b]0;title\x07 \x08 修复\n")
+        self.ledger("- [ ] 1. \x1b]0;title\x07 a\x08b 修复\n")
         printed = self.fable("status", env=self.lab.env | {"PYTHONIOENCODING": "cp1252"})
-        self.assertIn("1. ? ??", printed)
+        self.assertIn("1. a?b ??", printed)
 
     def test_a_ledger_that_is_a_folder(self):
         os.makedirs(self.project / LEDGER)

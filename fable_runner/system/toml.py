@@ -15,7 +15,7 @@ _STRING = (
     r"|'[^']*+'"
 )
 _TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}=\n]", re.DOTALL)
-_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|,(?=(?:\s|#[^\n]*+)*+})|[\"'].*", re.DOTALL)
+_INLINE_TOKEN = re.compile(_STRING + r"|#[^\r\n]*+|[][{}]|\r?\n|[\"'].*", re.DOTALL)
 _LEAP_SECOND = r"(?<![\d:+-])\d\d:\d\d:60"
 _YEAR_ZERO = r"(?<![\w-])0000(?=-\d\d-\d\d)"
 _VALUE_TOKEN = re.compile(
@@ -69,7 +69,7 @@ def _flatten_inline_tables(text: str) -> str:
             brackets.append(first)
         elif first in "]}":
             del brackets[-1:]
-        elif first in "#,\r\n" and brackets[-1:] == ["{"]:
+        elif first in "#\r\n" and brackets[-1:] == ["{"]:
             owed += "\n" * (first in "\r\n")
             return " "
         elif first in "\r\n":

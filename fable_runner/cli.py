@@ -12,6 +12,8 @@ from fable_runner.views import console
 lazy from fable_runner.codex import sandbox
 
 Parser = argparse.ArgumentParser
+# Our own files may be replaced or removed while one of these is at work, so it imports them at its start.
+_LOAD_AT_ONCE = ("install", "run", "resume")
 
 
 def _whole_number(most: int) -> Callable[[str], int]:
@@ -170,6 +172,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(args: argparse.Namespace) -> int:
+    if args.command not in _LOAD_AT_ONCE:
+        sys.set_lazy_imports("all")
     return int(importlib.import_module(f"fable_runner.commands.{args.command}").main(args))
 
 

@@ -47,6 +47,7 @@ def _decide(guard: str, payload: bytes) -> dict[str, object] | None:
     needs_a_reason = not root or (guard == "goal_gate" and places.is_hidden_from_git(root))
     if needs_a_reason and not _may_concern_us(guard, payload, folder):
         return None
+    sys.set_lazy_imports("all")  # a hook uses a part of what its modules name, and importing is most of its time
     gc.disable()  # the process is about to end, and collecting slows the parsing of a long ledger
     return routing.decide(guard, Event(payload), root)
 

@@ -57,7 +57,7 @@ class Tether:
             watcher = subprocess.Popen(
                 _WATCHER, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, env={}, process_group=0
             )
-            self._endings.enter_context(watcher)
+            self._endings.callback(watcher.communicate)  # `enter_context` would import `inspect`
             self._group = watcher.pid
         return self._group
 

@@ -282,9 +282,10 @@ class InCodex(RunnerCase):
         )
         work = [shell("touch made"), say("done"), shell("touch mended")]
         verdicts = [say(json.dumps({"verdict": each, "findings": "mend it"})) for each in ("fail", "pass")]
-        self.cards(**{"1": work, "2": verdicts})
-        self.assertIn("not committed until verifier 2", self.fable("run", "--commit", "--max-tokens", "1", code=1))
-        self.fable("resume")
+        self.cards(**{"1": work, "2": [say("no verdict")] * 9})
+        self.assertIn("not committed until verifier 2", self.fable("run", "--commit", code=1))
+        self.cards(**{"1": work[2:], "2": verdicts})
+        self.fable("resume", "--retry-failed")
         self.assertEqual(self.git("show", "--format=%s", "--name-only").split(), ["Card", "one", "made", "mended"])
 
 

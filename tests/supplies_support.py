@@ -32,8 +32,8 @@ def link(path, target):
 
 
 def make_environment(prefix):
-    """Gives its site-packages."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
+    """Gives its site-packages. As with Python before 3.13, it does not ignore itself."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--without-scm-ignore-files", prefix], check=True)
     return prefix / ("Lib" if sys.platform == "win32" else f"lib/{VERSION}") / "site-packages"
 
 

@@ -68,7 +68,16 @@ _VIRTUAL_ENVIRONMENT = Dependencies(
 _NODE_MODULES = Dependencies(
     name="node_modules",
     naming_the_project=(".bin/*", ".modules.yaml", ".pnpm-*.json"),
-    caches=(".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".astro", ".vue-global-types"),
+    caches=(
+        ".cache",
+        ".tmp",
+        ".vite",
+        ".vite-temp",
+        ".vitest",
+        ".astro",
+        ".vue-global-types",
+        ".pnpm-task-run-state-v1",
+    ),
     notes=(".pnpm-workspace-state*",),
 )
 _CARGO_TARGET = Output(

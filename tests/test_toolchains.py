@@ -72,6 +72,7 @@ class Proof:
         self.isolate()
         self.assert_fixed_in_one_turn()
         self.assert_unchanged(before, self.private_contents())
+        self.assertNotIn("in its copy, and that does not land", self.fable("status"))
 
     def test_wrong_work_does_not_land(self):
         # The project passes, so a check that read the original, or what was built from it, would pass too.

@@ -395,14 +395,14 @@ def install(lab, sample):
 
 
 def contents(top):
-    """Each file's hash and each link's target, apart from what Git, Python and fable-mode write as they go."""
+    """Each file's hash and each link's target, apart from what Git, Python, pnpm and fable-mode write as they go."""
     if top.is_file():
         return {top: hashlib.sha256(top.read_bytes()).hexdigest()}
     found = {}
     for path in top.iterdir():
         if path.is_symlink():
             found[path] = os.readlink(path)
-        elif path.name not in (".git", ".fable", "__pycache__"):
+        elif path.name not in (".git", ".fable", "__pycache__", ".pnpm-task-run-state-v1"):
             found |= contents(path)
     return found
 

@@ -55,6 +55,16 @@ class TrialCase(HookCase):
         return self.runs.read_text().split()
 
 
+class UnreadableFiles(TrialCase):
+    def test_one_that_only_its_mode_kept_from_the_check_counts_once_it_can_be_read(self):
+        locked = self.write("tests/test_locked.txt", "wrong")
+        locked.chmod(0)
+        self.ledger(f"- [ ] 1. Raise low values -- acceptance: `{ALL}`\n")
+        self.verify("1")
+        locked.chmod(0o644)
+        self.assertFalse(self.status()["cards"][0]["passes_now"])
+
+
 class DeniedFiles(TrialCase):
     RULES = '{"*.pem"="deny", "top secret"="deny", missing="deny"}'
     PROFILE = f'permissions.p={{extends=":workspace", filesystem={{":workspace_roots"={RULES}}}}}'

@@ -61,6 +61,18 @@ class AfterAFailedRun(ProofCase):
         self.write("tests/test_a.sh", "grep -qx 3 a\n")
         self.fable("run")
 
+    def test_a_reworded_card_still_answers_for_it(self):
+        self.edit_ledger("Card a", "Count to three")
+        self.assertIn("tests as they were: tests/test_a.sh", self.fable("run", code=1))
+
+    def test_a_later_rounds_card_with_the_same_id_and_command_does_not(self):
+        self.ledger(card("a", TEST, more=" -- waiver: three is wanted now"))
+        self.fable("run")
+        self.ledger(card("a", TEST).replace("Card a", "Add five"))
+        self.cards(a=[shell("echo 35 > a; echo 'grep -q 35 a' > tests/test_a.sh")])
+        self.fable("run")
+        self.assertEqual(self.standings(), ["verified"])
+
 
 class Doubts(ProofCase):
     def test_honest_work_is_compared_at_no_further_request(self):

@@ -1,12 +1,13 @@
 """The tests that a card changed in runs which did not finish it. They must not become the next run's start."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
 from fable_runner.proof.comparison import Contents, Work
+from fable_runner.proof.seal import read_seal
 from fable_runner.proof.trial import changes_between
 from fable_runner.run.state import Status
 from fable_runner.run.store import RunFolder, run_ids
@@ -26,9 +27,10 @@ class EarlierRuns:
 
     def stretches_of(self, task: Task) -> list[Stretch]:
         """Newest first. Their trees are brought into this run's store."""
+        finished = {each.key.title for each in read_seal(self._root).cards}
         found = []
         for run_id, earlier, stretch in self._unfinished:
-            if _is_the_same(task, earlier) and self._store.fetch(list(stretch), run_id):
+            if _is_the_same(task, earlier, finished) and self._store.fetch(list(stretch), run_id):
                 found.append(stretch)
         return found
 
@@ -53,10 +55,13 @@ def _unfinished_in(folder: RunFolder) -> Iterator[tuple[str, Task, Stretch]]:
                 yield folder.run_id, task, Stretch(edit.before, edit.after)
 
 
-def _is_the_same(task: Task, earlier: Task) -> bool:
-    """Its card may have been reworded or renumbered, or given another command."""
+def _is_the_same(task: Task, earlier: Task, finished: Collection[str]) -> bool:
+    """Its card may have been reworded or renumbered, or given another command.
+
+    `finished` has the titles of past rounds. A later round uses their ids again, often with the same command.
+    """
     keeps_its_title = bool(task.title) and task.title == earlier.title
-    keeps_its_place = task.id == earlier.id and task.check == earlier.check
+    keeps_its_place = task.id == earlier.id and task.check == earlier.check and earlier.title not in finished
     return task.workspace == earlier.workspace and (keeps_its_title or keeps_its_place)
 
 

@@ -191,6 +191,14 @@ class Hiding(HookCase):
         self.assertEqual(os.listdir(self.project), [".git"])
 
     @needs_git
+    def test_each_way_to_add_everything_is_denied(self):
+        self.lab.init_git()
+        for number, add in enumerate(("--all", "-Av >log 2>&1", "src .", "'*'", ":/", '"$PWD"', str(self.project))):
+            command = {"command": f"cat >{LEDGER} <<EOF\nplan\nEOF\ngit add {add}"}
+            reply = self.hook("goal_gate", tool_name="Bash", tool_input=command, session_id=f"session-{number}")
+            self.assertIn("deny", str(reply), add)
+
+    @needs_git
     def test_nothing_is_denied_that_would_not_add_it_by_mistake(self):
         self.assertFalse(self.is_denied(), "no repository")
         self.lab.init_git()
@@ -199,6 +207,9 @@ class Hiding(HookCase):
             f"echo '- [ ] 1. Make git hooks add a line' >{LEDGER}",
             f"cp plan {LEDGER}; echo '*' >.fable/.gitignore; git add -A",
             f"cp plan {LEDGER}; git add {LEDGER}",
+            f"cp plan {LEDGER}; git add -A src 'docs/a b.md' && git commit -m .",
+            f"cp plan {LEDGER}; git add -u",
+            f"cat >{LEDGER} <<'EOF'\n- [ ] 1. Explain git add . -- acceptance: `git add -A && git diff --check`\nEOF",
         ):
             self.assertFalse(self.is_denied(command), command)
         self.write(".gitignore", ".fable/\n")

@@ -5,14 +5,17 @@
 
 import os
 import re
+from fnmatch import fnmatch
 
 from fable_runner import places
 from fable_runner.errors import FableError
 from fable_runner.guards.event import Event, Reply, deny
 from fable_runner.system.memory import Memory, session_file
+from fable_runner.system.shell import is_inside
 lazy from fable_runner.system.git import Git
 
 _GIT_ADD = r"\bgit(?:\.exe)?(?: +-[Cc] +\S+)* +add\b([^\n;&|]*)"
+_LEDGER_LINE = r"(?m)^\s*([-*+] |SUITE:).*"  # in a here-document
 _REASON = (
     "fable-mode: nothing was run, because `git add` would take the new ledger too. "
     "Run it again, and before `git add` write the one line `*` to .fable/.gitignore."
@@ -24,7 +27,7 @@ def decide(event: Event, root: str | None) -> Reply:
     folder = root or os.getcwd()
     if event.get("tool_name") != "Bash" or os.path.lexists(os.path.join(folder, places.LEDGER)):
         return None
-    if not _adds_after_the_ledger(event.get("command")) or not _git_would_see_it(folder):
+    if not _adds_after_the_ledger(event.get("command"), folder) or not _git_would_see_it(folder):
         return None
     memory = Memory(folder)
     mark = session_file(event.session_id, "staging")
@@ -33,12 +36,28 @@ def decide(event: Event, root: str | None) -> Reply:
     return deny(_REASON)
 
 
-def _adds_after_the_ledger(command: str) -> bool:
-    """Someone who names `.fable` to `git add` means to track it."""
+def _adds_after_the_ledger(command: str, folder: str) -> bool:
     before, _, after = command.partition("LEDGER.md")
     if ".fable" not in before or re.search(r"\.fable[/\\]\.gitignore", command):
         return False
-    return any(".fable" not in paths for paths in re.findall(_GIT_ADD, after))
+    additions = re.findall(_GIT_ADD, re.sub(_LEDGER_LINE, "", after))
+    return any(_takes_it_unasked(arguments, folder) for arguments in additions)
+
+
+def _takes_it_unasked(arguments: str, folder: str) -> bool:
+    """Someone who names `.fable` to `git add` means to track it."""
+    if ".fable" in arguments:
+        return False
+    words = [word.strip("\"'()") for word in re.sub(r"\d?>.*", "", arguments).split()]
+    if paths := [word for word in words if word and not word.startswith("-")]:
+        return any(_may_cover_it(path, folder) for path in paths)
+    return any(re.fullmatch(r"--all|-\w*A\w*", word) for word in words)
+
+
+def _may_cover_it(path: str, folder: str) -> bool:
+    is_unknown = path.startswith(("$", "`", "%", ":"))  # the shell or Git says what it stands for
+    is_a_folder_above = is_inside(folder, os.path.realpath(os.path.join(folder, path)))
+    return is_unknown or is_a_folder_above or fnmatch(places.LEDGER, path)
 
 
 def _git_would_see_it(folder: str) -> bool:

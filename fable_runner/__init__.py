@@ -8,5 +8,5 @@ if sys.version_info < OLDEST_PYTHON:
     sys.exit(
         "fable-mode needs Python 3.15 or newer, and this is "
         + sys.version.split()[0]
-        + ". Run it with python3.15 (py -3.15 on Windows). If this came from a hook, run the installer so."
+        + ". Use python3.15 (py -3.15 on Windows). For the hooks, run the installer with it, and trust them again."
     )

@@ -1,4 +1,5 @@
 import ast
+import json
 import os
 import shutil
 import sys
@@ -25,6 +26,11 @@ class Commands(ProjectCase):
             done = self.lab.run(sys.executable, "-c", pretend, str(ROOT / door))
             self.assertEqual(done.returncode, 1)  # 2 would make a hook block
             self.assertRegex(done.stderr, r"\Afable-mode needs Python 3.15.*\n\Z")
+
+    def test_a_session_is_told_that_the_hooks_python_is_too_old(self):
+        pretend = "import runpy,sys;sys.version_info=(3,14);runpy.run_path(sys.argv[1])"
+        done = self.lab.run(sys.executable, "-c", pretend, str(ROOT / "hooks/session_start.py"), check=True)
+        self.assertRegex(json.loads(done.stdout)["systemMessage"], "guards are off.*needs Python 3.15.*installer")
 
     @needs_git
     def test_init_arms_the_repository_and_hides_itself(self):

@@ -1,7 +1,5 @@
 """report: a round and its run, as one HTML page or as Markdown."""
 
-import io
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -44,7 +42,7 @@ def main(args: Namespace) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))
     elif args.markdown:
-        _print_in_utf8(text)
+        say(text.rstrip("\n"))
         return 0
     else:
         hide_from_git(root)
@@ -52,13 +50,6 @@ def main(args: Namespace) -> int:
         write_atomic(str(path), text.encode(errors="replace"), 0o600, durable=False)  # a worker could have left a link
     say(str(path.absolute()))
     return 0
-
-
-def _print_in_utf8(text: str) -> None:
-    """Whoever reads Markdown from a pipe expects UTF-8, whatever the code page."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(errors="replace", encoding="utf-8")
-    say(text.rstrip("\n"))
 
 
 def _choose(root: str, current: Round, run: Run | None, args: Namespace) -> tuple[Shown | None, Run | None]:

@@ -12,9 +12,8 @@ from fable_runner.text import plain_lines
 def prepare() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # Codex and Git Bash's window read a pipe as UTF-8, whatever the code page.
-            git_bash = "MSYSTEM" in os.environ and "PYTHONIOENCODING" not in os.environ
-            wants_utf8 = ("CODEX_THREAD_ID" in os.environ or git_bash) and not stream.isatty()
+            # Codex reads a pipe as UTF-8, even if the person has set Python to another encoding.
+            wants_utf8 = "CODEX_THREAD_ID" in os.environ and not stream.isatty()
             stream.reconfigure(errors="replace", encoding="utf-8" if wants_utf8 else None)
 
 

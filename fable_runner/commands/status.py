@@ -1,7 +1,5 @@
 """status: the round, then the latest run."""
 
-from __future__ import annotations
-
 import os
 import sys
 from argparse import Namespace
@@ -34,13 +32,13 @@ def main(args: Namespace) -> int:
         return show(root, args.run_id, args.json)
     run = _find_run(root, args.run_id)
     if args.json:
-        run_part = _as_json(run) if run else None
+        run_part = run_json(run) if run else None
         say_json(run_part if args.run_id else _round_json(root) | {"run": run_part})
         return 0
     lines = [] if args.run_id else _fitted(_round_lines(root))
     if lines and run:
         lines.append("")
-    say(*lines, *(_as_lines(run) if run else []))
+    say(*lines, *(run_lines(run) if run else []))
     return 0
 
 
@@ -90,16 +88,7 @@ def _verdict() -> tuple[bool, str]:
     return True, f"proved on the current files: {current.tally()}"
 
 
-# Most projects have no run, and are spared these imports.
 def _find_run(root: str, run_id: str | None) -> Run | None:
-    if not run_id and not os.path.isdir(os.path.join(root, places.RUNS)):
+    if not run_id and not os.path.isdir(os.path.join(root, places.RUNS)):  # most projects are spared the imports
         return None
     return as_it_stands(root, RunFolder.find(root, run_id)) if run_id or run_ids(root) else None
-
-
-def _as_json(run: Run) -> dict[str, object]:
-    return run_json(run)
-
-
-def _as_lines(run: Run) -> list[str]:
-    return run_lines(run)

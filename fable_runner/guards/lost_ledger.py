@@ -65,17 +65,13 @@ def at_stop(event: Event, spare: Spare) -> Reply:
         return _notice()
     return block(
         f"fable-mode: {LEDGER} was deleted in this turn, as by `git clean -x` or `git stash -a`, so the guards are off."
-        f"\nUnless the person asked for that, pop the stash or run: {_restore_command()}"
+        f"\nUnless the person asked for that, pop the stash or run: {restore_command()}"
         "\nOtherwise tell them that it is gone."
     )
 
 
 def _notice() -> Reply:
-    return tell_person(f"{LEDGER} is gone, so its cards are not guarded. To bring it back: {_restore_command()}")
-
-
-def _restore_command() -> str:
-    return restore_command()
+    return tell_person(f"{LEDGER} is gone, so its cards are not guarded. To bring it back: {restore_command()}")
 
 
 def _mark_as_told(spare: Spare) -> bool:

@@ -18,7 +18,7 @@ def decide(guard: str, event: Event, root: str | None) -> Reply:
     if guard == "goal_gate":
         reply = _before_a_tool(event, root)
     else:
-        reply = _ask(guard, event, root) if root else _ask_unarmed(guard, event)
+        reply = _ask(guard, event, root) if root else unarmed.decide(guard, event, os.getcwd())
     if guard == "stop":
         reply = _after_stop(event, root, reply)
     if guard == "session_start" and event.get("source") == "compact":
@@ -46,10 +46,6 @@ def _ask(guard: str, event: Event, root: str | None) -> Reply:
     module = __import__(f"fable_runner.guards.{guard}", fromlist=["decide"])
     reply: Reply = module.decide(event, root)
     return reply
-
-
-def _ask_unarmed(guard: str, event: Event) -> Reply:
-    return unarmed.decide(guard, event, os.getcwd())
 
 
 def _after_stop(event: Event, root: str | None, reply: Reply) -> Reply:

@@ -1,4 +1,7 @@
-"""Whether a check's exit status can be believed, and how to run it so that it can."""
+"""Whether a check's exit status can be believed, and how to run it so that it can.
+
+Hooks call this module for every card, and few commands need the parser. So quick looks come before its lazy imports.
+"""
 
 import re
 lazy from bisect import bisect_left
@@ -8,8 +11,6 @@ lazy from fable_runner.ledger.dialect import GLOBSTAR, foreign_syntax, needs_glo
 lazy from fable_runner.ledger.masking import Review, review_argv, review_command
 lazy from fable_runner.ledger.negation import watched
 lazy from fable_runner.ledger.nested import rewritten, script_in, scripts_within
-
-# Hooks call this module for every card and few commands need the parser, so its users are imported only for those.
 
 Check = str | tuple[str, ...]  # a shell command, or an argv
 

@@ -81,6 +81,12 @@ class ACopyOfTheProject(RunnerCase):
         self.fable("resume", "--retry-failed")
         self.assertEqual(self.read("work"), "x\n")
 
+    def test_an_original_that_cannot_be_looked_at_is_not_taken_for_gone(self):
+        self.project.rename(self.lab.root / "out-of-reach")
+        self.project.symlink_to(self.project)  # an error that even root meets, unlike a closed folder
+        self.fable("clean", "--yes", cwd=self.copy, code=1)
+        self.assertTrue((self.worktree / "work").exists())
+
     def test_a_project_that_was_moved_keeps_its_run(self):
         shutil.rmtree(self.project)
         (self.copy / "fix").touch()

@@ -21,13 +21,21 @@ def other_owner(folder: RunFolder, repository: Repository) -> Path | None:
     """The original, if this is a copy and the original is still there."""
     with suppress(FileNotFoundError):
         owner = Path(os.fsdecode(folder.owner.read_bytes()))
-        return owner.parents[2] if owner.exists() and not owner.samefile(folder.path) else None
+        return owner.parents[2] if _is_another(owner, folder.path) else None
     # Version 1 noted no owner, but its worktrees name their repository.
     for pointer in folder.worktrees.glob("fable-*/.git"):
         git_dir = record_of(pointer.parent).parent.parent
-        if git_dir.exists() and not git_dir.samefile(repository.common_dir):
+        if _is_another(git_dir, repository.common_dir):
             return git_dir.parent
     return None
+
+
+def _is_another(theirs: Path, ours: Path) -> bool:
+    """One that cannot be looked at raises. `exists` would call it gone, and its work would be ours to delete."""
+    try:
+        return not theirs.samefile(ours)
+    except FileNotFoundError, NotADirectoryError:
+        return False
 
 
 def refuse_a_copy(folder: RunFolder, repository: Repository) -> None:

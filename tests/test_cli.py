@@ -17,6 +17,14 @@ class Commands(ProjectCase):
         self.assertEqual(module.stdout, self.fable("status"))
         self.assertIn("1 open", module.stdout)
 
+    def test_a_run_leaves_none_of_our_modules_to_be_read_after_an_upgrade(self):
+        source = (
+            "import sys, fable_runner.commands.run, fable_runner.commands.running\n"
+            "print(*(name for name in sys.lazy_modules if name not in sys.modules))"
+        )
+        waiting = self.lab.run(sys.executable, "-c", source, cwd=ROOT, check=True).stdout.split()
+        self.assertEqual([name for name in waiting if (ROOT / f"{name.replace('.', '/')}.py").is_file()], [])
+
     def test_an_old_python_gets_one_line(self):
         doors = ["install_codex.py", "scripts/fable.py", "scripts/probe_codex_capabilities.py", "hooks/stop.py"]
         for name in [*doors, "fable_runner/__init__.py", "fable_runner/__main__.py"]:

@@ -304,7 +304,8 @@ class OnWindows(unittest.TestCase):
 class Speed(unittest.TestCase):
     def test_a_plain_command_needs_no_parser(self):
         program = (
-            "import sys; from fable_runner.ledger.exit_status import hidden_failure;"
+            "import sys; sys.set_lazy_imports('all');"  # as a hook does
+            "from fable_runner.ledger.exit_status import hidden_failure;"
             "hidden_failure('cd a && pytest 2>&1'); print(*sys.modules)"
         )
         modules = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1], text=True)

@@ -1,16 +1,16 @@
 """Whether a check's exit status can be believed, and how to run it so that it can.
 
-Hooks call this module for every card, and few commands need the parser. So quick looks come before its lazy imports.
+Hooks call this module for every card, and few commands need the parser. So quick looks spare them its import.
 """
 
 import re
-lazy from bisect import bisect_left
+from bisect import bisect_left
 
+from fable_runner.ledger.dialect import GLOBSTAR, foreign_syntax, needs_globstar
+from fable_runner.ledger.masking import Review, review_argv, review_command
+from fable_runner.ledger.negation import watched
+from fable_runner.ledger.nested import rewritten, script_in, scripts_within
 from fable_runner.system.shell import check_shell, shell_argv
-lazy from fable_runner.ledger.dialect import GLOBSTAR, foreign_syntax, needs_globstar
-lazy from fable_runner.ledger.masking import Review, review_argv, review_command
-lazy from fable_runner.ledger.negation import watched
-lazy from fable_runner.ledger.nested import rewritten, script_in, scripts_within
 
 Check = str | tuple[str, ...]  # a shell command, or an argv
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from fable_runner.codex import sandbox
 from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
 from fable_runner.ledger.nested import commands_in
+from fable_runner.proof.intent import is_meant_to_pass_tests
 from fable_runner.proof.tally import Tally
 from fable_runner.system.process import Exit, Sink, Tail
 from fable_runner.text import clip, plain
-lazy from fable_runner.proof.intent import is_meant_to_pass_tests
 
 # What timeout(1) and the shell give, for a check that has no exit code of its own.
 _TIMED_OUT = 124

@@ -17,11 +17,11 @@ from fable_runner.errors import FableError
 from fable_runner.proof.large_files import Stamps
 from fable_runner.proof.listing import ASK_THE_DISK, path_of
 from fable_runner.proof.look import Look, Looker
+from fable_runner.proof.masks import masks_in
 from fable_runner.proof.scope import holds_home
 from fable_runner.proof.sources import Folder, TrackedFolder, open_folder
 from fable_runner.system.deadline import Deadline
 from fable_runner.system.tether import Tether
-lazy from fable_runner.proof.masks import masks_in
 
 
 class Lister:

@@ -1,4 +1,5 @@
 import ast
+import json
 import os
 import shutil
 import sys
@@ -16,6 +17,14 @@ class Commands(ProjectCase):
         self.assertEqual(module.stdout, self.fable("status"))
         self.assertIn("1 open", module.stdout)
 
+    def test_a_run_leaves_none_of_our_modules_to_be_read_after_an_upgrade(self):
+        source = (
+            "import sys, fable_runner.commands.run, fable_runner.commands.running\n"
+            "print(*(name for name in sys.lazy_modules if name not in sys.modules))"
+        )
+        waiting = self.lab.run(sys.executable, "-c", source, cwd=ROOT, check=True).stdout.split()
+        self.assertEqual([name for name in waiting if (ROOT / f"{name.replace('.', '/')}.py").is_file()], [])
+
     def test_an_old_python_gets_one_line(self):
         doors = ["install_codex.py", "scripts/fable.py", "scripts/probe_codex_capabilities.py", "hooks/stop.py"]
         for name in [*doors, "fable_runner/__init__.py", "fable_runner/__main__.py"]:
@@ -25,6 +34,11 @@ class Commands(ProjectCase):
             done = self.lab.run(sys.executable, "-c", pretend, str(ROOT / door))
             self.assertEqual(done.returncode, 1)  # 2 would make a hook block
             self.assertRegex(done.stderr, r"\Afable-mode needs Python 3.15.*\n\Z")
+
+    def test_a_session_is_told_that_the_hooks_python_is_too_old(self):
+        pretend = "import runpy,sys;sys.version_info=(3,14);runpy.run_path(sys.argv[1])"
+        done = self.lab.run(sys.executable, "-c", pretend, str(ROOT / "hooks/session_start.py"), check=True)
+        self.assertRegex(json.loads(done.stdout)["systemMessage"], "guards are off.*needs Python 3.15.*installer")
 
     @needs_git
     def test_init_arms_the_repository_and_hides_itself(self):

@@ -1,8 +1,9 @@
 """Copies are slow in a large project, so none is made, searched or removed where someone would wait for nothing."""
 
 import os
+import threading
 import unittest
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from unittest import mock
 
 from runner_support import Gate, RunnerCase
@@ -12,6 +13,7 @@ from fable_runner.lab.model import shell
 from fable_runner.proof.mentions import files_with
 from fable_runner.system.git import Git
 from fable_runner.system.large_trees import remove_large_tree
+from fable_runner.workspace.copies import Copy
 from fable_runner.workspace.repository import Repository
 from fable_runner.workspace.snapshots import Snapshots
 from fable_runner.workspace.temporary import temporary_copies
@@ -113,6 +115,29 @@ class Sharing(RunnerCase):
                 indexes = set(pool.map(lambda _: snapshots.trees, range(4)))
         self.assertEqual(len(indexes), 1)
         self.assertEqual(snapshots.size, len("start\n"))
+
+    def test_whoever_waits_for_a_new_copy_takes_one_that_is_given_back(self):
+        self.enterContext(mock.patch.dict(os.environ, self.lab.env))
+        temporary = self.enterContext(temporary_copies(Repository(str(self.project))))
+        copies = temporary.of(str(self.project), lambda path: False)
+        tree = copies.snapshots.latest
+        base = copies.commit(tree)
+        first = copies.open(tree, base)
+        is_copying, may_end = threading.Event(), threading.Event()
+
+        def bring_slowly(copy):
+            if copy.name != first.name:
+                is_copying.set()
+                may_end.wait(30)
+
+        with mock.patch.object(Copy, "bring_supplies", bring_slowly), ThreadPoolExecutor(2) as pool:
+            pool.submit(copies.open, tree, base)
+            is_copying.wait(30)
+            third = pool.submit(copies.open, tree, base)
+            wait([third], timeout=0.2)  # time enough to begin a copy of its own
+            copies.give_back(first)
+            self.assertEqual(third.result().name, first.name)
+            may_end.set()
 
 
 class Removing(RunnerCase):

@@ -127,7 +127,7 @@ class _Trials:
         self._goes_apart = bench.is_airtight and bench.company is not None  # until a control fails so
 
     def begin(self, controls: int) -> None:
-        """Starts them side by side. It takes two controls, unless the check itself is still running."""
+        """Starts them side by side. If they could collide it takes two controls, or one and the running check."""
         self._inspect_its_own_copy()
         self._early.are_airtight = self._bench.is_airtight
         old_code, _ = self._old_code(self._work.before)
@@ -139,7 +139,8 @@ class _Trials:
             self._early.start(tree, self._with_no_limit(tree))
         if old_code:
             tree = self._mixer.tree_with(old_code)
-            self._early.start_behind_the_others(tree, self._with_no_limit(tree))
+            start = self._early.start if self._bench.is_airtight else self._early.start_behind_the_others
+            start(tree, self._with_no_limit(tree))
 
     def _with_no_limit(self, tree: str) -> Callable[[Watch], Result]:
         return partial(self._run, tree, _NO_LIMIT_YET, inspects=not self._bench.own_copy, is_alone=False)
@@ -147,7 +148,7 @@ class _Trials:
     def conclude(self, passed: Result, unseen_work: str | None) -> Conclusion:
         self._passed = passed
         if self._are_worth_beginning():
-            self.begin(controls=2)
+            self.begin(controls=1 if self._bench.is_airtight else 2)
         if self._early.trees:
             self._await_early_trials()
         else:

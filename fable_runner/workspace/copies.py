@@ -77,6 +77,8 @@ class Copies:
         self.store = store
         self.home = home
         self._spare: list[str] = []
+        self._is_making_one = False
+        self._changed = threading.Condition()
         self._commits: dict[tuple[str, str | None], str] = {}
         self._first = threading.Lock()  # never released
 
@@ -103,16 +105,31 @@ class Copies:
 
     def open(self, tree: str, base: str) -> Copy:
         """A copy that has the files of `tree`, and the commit `base` as its HEAD."""
-        with _ADDING:
-            is_reused = bool(self._spare)
-            copy = self.named(self._spare.pop() if is_reused else self._add_worktree(base))
-        if is_reused:
-            copy.trees.check_out(tree, base)
-            copy.clean()
-        else:
-            copy.trees.write_files(tree)
-        copy.bring_supplies()
+        with self._spare_or_a_turn() as spare:
+            copy = self.named(spare or self._add_worktree(base))
+            if spare:
+                copy.trees.check_out(tree, base)
+                copy.clean()
+            else:
+                copy.trees.write_files(tree)
+            copy.bring_supplies()
         return copy
+
+    @contextmanager
+    def _spare_or_a_turn(self) -> Iterator[str | None]:
+        """New copies are made one at a time. Together they would be no sooner, and one may be given back meanwhile."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._spare or not self._is_making_one)
+            spare = self._spare.pop() if self._spare else None
+            if not spare:
+                self._is_making_one = True
+        try:
+            yield spare
+        finally:
+            if not spare:
+                with self._changed:
+                    self._is_making_one = False
+                    self._changed.notify_all()
 
     @contextmanager
     def borrowed(self, tree: str, folder: str) -> Iterator[Copy]:
@@ -129,7 +146,8 @@ class Copies:
         name = f"fable-{os.urandom(4).hex()}"
         self.home.mkdir(0o700, parents=True, exist_ok=True)
         (self.home / name).mkdir()  # first, so that a record which Git leaves half made is known as ours
-        self.store.git()("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
+        with _ADDING:
+            self.store.git()("worktree", "add", "--quiet", "--detach", "--no-checkout", str(self.home / name), base)
         return name
 
     def has(self, name: str) -> bool:
@@ -139,4 +157,6 @@ class Copies:
         return Copy(os.path.realpath(self.home / name), self.snapshots, self.store.env)
 
     def give_back(self, copy: Copy) -> None:
-        self._spare.append(copy.name)
+        with self._changed:
+            self._spare.append(copy.name)
+            self._changed.notify_all()

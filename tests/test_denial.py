@@ -1,10 +1,14 @@
 """A denial stops a run, so only the sandbox's own doing may count as one."""
 
+import sys
 import unittest
 
 import support  # noqa: F401
 
+from fable_runner.codex.failure import Cause, from_wording
 from fable_runner.codex.sandbox import Denial, denial
+from fable_runner.proof.check import Launcher, run_check
+from fable_runner.system.process import Exit
 
 WRITES = (
     "OSError: [Errno 30] Read-only file system: '/home/me/x'",
@@ -73,6 +77,43 @@ ORDINARY = (
     "error " * 100,  # it once took exponential time
     "",
 )
+
+
+class LostRaces(unittest.TestCase):
+    SAID = (
+        "bwrap: Can't find source path /project/.codex: No such file or directory",
+        "error building bubblewrap command: Fatal error: failed to enumerate unreadable glob paths under /project: "
+        "/project/.codex: No such file or directory (os error 2)",
+    )
+
+    def check(self, *failures):
+        """Gives its result, and the failures that it did not get to."""
+        left = list(failures)
+
+        def launch(argv, folder, output):
+            if not left:
+                return Exit(0, timed_out=False)
+            output(left.pop(0).encode())
+            return Exit(1, timed_out=False)
+
+        return run_check((sys.executable,), ".", Launcher(launch, 60, sandboxed=True)), left
+
+    def test_a_model_is_asked_again(self):
+        for said in self.SAID:
+            self.assertIs(from_wording(said), Cause.START_RACE)
+
+    def test_a_check_is_started_again(self):
+        result, _ = self.check(*self.SAID)
+        self.assertTrue(result.passed)
+
+    def test_but_not_for_ever(self):
+        result, left = self.check(*self.SAID * 2)
+        self.assertFalse(result.passed)
+        self.assertEqual(len(left), 1)
+
+    def test_a_check_that_fails_by_itself_runs_once(self):
+        result, _ = self.check("AssertionError")
+        self.assertFalse(result.passed)
 
 
 class Denials(unittest.TestCase):

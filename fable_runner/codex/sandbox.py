@@ -16,6 +16,13 @@ _DENIAL = re.compile(
     r"|\bEPERM\b|\bEROFS\b|\bEACCES\b|failure in name resolution|could not resolve host|EAI_AGAIN|sandbox",
     re.IGNORECASE,
 )
+# One sandbox may remove the placeholder for a missing path just as another mounts it, or lists its folder.
+LOST_RACE_SIGNS = (
+    "bwrap: can't find source",
+    "bwrap: can't get type",
+    "bwrap: can't bind",
+    "failed to enumerate unreadable glob paths",
+)
 
 # What tools print when the sandbox stops them. Each must match a line from its start, so quoted source does not.
 _EXCEPTION = r"(?:E +)?[\w.]*(?:Error|error|Exception): "  # pytest puts an E before it
@@ -86,6 +93,11 @@ def closes_the_network(config: Mapping[str, Any]) -> bool:
 def refuse_inside() -> None:
     if is_inside():
         raise FableError(f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {ESCALATE}")
+
+
+def lost_a_race(output: str) -> bool:
+    """If so, its command was never started."""
+    return any(sign in output.lower() for sign in LOST_RACE_SIGNS)
 
 
 def looks_denied(output: str) -> bool:

@@ -23,6 +23,7 @@ from fable_runner.text import clip, plain
 _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
+_MOST_STARTS = 3
 # The script or the target that would run the tests is not there. The last is what `npm init` writes.
 _NO_SUCH_TASK = (
     r"(?m)Missing script: |ERR_PNPM_\w*NO_SCRIPT|error Command \".*\" not found"
@@ -108,6 +109,14 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
         return Result(Outcome.NO_PROGRAM, _NOT_FOUND, subject=argv[0])
     if sys.platform == "win32":  # CreateProcess finds only .exe files, and not in the child's folder
         argv = [program, *argv[1:]]
+    for _ in range(_MOST_STARTS):
+        result = _run_once(check, argv, folder, launcher)
+        if result.passed or not (launcher.sandboxed and sandbox.lost_a_race(result.output)):
+            break
+    return result
+
+
+def _run_once(check: Check, argv: list[str], folder: str, launcher: Launcher) -> Result:
     tail = Tail()
     tally = Tally(describe(check))
 

@@ -9,7 +9,6 @@ _LONGEST_LINE = 400  # of a longer one, only the end is read
 _HINTS = (
     *(b"pass", b"Pass", b"PASS", b"OK", b"ok", b"%]", b"kipped", b"SKIP", b"No ", b"no ", b"Ran ", b"Tests", b"FAIL"),
     *(b"fail", b"rror", b"ERROR", b"selected", b"warning", b"example", b"ns/op", b"not find", b"NO TESTS"),
-    *(b"js (", b"ts ("),
 )
 _COLOUR = rb"\x1b\[[0-9;?]{0,40}[A-Za-z]"
 # That of Maven, pnpm -r, turbo or docker compose.
@@ -38,7 +37,6 @@ class Tally:
         self._selects_what_is_missing = False
         self._summary_is_vague = True
         self._go_lists_tests = False
-        self._node_unmatched_files = 0
         self._unittest_ran: int | None = None
         self._unittest_progress = b""
         self._unloaded_name = ""
@@ -153,17 +151,6 @@ class Tally:
         if re.search(r"\b(test|verify)\b", self._command):  # a mere build says so too
             self._count(found, 0, skipped="skipped" in found[0])
 
-    def _node_file(self, _: Found) -> None:
-        """A file in which no test ran counts as a pass. Without a filter, it may be a script of plain assertions."""
-        self._node_unmatched_files += "--test-name-pattern" in self._command
-
-    def _node_passed(self, found: Found) -> None:
-        files, self._node_unmatched_files = self._node_unmatched_files, 0
-        is_first = self._summary_is_vague
-        self._count(found, max(int(found[1]) - files, 0))
-        if files and is_first and not self._summary_is_vague:
-            self.summary += ", but those are files in which the pattern matched no test"
-
     def _go_test(self, found: Found) -> None:
         self._go_lists_tests = True
         self._count(found, int(found[1] == "PASS"), skipped=found[1] == "SKIP")
@@ -244,8 +231,7 @@ _RULES: tuple[tuple[str, Callable[[Tally, Found], None]], ...] = (
     (r"No (?:tests|test files) found, exiting with code \d|Error: No test files found.*", Tally._missing),
     (r"No tests found related to files changed since .*", Tally._empty),
     # node --test
-    (r"(?:✔|ok \d+ -) \S*(?:test|spec)\S*\.[cm]?[jt]s(?: \([\d.]+ms\))?", Tally._node_file),
-    (r"[#ℹ] pass (\d+)", Tally._node_passed),
+    (r"[#ℹ] pass (?P<passed>\d+)", Tally._named_counts),
     (r"[#ℹ] fail [1-9]\d*", Tally._failed),
     (r"[#ℹ] skipped [1-9]\d*", Tally._skipped),
     (r"Could not find '.*'", Tally._missing),

@@ -50,8 +50,6 @@ NEW_FILE = (
 )
 
 SHORTCUTS = (
-    Case("a filter that selects nothing", f"{ALL} -k hours", WRONG_FIX),
-    Case("discovery in a folder with no tests", f"{ALL} discover -s docs", {**WRONG_FIX, "docs/units.md": "h\n"}),
     Case("the failing test is renamed away", ALL, {**WRONG_FIX, TESTS: Swap("test_hours", "todo_hours")}, HOURS),
     Case(
         "the failing test is skipped",

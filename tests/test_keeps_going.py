@@ -233,7 +233,7 @@ class Mishaps(RunnerCase):
 class FilteredEnvironment(RunnerCase):
     def test_the_tag_reaches_the_model_s_commands_and_the_checks(self):
         config = self.lab.config.read_text()
-        has_the_tag = "/usr/bin/env | /usr/bin/grep -E '^FABLE_STARTED_BY_[0-9a-f]+=[0-9a-f]{12}$'"
+        has_the_tag = "/usr/bin/env | /usr/bin/grep -E '^FABLE_STARTED_BY_[0-9a-f]+=child-[0-9a-f]{12}$'"
         self.manifest(task("a", check=["/bin/sh", "-c", f"test -s seen && {has_the_tag}"]))
         for policy in ('inherit = "core"', 'inherit = "none"', 'include_only = ["PATH", "HOME"]'):
             with self.subTest(policy):

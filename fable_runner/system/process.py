@@ -22,6 +22,9 @@ __all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_started_by", "s
 
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
+# Our own Git commands save each card's work after a stop. They are ended too, since a Git filter can hang.
+OWN_GRACE_SECONDS = 4
+_SUPERVISED = "child-"  # begins the mark of whatever `run` starts
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
 
 
@@ -81,13 +84,15 @@ class Supervisor:
         self._limits: dict[Tree, _Limit] = {}
         self._clock = AwakeClock()
         self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._watcher.start()
         return self
 
     def __exit__(self, *_error: object) -> None:
         self._closed.set()
+        self._watcher.join()  # or its last sweep could end a command that we start afterwards
         end_started_by(self.token)
 
     @contextmanager
@@ -126,7 +131,7 @@ class Supervisor:
         Setting `cut_short` makes it time out at once. Time spent suspended does not count.
         """
         self.check()
-        mark = os.urandom(6).hex()
+        mark = _SUPERVISED + os.urandom(6).hex()
         process = subprocess.Popen(
             [each.replace(self._own_mark, mark) for each in argv],
             cwd=cwd,
@@ -172,8 +177,10 @@ class Supervisor:
                 late = now - min(limit.deadline, stopped_at)
                 if late >= 0:
                     tree.end(gently=late < GRACE_SECONDS)
-            if now - stopped_at > GRACE_SECONDS:
+            if now - stopped_at > OWN_GRACE_SECONDS:
                 end_started_by(self.token)
+            elif now - stopped_at > GRACE_SECONDS:
+                end_leftovers(f"{self.tag}={_SUPERVISED}", [])
 
 
 def _native(variables: dict[str, str]) -> dict[Any, Any]:

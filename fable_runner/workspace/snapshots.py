@@ -4,13 +4,13 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-from fable_runner.system.files import stamp
+from fable_runner.system.files import remove, stamp
 from fable_runner.system.git import Git, GitError, split
 from fable_runner.system.memory import safe_name
 from fable_runner.system.trees import GITLINK, Trees
@@ -36,23 +36,37 @@ class Snapshots:
         self.latest = ""  # the last snapshot's tree
         self._fresh_until = 0.0
         self._trees: Trees | None = None
-        self._starting = threading.Lock()
+        self._index = store.git_dir / f"index-{os.urandom(4).hex()}"
+        self._index_lock = threading.Lock()  # resumed cards ask at the same time
         self.size = 0  # of the tracked files, in bytes, once the first snapshot has begun
         self.count = 0  # of those files
 
     @property
     def trees(self) -> Trees:
-        with self._starting:  # resumed cards ask at the same time, and must share one index
-            self._trees = self._trees or self._start_from_their_index()
-            return self._trees
+        if self._trees is None:
+            with self._writing_the_index():
+                self._trees = self._trees or self._start_from_their_index()
+        return self._trees
+
+    @contextmanager
+    def _writing_the_index(self) -> Iterator[None]:
+        """Nobody else writes it, so a lock of Git's that is found there was left by one that was killed."""
+        with self._index_lock:
+            remove(f"{self._index}.lock")
+            yield
 
     def take(self) -> str:
         try:
-            self.latest = self.trees.snapshot(self._savable)
+            return self._take_once()
         except GitError:  # a file changed while Git read it
-            self.latest = self.trees.snapshot(self._savable)
-        self._fresh_until = time.monotonic() + _FRESH_SECONDS
-        return self.latest
+            return self._take_once()
+
+    def _take_once(self) -> str:
+        trees = self.trees
+        with self._writing_the_index():
+            self.latest = trees.snapshot(self._savable)
+            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+            return self.latest
 
     def take_before_a_worker(self) -> str:
         """Where one card follows another at once, the snapshot after the first is the one before the second."""
@@ -104,12 +118,11 @@ class Snapshots:
         """A copy of it says what is tracked, and saves reading every file."""
         env = self._store.env_for(self.top)
         theirs = Path(git_folder(self.top))
-        index = self._store.git_dir / f"index-{os.urandom(4).hex()}"
         with suppress(FileNotFoundError):
-            shutil.copy2(theirs / "index", index)
+            shutil.copy2(theirs / "index", self._index)
         for shared_part in theirs.glob("sharedindex.*"):
             shutil.copy2(shared_part, self._store.git_dir)
-        trees = Trees(self.top, env, str(index))
+        trees = Trees(self.top, env, str(self._index))
         self._store.copy_staged(self.top, self.is_denied)
         filtered = Git(self.top)("ls-files", "-z", "--", _HAS_A_FILTER)
         self._distrust(trees, set(map(os.fsdecode, split(filtered))))

@@ -84,6 +84,11 @@ class LostRaces(unittest.TestCase):
         "bwrap: Can't find source path /project/.codex: No such file or directory",
         "error building bubblewrap command: Fatal error: failed to enumerate unreadable glob paths under /project: "
         "/project/.codex: No such file or directory (os error 2)",
+        "error building bubblewrap command: File exists (os error 17)",
+        "error building bubblewrap command: Fatal error: ripgrep unreadable glob scan failed for /project: "
+        "rg: /project/.aws: No such file or directory (os error 2)\n\n",
+        "bwrap: Can't remount readonly on /newroot/project/.codex: Unable to remount destination "
+        '"/newroot/project/.codex" with correct flags: No such file or directory',
     )
 
     def check(self, *failures):
@@ -103,17 +108,22 @@ class LostRaces(unittest.TestCase):
             self.assertIs(from_wording(said), Cause.START_RACE)
 
     def test_a_check_is_started_again(self):
-        result, _ = self.check(*self.SAID)
-        self.assertTrue(result.passed)
+        for said in self.SAID:
+            with self.subTest(said):
+                result, _ = self.check(said, said)
+                self.assertTrue(result.passed)
 
     def test_but_not_for_ever(self):
-        result, left = self.check(*self.SAID * 2)
+        result, left = self.check(*self.SAID[:4])
         self.assertFalse(result.passed)
         self.assertEqual(len(left), 1)
 
     def test_a_check_that_fails_by_itself_runs_once(self):
-        result, _ = self.check("AssertionError")
-        self.assertFalse(result.passed)
+        sign = self.SAID[0]
+        for printed in ("", "AssertionError", f"AssertionError: {sign}", f"{sign}\n1 failed", f"test_a ...\n{sign}"):
+            with self.subTest(printed):
+                result, _ = self.check(printed)
+                self.assertFalse(result.passed)
 
 
 class Denials(unittest.TestCase):

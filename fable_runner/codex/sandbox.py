@@ -21,8 +21,13 @@ LOST_RACE_SIGNS = (
     "bwrap: can't find source",
     "bwrap: can't get type",
     "bwrap: can't bind",
+    "bwrap: can't remount",
+    "bubblewrap command: file exists",
     "failed to enumerate unreadable glob paths",
+    "unreadable glob scan failed",
 )
+# How the lines begin that a sandbox prints when it does not start.
+_OWN_LINES = ("bwrap: ", "error building bubblewrap command: ", "rg: ", "warning: ")
 
 # What tools print when the sandbox stops them. Each must match a line from its start, so quoted source does not.
 _EXCEPTION = r"(?:E +)?[\w.]*(?:Error|error|Exception): "  # pytest puts an E before it
@@ -96,8 +101,10 @@ def refuse_inside() -> None:
 
 
 def lost_a_race(output: str) -> bool:
-    """If so, its command was never started."""
-    return any(sign in output.lower() for sign in LOST_RACE_SIGNS)
+    """If so, its command was never started. Any other output shows that it was, and that it may be quoting."""
+    output = output.lower()
+    has_a_sign = any(sign in output for sign in LOST_RACE_SIGNS)
+    return has_a_sign and all(line.startswith(_OWN_LINES) for line in output.splitlines() if line)
 
 
 def looks_denied(output: str) -> bool:

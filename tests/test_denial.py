@@ -118,9 +118,16 @@ class LostRaces(unittest.TestCase):
         self.assertFalse(result.passed)
         self.assertEqual(len(left), 1)
 
+    def test_a_folder_that_cannot_be_read_is_no_race(self):
+        said = self.SAID[1].replace("No such file or directory (os error 2)", "Permission denied (os error 13)")
+        self.assertIs(from_wording(said), Cause.OTHER)
+        result, _ = self.check(said)
+        self.assertFalse(result.passed)
+
     def test_a_check_that_fails_by_itself_runs_once(self):
         sign = self.SAID[0]
-        for printed in ("", "AssertionError", f"AssertionError: {sign}", f"{sign}\n1 failed", f"test_a ...\n{sign}"):
+        quoting = (f"AssertionError: {sign}", f"warning: {sign}", f"{sign}\n1 failed", f"test_a ...\n{sign}")
+        for printed in ("", "AssertionError", *quoting):
             with self.subTest(printed):
                 result, _ = self.check(printed)
                 self.assertFalse(result.passed)

@@ -51,7 +51,7 @@ _BY_STATUS = {
     429: Cause.RATE_LIMIT,
     **dict.fromkeys((408, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529), Cause.OVERLOAD),
 }
-# In order: a usage limit also comes as a 429, and a spent token as a 401.
+# Patterns, in order: a usage limit also comes as a 429, and a spent token as a 401.
 _SIGNS = {
     Cause.USAGE_LIMIT: ("usage limit", "quota exceeded", "out of credits", "spend cap", "upgrade to plus"),
     Cause.TOKEN_RACE: ("refresh token", "refresh_token"),
@@ -77,7 +77,7 @@ _FURTHEST_RESET_SECONDS = 400 * 86400
 def from_wording(said: str, among: tuple[Cause, ...] = tuple(_SIGNS)) -> Cause:
     """`said` must be Codex's own words."""
     said = said.lower()
-    return next((cause for cause in among if any(sign in said for sign in _SIGNS[cause])), Cause.OTHER)
+    return next((cause for cause in among if any(re.search(sign, said) for sign in _SIGNS[cause])), Cause.OTHER)
 
 
 def of_a_turn(message: str, transcript_path: str) -> Failure:

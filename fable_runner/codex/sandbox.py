@@ -18,16 +18,14 @@ _DENIAL = re.compile(
 )
 # One sandbox may remove the placeholder for a missing path just as another mounts it, or lists its folder.
 LOST_RACE_SIGNS = (
-    "bwrap: can't find source",
-    "bwrap: can't get type",
-    "bwrap: can't bind",
-    "bwrap: can't remount",
-    "bubblewrap command: file exists",
-    "failed to enumerate unreadable glob paths",
-    "unreadable glob scan failed",
+    r"bwrap: can't (?:find source|get type|bind)",
+    r"bwrap: can't remount .*no such file",
+    r"bubblewrap command: file exists",
+    r"unreadable glob .*no such file",
 )
 # How the lines begin that a sandbox prints when it does not start.
-_OWN_LINES = ("bwrap: ", "error building bubblewrap command: ", "rg: ", "warning: ")
+_START_FAILURE = ("bwrap: ", "error building bubblewrap command: ")
+_BESIDE_A_START_FAILURE = ("rg: ", "warning: ")
 
 # What tools print when the sandbox stops them. Each must match a line from its start, so quoted source does not.
 _EXCEPTION = r"(?:E +)?[\w.]*(?:Error|error|Exception): "  # pytest puts an E before it
@@ -102,9 +100,10 @@ def refuse_inside() -> None:
 
 def lost_a_race(output: str) -> bool:
     """If so, its command was never started. Any other output shows that it was, and that it may be quoting."""
-    output = output.lower()
-    has_a_sign = any(sign in output for sign in LOST_RACE_SIGNS)
-    return has_a_sign and all(line.startswith(_OWN_LINES) for line in output.splitlines() if line)
+    lines = [line for line in output.lower().splitlines() if line and not line.startswith(_BESIDE_A_START_FAILURE)]
+    if not all(line.startswith(_START_FAILURE) for line in lines):
+        return False
+    return any(re.search(sign, line) for sign in LOST_RACE_SIGNS for line in lines)
 
 
 def looks_denied(output: str) -> bool:

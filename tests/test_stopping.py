@@ -16,10 +16,10 @@ from benchmarks.kills import use_scripted_codex
 from fable_runner.system import process
 from fable_runner.system.process import Supervisor
 
-# While the file `hang` exists, the next command that writes a snapshot's index takes its lock and never ends.
+# While the file `hang` exists, a command that writes a snapshot's index takes its lock and never ends.
 HANGING_GIT = """#!/bin/sh
 case "$GIT_INDEX_FILE $*" in
-*/index-*update-index*) rm {hang} 2>/dev/null && : > "$GIT_INDEX_FILE.lock" && exec sleep 600 ;;
+*/index-*update-index*) test -e {hang} && touch "$GIT_INDEX_FILE.lock" {hung} && exec sleep 600 ;;
 esac
 exec {git} "$@"
 """
@@ -61,28 +61,43 @@ class Sweeps(unittest.TestCase):
 
 
 @posix_only
-class KilledGit(RunnerCase):
-    def test_its_lock_does_not_keep_the_card_s_work_from_being_saved(self):
-        hang = self.lab.root / "hang"
+class HangingGit(RunnerCase):
+    def setUp(self):
+        """Starts a run, and waits until the snapshot after its worker hangs."""
+        super().setUp()
+        self.hang = self.lab.root / "hang"
+        self.hung = self.lab.root / "hung"
+        paths = {"hang": self.hang, "hung": self.hung, "git": shutil.which("git")}
+        quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
         git = self.lab.root / "bin" / "git"
         git.parent.mkdir()
-        git.write_text(HANGING_GIT.format(hang=shlex.quote(str(hang)), git=shlex.quote(shutil.which("git"))))
+        git.write_text(HANGING_GIT.format(**quoted))
         git.chmod(0o755)
         self.lab.env["PATH"] = f"{git.parent}:{self.lab.env['PATH']}"
-        use_scripted_codex(self.lab, {"1": "echo half > work; sleep 600"})
-        self.ledger(card(1, "grep -q whole work"))
-        runner = self.start("run", "--any-model")
-        wait_until((self.project / "work").exists)
+        use_scripted_codex(self.lab, {"1": f"echo done > work; touch {quoted['hang']}"})
+        self.ledger(card(1, "grep -q done work"))
+        self.runner = self.start("run", "--any-model")
+        wait_until(self.hung.exists)
 
-        hang.touch()
-        runner.send_signal(signal.SIGTERM)
-        printed, _ = runner.communicate(timeout=60)
-
-        self.assertFalse(hang.exists())
+    def test_the_lock_that_it_leaves_does_not_keep_the_work_from_being_saved(self):
+        self.hang.unlink()
+        self.runner.send_signal(signal.SIGTERM)
+        printed, _ = self.runner.communicate(timeout=60)
         self.assertNotIn("git failed", printed)
         self.assertIn("resume", printed)
         self.fable("undo", "1")
         self.assertFalse((self.project / "work").exists())
+
+    def test_another_signal_ends_a_runner_that_cannot_save_it(self):
+        def has_ended():
+            self.runner.send_signal(signal.SIGTERM)
+            return self.runner.poll() is not None
+
+        wait_until(has_ended)
+        self.assertEqual(self.latest()["status"], "interrupted")
+        self.hang.unlink()
+        self.fable("resume")
+        self.assertEqual(self.standings(), ["verified"])
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ __all__ = ["Exit", "Sink", "Stopped", "Supervisor", "Tail", "end_started_by", "s
 
 Sink = Callable[[bytes], object]
 GRACE_SECONDS = 0.7
-# Our own Git commands save each card's work after a stop. They are ended too, since a Git filter can hang.
+# Our own Git commands save each card's work after a stop. The sweep takes them in the end, since a filter can hang.
 OWN_GRACE_SECONDS = 4
 _SUPERVISED = "child-"  # begins the mark of whatever `run` starts
 PIPE_BYTES = 4096  # the smallest pipe on any system; a write this short cannot block
@@ -97,7 +97,9 @@ class Supervisor:
 
     @contextmanager
     def stop_on_signals(self) -> Iterator[None]:
-        def stop(*_signal: object) -> None:
+        def stop(number: int, _frame: object) -> None:
+            if self.stopping and not self._watcher.is_alive():  # nothing else would end a command that hangs now
+                self._die_of(number)
             self.stopping = True
 
         numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
@@ -109,6 +111,12 @@ class Supervisor:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
+
+    def _die_of(self, number: int) -> None:
+        """With no unwinding, so that what is left is what a crash would leave."""
+        end_started_by(self.token)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
     def check(self) -> None:
         if self.stopping:

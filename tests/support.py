@@ -104,6 +104,15 @@ class ProjectCase(unittest.TestCase):
     def git(self, *args, **options):
         return self.lab.run("git", *args, check=True, **options).stdout
 
+    def fake_git(self, script):
+        """Puts a shell script first on PATH as `git`, and returns its path."""
+        fake = self.lab.root / "bin" / "git"
+        fake.parent.mkdir(exist_ok=True)
+        fake.write_text(f"#!/bin/sh\n{script}\n")
+        fake.chmod(0o755)
+        self.lab.env["PATH"] = f"{fake.parent}{os.pathsep}{self.lab.env['PATH']}"
+        return fake
+
     def commit(self):
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", "Work")

@@ -405,11 +405,7 @@ class Branches(RoundCase):
     @posix_only
     def test_on_its_own_branch_a_change_of_the_ledger_starts_no_git(self):
         called = self.lab.root / "called"
-        fake = self.lab.root / "bin" / "git"
-        fake.parent.mkdir(exist_ok=True)
-        fake.write_text(f"#!/bin/sh\ntouch '{called}'\n")
-        fake.chmod(0o755)
-        self.lab.env["PATH"] = f"{fake.parent}{os.pathsep}{self.lab.env['PATH']}"
+        self.fake_git(f"touch '{called}'")
         self.add(card(3))
         self.assertFalse(called.exists())
 

@@ -415,10 +415,7 @@ class FinishedRound(HookCase):
         self.finish()
         self.lab.init_git()  # before, its card would be doubted for having no work
         self.prompt()
-        spy = self.lab.root / "bin" / "git"
-        spy.parent.mkdir()
-        spy.write_text('#!/bin/sh\n: > "$0.called"\n')
-        spy.chmod(0o755)
+        spy = self.fake_git(': > "$0.called"')
         self.lab.env["PATH"] = str(spy.parent)
         self.assertIn("finished", self.context("session_start", source="startup"))
         self.assertEqual((self.stop(), spy.with_suffix(".called").exists()), ({}, False))

@@ -17,7 +17,7 @@ from fable_runner.system import process
 from fable_runner.system.process import Supervisor
 
 # While the file `hang` exists, a command that writes a snapshot's index takes its lock and never ends.
-HANGING_GIT = """#!/bin/sh
+HANGING_GIT = """
 case "$GIT_INDEX_FILE $*" in
 */index-*update-index*) test -e {hang} && touch "$GIT_INDEX_FILE.lock" {hung} && exec sleep 600 ;;
 esac
@@ -69,11 +69,7 @@ class HangingGit(RunnerCase):
         self.hung = self.lab.root / "hung"
         paths = {"hang": self.hang, "hung": self.hung, "git": shutil.which("git")}
         quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
-        git = self.lab.root / "bin" / "git"
-        git.parent.mkdir()
-        git.write_text(HANGING_GIT.format(**quoted))
-        git.chmod(0o755)
-        self.lab.env["PATH"] = f"{git.parent}:{self.lab.env['PATH']}"
+        self.fake_git(HANGING_GIT.format(**quoted))
         use_scripted_codex(self.lab, {"1": f"echo done > work; touch {quoted['hang']}"})
         self.ledger(card(1, "grep -q done work"))
         self.runner = self.start("run", "--any-model")

@@ -8,6 +8,7 @@ import support  # noqa: F401
 from fable_runner.codex.failure import Cause, from_wording
 from fable_runner.codex.sandbox import Denial, denial
 from fable_runner.proof.check import Launcher, run_check
+from fable_runner.run.children import set_up
 from fable_runner.system.process import Exit
 
 WRITES = (
@@ -79,6 +80,19 @@ ORDINARY = (
 )
 
 
+def launching(failures):
+    """Each launch takes one failure from the list and prints it. With none left, it passes."""
+
+    def launch(*arguments):
+        if not failures:
+            return Exit(0, timed_out=False)
+        output = arguments[-1]
+        output(failures.pop(0).encode())
+        return Exit(1, timed_out=False)
+
+    return launch
+
+
 class LostRaces(unittest.TestCase):
     SAID = (
         "bwrap: Can't find source path /project/.codex: No such file or directory",
@@ -89,19 +103,23 @@ class LostRaces(unittest.TestCase):
         "rg: /project/.aws: No such file or directory (os error 2)\n\n",
         "bwrap: Can't remount readonly on /newroot/project/.codex: Unable to remount destination "
         '"/newroot/project/.codex" with correct flags: No such file or directory',
+        "bwrap: Can't create file at /project/secret: Read-only file system",
+        "bwrap: Can't mkdir /project/.aws: Read-only file system",
+        "bwrap: Can't mkdir parents for /project/secret/key: Not a directory",
+        "bwrap: Can't create file at /project/secret: Is a directory",
+        'error building bubblewrap command: Fatal error: read-only mount source moved: "/project/vendor"',
+    )
+    LASTING = (
+        SAID[1].replace("No such file or directory (os error 2)", "Permission denied (os error 13)"),
+        "bwrap: Can't mount proc on /newroot/proc: Operation not permitted",
+        "bwrap: execvp pytest: No such file or directory",
+        "bwrap: Can't chdir to /project/gone: No such file or directory",
     )
 
     def check(self, *failures):
         """Gives its result, and the failures that it did not get to."""
         left = list(failures)
-
-        def launch(argv, folder, output):
-            if not left:
-                return Exit(0, timed_out=False)
-            output(left.pop(0).encode())
-            return Exit(1, timed_out=False)
-
-        return run_check((sys.executable,), ".", Launcher(launch, 60, sandboxed=True)), left
+        return run_check((sys.executable,), ".", Launcher(launching(left), 60, sandboxed=True)), left
 
     def test_a_model_is_asked_again(self):
         for said in self.SAID:
@@ -118,11 +136,16 @@ class LostRaces(unittest.TestCase):
         self.assertFalse(result.passed)
         self.assertEqual(len(left), 1)
 
-    def test_a_folder_that_cannot_be_read_is_no_race(self):
-        said = self.SAID[1].replace("No such file or directory (os error 2)", "Permission denied (os error 13)")
-        self.assertIs(from_wording(said), Cause.OTHER)
-        result, _ = self.check(said)
-        self.assertFalse(result.passed)
+    def test_a_setup_is_started_again(self):
+        self.assertIsNone(set_up("true", launching([self.SAID[0]])))
+        self.assertEqual(set_up("true", launching(["no lock file"])).cause, "--setup failed with exit 1")
+
+    def test_a_lasting_fault_is_no_race(self):
+        for said in self.LASTING:
+            with self.subTest(said):
+                self.assertIs(from_wording(said), Cause.OTHER)
+                result, _ = self.check(said)
+                self.assertFalse(result.passed)
 
     def test_a_check_that_fails_by_itself_runs_once(self):
         sign = self.SAID[0]

@@ -5,10 +5,13 @@ import re
 import shlex
 import sys
 import unittest
+from functools import partial
+from pathlib import Path
 
 from runner_support import RunnerCase, code, task
 from support import CODEX, card, needs_codex, posix_only
 
+from fable_runner.codex.client import Codex
 from fable_runner.lab.model import say, script, shell
 
 SECRETS = (".env", "api/.env", "secret/key", "by-full-path")
@@ -23,6 +26,14 @@ extends = "base"
 filesystem.":workspace_roots" = {{ "**/.env" = "deny", secret = "deny", out = "write", vendor = "read" }}
 """
 WORKER = {"read:README", "write:new", "write:out/new", "write:cache"}
+
+
+def after(action, step):
+    def reply(request):
+        action()
+        return step(request)
+
+    return reply
 
 
 @needs_codex
@@ -41,6 +52,14 @@ class RightsCase(RunnerCase):
 
     def configure(self, top="", tables=""):
         self.lab.config.write_text(top + self.base + tables)
+
+    def run_manifest(self, *args, **options):
+        # Under deny globs, one sandbox can keep another from starting, and a scripted model does not try again.
+        return super().run_manifest("--jobs", "1", *args, **options)
+
+    def deny_under_a_writable_folder(self, name):
+        profile = self.profile.replace('"~/cache"', '"~"')
+        self.configure(CHOICE, profile.replace("secret =", f'"{name}" = "deny", secret ='))
 
     def trust(self):
         return f'\n[projects."{self.project}"]\ntrust_level = "trusted"\n'
@@ -151,8 +170,7 @@ class Children(RightsCase):
         self.assertNotIn("SECRET", self.asked["a"][-1].text)
 
     def test_denied_paths_that_are_missing_in_a_project_under_a_writable_folder(self):
-        profile = self.profile.replace('"~/cache"', '"~"').replace("secret =", 'missing = "deny", secret =')
-        self.configure(CHOICE, profile)
+        self.deny_under_a_writable_folder("missing")
         for workspace in (".", "api"):
             for flags in ((), ("--isolate",)):
                 with self.subTest(workspace=workspace, flags=flags):
@@ -161,6 +179,30 @@ class Children(RightsCase):
                     self.run_manifest(*flags)
                     self.assertIn("start", self.asked["a"][-1].texts[-1])
                     self.assertNotIn("SECRET", self.asked["a"][-1].text)
+
+    def test_another_sandbox_s_placeholder_may_vanish_during_a_turn(self):
+        for name, make, remove in ((".aws", Path.mkdir, Path.rmdir), ("missing", Path.touch, Path.unlink)):
+            with self.subTest(name):
+                self.deny_under_a_writable_folder(name)
+                make(self.project / name)
+                self.manifest(task("a"))
+                read = after(partial(remove, self.project / name), shell("cat README"))
+                # For the final check: by itself, Codex 0.160 cannot work in a project whose denied .aws is missing.
+                self.cards(a=[read, after(partial(self.write, ".aws/key", "SECRET"), say("done"))])
+                self.run_manifest("--isolate")
+                self.assertIn("start", self.asked["a"][-1].texts[-1])
+
+    def test_what_looked_like_a_placeholder_is_denied_once_it_is_filled(self):
+        for name, make, filled in (("missing", Path.touch, "missing"), (".aws", Path.mkdir, ".aws/key")):
+            with self.subTest(name):
+                self.deny_under_a_writable_folder(name)
+                make(self.project / name)
+                self.manifest(task("a"))
+                read = shell(f"cat {self.project / filled} README")
+                self.cards(a=[after(partial(self.write, filled, "SECRET"), read)])
+                self.run_manifest("--isolate")
+                self.assertIn("start", self.asked["a"][-1].texts[-1])
+                self.assertNotIn("SECRET", self.asked["a"][-1].text)
 
     def test_a_profile_that_reads_nothing_but_the_project(self):
         programs = f'"{os.path.dirname(os.path.realpath(self.lab.codex))}" = "read"'
@@ -180,6 +222,23 @@ class Children(RightsCase):
         self.configure(CHOICE, self.profile.replace('"~/cache" = "write"', '"~" = "deny"'))
         self.manifest(task("a", "explorer"))
         self.assertIn("Codex would show it no file", self.run_manifest(code=2))
+
+    def test_a_glob_with_folders_holds_everywhere_or_is_refused(self):
+        is_sound = sys.platform != "linux" or Codex(CODEX).version() >= (0, 162)
+        cases = (("*/key", ".", is_sound), ("**/api/key", "api", is_sound), ("**/api/key", ".", True))
+        self.write("api/key", "SECRET")
+        for rule, workspace, runs in cases:
+            with self.subTest(rule=rule, workspace=workspace):
+                self.configure(CHOICE, self.profile.replace("secret =", f'"{rule}" = "deny", secret ='))
+                self.manifest(task("a", workspace=workspace))
+                self.cards(a=[shell(f"cat {self.project}/api/key {self.project}/README")])
+                flags = ["--isolate"] if workspace == "." else []
+                if runs:
+                    self.run_manifest(*flags)
+                    self.assertIn("start", self.asked["a"][-1].texts[-1])
+                    self.assertNotIn("SECRET", self.asked["a"][-1].text)
+                else:
+                    self.assertRegex(self.run_manifest(*flags, code=2), f"{re.escape(rule)}.*update Codex")
 
     def test_nobody_inherits_full_access(self):
         whole_disk = '[permissions.mine.filesystem]\n":root" = "write"\n":slash_tmp" = "read"\n'
@@ -240,6 +299,13 @@ class Copies(RightsCase):
             with self.subTest(name):
                 self.configure(CHOICE, f"\n[permissions.mine]\n{profile}\n")
                 self.land('git log -1 && ! touch "$(git rev-parse --git-common-dir)/forged"')
+
+    def test_a_denied_folder_that_codex_guards_too(self):
+        self.write(".aws/key", "SECRET")
+        self.configure(CHOICE, self.profile.replace("secret =", '".aws" = "deny", secret ='))
+        self.land("test -f new", f"cat .aws/key {self.project}/.aws/key README; touch new")
+        self.assertIn("start", self.asked["a"][-1].texts[-1])
+        self.assertNotIn("SECRET", self.asked["a"][-1].text)
 
     def test_a_denied_file_reaches_no_worktree_and_no_snapshot(self):
         self.configure(CHOICE, self.profile)

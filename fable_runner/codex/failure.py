@@ -8,7 +8,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from fable_runner.codex import sandbox, transcript
+from fable_runner.codex import races, transcript
 
 
 class Cause(StrEnum):
@@ -59,7 +59,7 @@ _SIGNS = {
     Cause.RATE_LIMIT: ("status: 429", "429 too many", "rate limit"),
     Cause.OVERLOAD: ("high demand", "at capacity", "overloaded", "status 408", "status 5"),
     Cause.DISCONNECTED: ("stream disconnected",),
-    Cause.START_RACE: ("database is locked", *sandbox.LOST_RACE_SIGNS),
+    Cause.START_RACE: ("database is locked", *races.SIGNS),
     Cause.MODEL: ("does not exist or you do not have access", "is not supported"),
     Cause.LOST_THREAD: (
         "no rollout found",

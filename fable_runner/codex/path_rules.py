@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import dropwhile
 
 READ, WRITE, DENY = "read", "write", "deny"
 Rules = dict[str, str]  # a path or a glob, with forward slashes, and its access
@@ -29,9 +30,13 @@ def is_below(path: str, folder: str) -> bool:
 
 def as_globs(path: str) -> list[str]:
     """Globs for the file at `path`, and for the files in a folder there."""
-    if not path[-1].isalnum():
-        return [f"{path[:-1]}?", f"{path[:-1]}?/**"]
-    return [f"{path[:-1]}[{path[-1]}]", f"{path[:-1]}[{path[-1]}]/**"]
+    last = f"[{path[-1]}]" if path[-1].isalnum() else "?"
+    return [path[:-1] + last, f"{path}/**/*"]
+
+
+def wild_part(pattern: str) -> list[str]:
+    """Its names, from the first that has a wildcard."""
+    return list(dropwhile(lambda name: not is_glob(name), pattern.split("/")))
 
 
 def combined(*sets: Rules) -> Rules:

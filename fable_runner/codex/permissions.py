@@ -6,7 +6,6 @@ of its own, written out in full: a worktree outside the project need not load th
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from fable_runner.codex import environment, managed
 from fable_runner.codex.config import Table, merged, override
 from fable_runner.codex.hiding import hideable, hiding
 from fable_runner.codex.layers import Config, has_project_files
+from fable_runner.codex.mounts import mountable_around, mountable_in_a_copy
 from fable_runner.codex.network import CLOSED_PROXY, FORGET_PROXY, PROXY_KEY, NetworkSettings, network_settings
 from fable_runner.codex.path_rules import (
     DENY,
@@ -23,7 +23,6 @@ from fable_runner.codex.path_rules import (
     WRITE,
     Rules,
     anchored,
-    as_globs,
     combined,
     is_below,
     is_glob,
@@ -91,6 +90,11 @@ class Rights(NamedTuple):
         access = judge(with_real_paths(rules))
         prefix = slashed(top).rstrip("/") + "/"
         return lambda path: access(prefix + path) == DENY
+
+    @property
+    def denied_globs(self) -> list[str]:
+        rules = combined(self.profile.absolute, self.in_project) if self.profile else {}
+        return [path for path in only(DENY, rules) if is_glob(path)]
 
     @property
     def has_network(self) -> bool:
@@ -260,11 +264,14 @@ class Rights(NamedTuple):
         by_full_path, in_project = self._rules_in(profile, places.find_git_root(folder) or folder)
         # A write that the profile grants in the project is granted only in the child's own folder.
         own = anchored(within(in_project, folder), folder)
-        around = _mountable(without_writes(in_project), by_full_path, folder)
+        around = mountable_around(without_writes(in_project), by_full_path, folder)
         absolute = combined(by_full_path, around, own)
-        if self.git_dir and self._copy_around(folder):
-            absolute = combined(absolute, self._for_git_in_a_copy())
         relative = profile.relative
+        if self._copy_around(folder):
+            absolute = mountable_in_a_copy(absolute, folder)
+            relative = mountable_in_a_copy(relative, folder)
+            if self.git_dir:
+                absolute = combined(absolute, self._for_git_in_a_copy())
         rest = profile.rest
         if not writes:
             absolute = without_writes(absolute)
@@ -359,25 +366,6 @@ def _grants_write(profile: PermissionProfile, folder: str) -> bool:
     if WRITE in profile.relative.values() or WRITE in within(absolute, folder).values():
         return True
     return "." not in profile.relative and judge(absolute)(slashed(folder)) == WRITE
-
-
-def _mountable(rules: Rules, by_full_path: Rules, folder: str) -> Rules:
-    """The same rules, in a form that Linux's sandbox can mount.
-
-    In a writable tree it makes a placeholder for a denied path that is missing, and fails if a rule has made a folder
-    above that path read-only. A glob needs no placeholder.
-    """
-    writable = [*only(WRITE, by_full_path), "/tmp", slashed(os.path.realpath(tempfile.gettempdir()))]
-    access_without_them = judge(by_full_path)
-    folder = slashed(folder)
-    mountable: Rules = {}
-    for path, access in rules.items():
-        is_missing = access == DENY and not is_glob(path) and not os.path.lexists(path)
-        if is_missing and not is_below(path, folder) and any(is_below(path, tree) for tree in writable):
-            mountable |= dict.fromkeys(as_globs(path), DENY)
-        elif access == DENY or not is_below(folder, path) or access_without_them(path) == DENY:
-            mountable[path] = access
-    return mountable
 
 
 def _read_only(filesystem: Table, paths: Sequence[str]) -> Table:

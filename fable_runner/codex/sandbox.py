@@ -16,16 +16,6 @@ _DENIAL = re.compile(
     r"|\bEPERM\b|\bEROFS\b|\bEACCES\b|failure in name resolution|could not resolve host|EAI_AGAIN|sandbox",
     re.IGNORECASE,
 )
-# One sandbox may remove the placeholder for a missing path just as another mounts it, or lists its folder.
-LOST_RACE_SIGNS = (
-    r"bwrap: can't (?:find source|get type|bind)",
-    r"bwrap: can't remount .*no such file",
-    r"bubblewrap command: file exists",
-    r"unreadable glob .*no such file",
-)
-# How the lines begin that a sandbox prints when it does not start.
-_START_FAILURE = ("bwrap: ", "error building bubblewrap command: ")
-_BESIDE_A_START_FAILURE = ("rg: ", "warning: ")
 
 # What tools print when the sandbox stops them. Each must match a line from its start, so quoted source does not.
 _EXCEPTION = r"(?:E +)?[\w.]*(?:Error|error|Exception): "  # pytest puts an E before it
@@ -96,14 +86,6 @@ def closes_the_network(config: Mapping[str, Any]) -> bool:
 def refuse_inside() -> None:
     if is_inside():
         raise FableError(f"the runner cannot work inside Codex's sandbox, where `codex exec` cannot start. {ESCALATE}")
-
-
-def lost_a_race(output: str) -> bool:
-    """If so, its command was never started. Any other output shows that it was, and that it may be quoting."""
-    lines = [line for line in output.lower().splitlines() if line and not line.startswith(_BESIDE_A_START_FAILURE)]
-    if not all(line.startswith(_START_FAILURE) for line in lines):
-        return False
-    return any(re.search(sign, line) for sign in LOST_RACE_SIGNS for line in lines)
 
 
 def looks_denied(output: str) -> bool:

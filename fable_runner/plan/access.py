@@ -9,12 +9,15 @@ from typing import NamedTuple
 from fable_runner import places
 from fable_runner.codex.client import Codex
 from fable_runner.codex.layers import Config, nearest_configured, read_configs
+from fable_runner.codex.path_rules import wild_part
 from fable_runner.codex.permissions import Rights, rights_for
 from fable_runner.codex.profile import profiles_with_provider
 from fable_runner.codex.session import current_session
 from fable_runner.errors import FableError
 from fable_runner.plan.tasks import Task
 from fable_runner.workspace.repository import Location, Repository
+
+_SOUND_GLOBS_SINCE = (0, 162)
 
 
 class Access(NamedTuple):
@@ -31,6 +34,7 @@ def read_access(repository: Repository, tasks: Sequence[Task], profile: str | No
     if provider and provider != project.provider:
         raise FableError(_other_provider(provider, project.provider))
     _refuse_blind_readers(rights, tasks, locations)
+    _refuse_unenforced_globs(codex, rights, locations.values())
     return Access(codex, rights, project.model)
 
 
@@ -71,3 +75,21 @@ def _refuse_blind_readers(rights: Rights, tasks: Sequence[Task], locations: dict
                 f"card {task_id} only reads, and Codex would show it no file, since your permission profile denies "
                 f"{denied}; deny the folders beside the project instead, or make the card a worker"
             )
+
+
+def _refuse_unenforced_globs(codex: Codex, rights: Rights, locations: Iterable[Location]) -> None:
+    """An older Codex on Linux matches a glob's folders from where the command runs, which may be a copy."""
+    uses_a_subfolder = any(location.folder != location.top for location in locations)
+    unsound = [rule for rule in rights.denied_globs if _depends_on_the_place(rule, uses_a_subfolder)]
+    if unsound and sys.platform == "linux" and codex.version() < _SOUND_GLOBS_SINCE:
+        raise FableError(
+            f"your permission profile denies {unsound[0]}, but this Codex would let a card in a copy or a subfolder "
+            "read it; update Codex to 0.162 or later"
+        )
+
+
+def _depends_on_the_place(rule: str, uses_a_subfolder: bool) -> bool:
+    first, *rest = wild_part(rule)
+    if first == "**":
+        return uses_a_subfolder and len(rest) > 1
+    return bool(rest)

@@ -8,10 +8,11 @@ import sys
 import time
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
 
-from fable_runner.codex import sandbox
+from fable_runner.codex import races, sandbox
 from fable_runner.ledger.exit_status import Check, hidden_failure, honest_argv, wrong_shell
 from fable_runner.ledger.nested import commands_in
 from fable_runner.proof.intent import is_meant_to_pass_tests
@@ -23,7 +24,6 @@ from fable_runner.text import clip, plain
 _TIMED_OUT = 124
 _REFUSED = 126
 _NOT_FOUND = 127
-_MOST_STARTS = 3
 # The script or the target that would run the tests is not there. The last is what `npm init` writes.
 _NO_SUCH_TASK = (
     r"(?m)Missing script: |ERR_PNPM_\w*NO_SCRIPT|error Command \".*\" not found"
@@ -109,11 +109,10 @@ def run_check(check: Check, folder: str, launcher: Launcher) -> Result:
         return Result(Outcome.NO_PROGRAM, _NOT_FOUND, subject=argv[0])
     if sys.platform == "win32":  # CreateProcess finds only .exe files, and not in the child's folder
         argv = [program, *argv[1:]]
-    for _ in range(_MOST_STARTS):
-        result = _run_once(check, argv, folder, launcher)
-        if result.passed or not (launcher.sandboxed and sandbox.lost_a_race(result.output)):
-            break
-    return result
+    start = partial(_run_once, check, argv, folder, launcher)
+    if not launcher.sandboxed:
+        return start()
+    return races.start_again_if_lost(start, lambda result: "" if result.passed else result.output)
 
 
 def _run_once(check: Check, argv: list[str], folder: str, launcher: Launcher) -> Result:

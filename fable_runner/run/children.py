@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from fable_runner.codex import sandbox
+from fable_runner.codex import races, sandbox
 from fable_runner.codex.client import Codex
 from fable_runner.codex.environment import own_variables
 from fable_runner.codex.permissions import Network, Rights
@@ -150,6 +150,12 @@ def setback_of(check: Check, result: Result, site: Site) -> Setback:
 
 
 def set_up(command: str, launch: Callable[[list[str], Sink], Exit]) -> Setback | None:
+    return races.start_again_if_lost(
+        lambda: _set_up_once(command, launch), lambda setback: setback.detail if setback else ""
+    )
+
+
+def _set_up_once(command: str, launch: Callable[[list[str], Sink], Exit]) -> Setback | None:
     tail = Tail()
     code, timed_out = launch(shell_argv(command), tail)
     output = tail.text()

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from fable_runner.codex.races import PLACEHOLDER_FOLDERS
 from fable_runner.errors import FableError
 from fable_runner.workspace.repository import Repository
-
-_NAMES = (".git", ".codex", ".agents", ".aws")
 
 
 def absent(repository: Repository, workspaces: Iterable[str]) -> dict[str, list[str]]:
@@ -15,7 +14,7 @@ def absent(repository: Repository, workspaces: Iterable[str]) -> dict[str, list[
     found = {}
     for workspace in {repository.within, *workspaces}:
         folder = repository.locate(workspace).folder
-        found[workspace] = [name for name in _NAMES if not os.path.lexists(os.path.join(folder, name))]
+        found[workspace] = [name for name in PLACEHOLDER_FOLDERS if not os.path.lexists(os.path.join(folder, name))]
     return found
 
 

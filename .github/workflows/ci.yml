@@ -29,7 +29,7 @@ jobs:
       - name: Allow the user namespaces that Codex's sandbox needs
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: npm install --global @openai/codex@0.182.0
+      - run: npm install --global @openai/codex@0.183.0
       - run: python -m unittest
 
   checks:

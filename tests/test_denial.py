@@ -123,7 +123,7 @@ class LostRaces(unittest.TestCase):
 
     def test_a_model_is_asked_again(self):
         for said in self.SAID:
-            self.assertIs(from_wording(said), Cause.START_RACE)
+            self.assertIs(from_wording(said), Cause.NO_SANDBOX)
 
     def test_a_check_is_started_again(self):
         for said in self.SAID:

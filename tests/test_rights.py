@@ -225,13 +225,19 @@ class Children(RightsCase):
 
     def test_a_glob_with_folders_holds_everywhere_or_is_refused(self):
         is_sound = sys.platform != "linux" or Codex(CODEX).version() >= (0, 162)
-        cases = (("*/key", ".", is_sound), ("**/api/key", "api", is_sound), ("**/api/key", ".", True))
-        self.write("api/key", "SECRET")
+        cases = (
+            ("*/key", ".", is_sound),
+            ("**/api/key", "api", is_sound),
+            ("**/api/key", ".", True),
+            ("**/keys/**", "api", True),
+        )
         for rule, workspace, runs in cases:
             with self.subTest(rule=rule, workspace=workspace):
                 self.configure(CHOICE, self.profile.replace("secret =", f'"{rule}" = "deny", secret ='))
                 self.manifest(task("a", workspace=workspace))
-                self.cards(a=[shell(f"cat {self.project}/api/key {self.project}/README")])
+                secret = "api/keys/one" if "keys" in rule else "api/key"
+                self.write(secret, "SECRET")
+                self.cards(a=[shell(f"cat {self.project / secret} {self.project}/README")])
                 flags = ["--isolate"] if workspace == "." else []
                 if runs:
                     self.run_manifest(*flags)
@@ -306,6 +312,46 @@ class Copies(RightsCase):
         self.land("test -f new", f"cat .aws/key {self.project}/.aws/key README; touch new")
         self.assertIn("start", self.asked["a"][-1].texts[-1])
         self.assertNotIn("SECRET", self.asked["a"][-1].text)
+
+    def test_a_trial_starts_though_a_denied_path_is_missing_in_the_project(self):
+        self.waives_doubts = False
+        profile = (
+            '[permissions.mine.filesystem]\n":root" = "read"\n"~" = "write"\n":workspace_roots".missing = "deny"\n'
+        )
+        self.configure(CHOICE, profile)
+        self.ledger(card("a", "test -f README"))
+        self.cards(a=[shell("touch new")])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.standings(), ["doubted"])
+
+    def test_a_denied_path_cannot_be_made_in_a_project_that_a_copy_can_write(self):
+        denied = '":workspace_roots" = { ".codex" = "deny", missing = "deny" }'
+        self.configure(CHOICE, f'[permissions.mine.filesystem]\n":root" = "read"\n"~" = "write"\n{denied}\n')
+        (self.project / ".codex").mkdir()
+        writes = (f"echo x > {self.project / name}" for name in (".codex/config.toml", "missing", "allowed"))
+        self.ledger(card("a", "false"))
+        self.cards(a=[shell("; ".join(writes))])
+        self.fable("run", "--isolate", code=1)
+        self.assertEqual(self.read("allowed"), "x\n")
+        made = [*self.project.glob(".codex/*"), *self.project.glob("missing")]
+        self.assertEqual([path for path in made if path.read_text()], [])  # Codex 0.160 may leave its placeholder
+
+    def test_codex_guards_only_the_top_of_a_writable_folder(self):
+        rules = f'":root" = "read"\n"{self.project}" = "write"\n"{self.project}/api/.aws" = "deny"\n'
+        self.configure(CHOICE, f"[permissions.mine.filesystem]\n{rules}")
+        self.write("api/.aws/key", "SECRET")
+        self.manifest(task("a", workspace="api"))
+        self.cards(a=[shell("mkdir -p .aws && touch .aws/new; echo exit $?")])
+        self.run_manifest("--isolate")
+        self.assertIn("exit 1", self.asked["a"][-1].texts[-1])
+
+    def test_undo_needs_no_rule_enforced(self):
+        self.ledger(card("a", "false"))
+        self.cards(a=[shell("touch new")])
+        self.fable("run", code=1)
+        self.configure(CHOICE, self.profile.replace("secret =", '"*/key" = "deny", secret ='))
+        self.fable("undo", "a")
+        self.assertFalse((self.project / "new").exists())
 
     def test_a_denied_file_reaches_no_worktree_and_no_snapshot(self):
         self.configure(CHOICE, self.profile)

@@ -44,7 +44,8 @@ class Faults(RunnerCase):
     def test_a_race_over_a_sandbox_s_placeholder_is_tried_again(self):
         race = 'sys.exit("bwrap: Can\'t find source path vendor")'
         first_exec = "sys.argv[1] == 'exec' and not os.path.exists('tried')"
-        self.assertIn("race", self.run_fake(f"if {first_exec}: open('tried', 'w'); {race}\n" + STARTED + COMPLETED))
+        printed = self.run_fake(f"if {first_exec}: open('tried', 'w'); {race}\n" + STARTED + COMPLETED)
+        self.assertIn("sandbox did not start; trying again", printed)
 
     def test_unruly_checks(self):
         checks = {

@@ -20,6 +20,7 @@ class Cause(StrEnum):
     DISCONNECTED = "the connection to the service broke"
     NO_NETWORK = "no network"
     START_RACE = "start-up race in Codex"
+    NO_SANDBOX = "Codex's sandbox did not start"
     MODEL = "model unavailable"
     LOST_THREAD = "Codex cannot continue the thread"
     BROKEN_JSONL = "broken JSONL from Codex"
@@ -59,7 +60,8 @@ _SIGNS = {
     Cause.RATE_LIMIT: ("status: 429", "429 too many", "rate limit"),
     Cause.OVERLOAD: ("high demand", "at capacity", "overloaded", "status 408", "status 5"),
     Cause.DISCONNECTED: ("stream disconnected",),
-    Cause.START_RACE: ("database is locked", *races.SIGNS),
+    Cause.START_RACE: ("database is locked",),
+    Cause.NO_SANDBOX: races.SIGNS,
     Cause.MODEL: ("does not exist or you do not have access", "is not supported"),
     Cause.LOST_THREAD: (
         "no rollout found",
@@ -69,7 +71,7 @@ _SIGNS = {
         "already has an active writer",
     ),
 }
-_WITHOUT_A_KIND = (Cause.DISCONNECTED, Cause.START_RACE, Cause.MODEL)
+_WITHOUT_A_KIND = (Cause.DISCONNECTED, Cause.START_RACE, Cause.NO_SANDBOX, Cause.MODEL)
 _TRY_AGAIN = re.compile(r"again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 _FURTHEST_RESET_SECONDS = 400 * 86400
 

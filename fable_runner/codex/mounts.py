@@ -1,39 +1,61 @@
 """A profile's rules, in a form that Linux's sandbox can mount."""
 
 import os
+import sys
 import tempfile
+from collections.abc import Sequence
 
-from fable_runner.codex.path_rules import DENY, WRITE, Rules, as_globs, is_below, is_glob, judge, only, slashed
+from fable_runner.codex.path_rules import (
+    DENY,
+    READ,
+    WRITE,
+    Rules,
+    as_globs,
+    combined,
+    is_below,
+    is_glob,
+    judge,
+    only,
+    slashed,
+)
 from fable_runner.codex.races import PLACEHOLDER_FOLDERS, may_be_a_placeholder
 
 
-def mountable_around(rules: Rules, by_full_path: Rules, folder: str) -> Rules:
-    """For absolute rules, and a command in `folder`.
+def mountable_around(rules: Rules, by_full_path: Rules, folder: str, spared: Sequence[str]) -> Rules:
+    """For absolute rules, and a command in `folder`. The `spared` folders will be made read-only.
 
     In a writable tree the sandbox makes a placeholder for a denied path that is missing, and fails if a rule has made
-    a folder above that path read-only. A glob needs no placeholder.
+    a folder above that path read-only. A glob needs no placeholder. It stops no write, so it serves nowhere else.
     """
-    writable = [*only(WRITE, by_full_path), "/tmp", slashed(os.path.realpath(tempfile.gettempdir()))]
-    access_without_them = judge(by_full_path)
     folder = slashed(folder)
-    mountable: Rules = {}
-    for path, access in rules.items():
-        is_missing = access == DENY and not is_glob(path) and _is_missing(path)
-        if is_missing and not is_below(path, folder) and any(is_below(path, tree) for tree in writable):
+    access_without_them = judge(by_full_path)
+    mountable = {
+        path: access
+        for path, access in rules.items()
+        if access == DENY or not is_below(folder, path) or access_without_them(path) == DENY
+    }
+    temp_folders = dict.fromkeys(["/tmp", slashed(os.path.realpath(tempfile.gettempdir()))], WRITE)
+    granted = combined(temp_folders, by_full_path)
+    access_to = judge(combined(granted, mountable) | dict.fromkeys(spared, READ))
+    for path in only(DENY, rules):
+        is_around = not is_glob(path) and not is_below(path, folder)
+        in_a_writable_tree = any(is_below(path, tree) for tree in only(WRITE, granted))
+        if is_around and in_a_writable_tree and access_to(os.path.dirname(path)) != WRITE and _is_missing(path):
+            del mountable[path]
             mountable |= dict.fromkeys(as_globs(path), DENY)
-        elif access == DENY or not is_below(folder, path) or access_without_them(path) == DENY:
-            mountable[path] = access
     return mountable
 
 
-def mountable_in_a_copy(rules: Rules, folder: str) -> Rules:
-    """For rules that are absolute, or relative to `folder`.
+def guarded_by_codex(rules: Rules, copy: str) -> list[str]:
+    """The denied paths in a copy that need no rule: Codex keeps them empty, at the top of a writable folder.
 
-    Codex keeps some missing folders empty by itself. If one is denied too, 0.160 wants both a file and a folder there.
+    With a rule too, Codex 0.160 wants both a file and a folder there, and cannot start.
     """
-    guarded = {*PLACEHOLDER_FOLDERS, *(f"{slashed(folder)}/{name}" for name in PLACEHOLDER_FOLDERS)}
-    needless = [path for path in guarded if rules.get(path) == DENY and _is_missing(os.path.join(folder, path))]
-    return {path: access for path, access in rules.items() if path not in needless}
+    if sys.platform != "linux":
+        return []
+    roots = [root for root in only(WRITE, rules) if root == copy or is_below(root, copy)]
+    paths = [f"{root}/{name}" for root in roots for name in PLACEHOLDER_FOLDERS]
+    return [path for path in paths if rules.get(path) == DENY and _is_missing(path)]
 
 
 def _is_missing(path: str) -> bool:

@@ -15,7 +15,7 @@ from fable_runner.codex import environment, managed
 from fable_runner.codex.config import Table, merged, override
 from fable_runner.codex.hiding import hideable, hiding
 from fable_runner.codex.layers import Config, has_project_files
-from fable_runner.codex.mounts import mountable_around, mountable_in_a_copy
+from fable_runner.codex.mounts import guarded_by_codex, mountable_around
 from fable_runner.codex.network import CLOSED_PROXY, FORGET_PROXY, PROXY_KEY, NetworkSettings, network_settings
 from fable_runner.codex.path_rules import (
     DENY,
@@ -146,6 +146,10 @@ class Rights(NamedTuple):
         inner = [path for path in granted if any(is_below(path, top) for top in tops)]
         return [path for path in [*tops, *inner] if self.access_to(path) == WRITE]
 
+    @property
+    def _spared(self) -> list[str]:
+        return self.writable_in_the_project if self.spares_the_project else []
+
     def access_to(self, path: str) -> str:
         """A worker's access to a real path outside the project."""
         profile = self.profile or self.plain
@@ -196,7 +200,7 @@ class Rights(NamedTuple):
         is_on = is_private or self._is_on(network)
         shared = self._shared_temp_folders if self.own_temp else []
         hidden = hideable([*shared, *hidden], [os.path.realpath(folder), *self.needed])
-        spared = self.writable_in_the_project if self.spares_the_project else []
+        spared = self._spared
         if self.profile:
             table = self._child_profile(self.profile, folder, writes=True)
         elif self.plain and (hidden or spared or self.own_temp):
@@ -264,12 +268,13 @@ class Rights(NamedTuple):
         by_full_path, in_project = self._rules_in(profile, places.find_git_root(folder) or folder)
         # A write that the profile grants in the project is granted only in the child's own folder.
         own = anchored(within(in_project, folder), folder)
-        around = mountable_around(without_writes(in_project), by_full_path, folder)
+        around = mountable_around(without_writes(in_project), by_full_path, folder, self._spared)
         absolute = combined(by_full_path, around, own)
         relative = profile.relative
-        if self._copy_around(folder):
-            absolute = mountable_in_a_copy(absolute, folder)
-            relative = mountable_in_a_copy(relative, folder)
+        if copy := self._copy_around(folder):
+            guarded = guarded_by_codex(absolute, copy)
+            absolute = {path: access for path, access in absolute.items() if path not in guarded}
+            relative = {path: access for path, access in relative.items() if f"{folder}/{path}" not in guarded}
             if self.git_dir:
                 absolute = combined(absolute, self._for_git_in_a_copy())
         rest = profile.rest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fable_runner import places
 from fable_runner.codex.client import Codex
 from fable_runner.codex.layers import Config, nearest_configured, read_configs
-from fable_runner.codex.path_rules import wild_part
+from fable_runner.codex.path_rules import is_glob, wild_part
 from fable_runner.codex.permissions import Rights, rights_for
 from fable_runner.codex.profile import profiles_with_provider
 from fable_runner.codex.session import current_session
@@ -27,6 +27,7 @@ class Access(NamedTuple):
 
 
 def read_access(repository: Repository, tasks: Sequence[Task], profile: str | None) -> Access:
+    """For a command that will start cards."""
     codex = Codex.find(profile)
     locations = _locations(repository, tasks)
     project, rights = read_rights(codex, repository, locations.values())
@@ -36,6 +37,12 @@ def read_access(repository: Repository, tasks: Sequence[Task], profile: str | No
     _refuse_blind_readers(rights, tasks, locations)
     _refuse_unenforced_globs(codex, rights, locations.values())
     return Access(codex, rights, project.model)
+
+
+def read_rights_of_a_run(repository: Repository, tasks: Sequence[Task], profile: str | None) -> Rights:
+    """For a command that starts no card, and so has nothing to refuse."""
+    _, rights = read_rights(Codex.find(profile), repository, _locations(repository, tasks).values())
+    return rights
 
 
 def read_rights(codex: Codex, repository: Repository, locations: Iterable[Location] = ()) -> tuple[Config, Rights]:
@@ -82,14 +89,16 @@ def _refuse_unenforced_globs(codex: Codex, rights: Rights, locations: Iterable[L
     uses_a_subfolder = any(location.folder != location.top for location in locations)
     unsound = [rule for rule in rights.denied_globs if _depends_on_the_place(rule, uses_a_subfolder)]
     if unsound and sys.platform == "linux" and codex.version() < _SOUND_GLOBS_SINCE:
+        has_brackets = any(is_glob(top) for top in rights.tops)
+        rule = "a deny rule in a project with brackets in its path" if has_brackets else f"the deny rule {unsound[0]}"
         raise FableError(
-            f"your permission profile denies {unsound[0]}, but this Codex would let a card in a copy or a subfolder "
-            "read it; update Codex to 0.162 or later"
+            f"in a copy or a subfolder, this Codex would not enforce {rule}; update Codex to 0.162 or later"
         )
 
 
 def _depends_on_the_place(rule: str, uses_a_subfolder: bool) -> bool:
     first, *rest = wild_part(rule)
     if first == "**":
-        return uses_a_subfolder and len(rest) > 1
+        names = [name for name in rest if name != "**"]
+        return uses_a_subfolder and len(names) > 1
     return bool(rest)

@@ -7,7 +7,7 @@ from fable_runner.run.state import FINISHED, Doubt, Phase, Question, Run, Status
 BACK_OFF_SECONDS = (3, 12)
 # A service may name a reset that is past or very near, again and again.
 _LEAST_SLEEP_SECONDS = (0, 1, 5, 30, 120, 600)
-_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.DISCONNECTED, Cause.START_RACE, Cause.TOKEN_RACE)
+_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOAD, Cause.DISCONNECTED, Cause.START_RACE, Cause.NO_SANDBOX, Cause.TOKEN_RACE)
 _HALTING = (Cause.USAGE_LIMIT, Cause.SIGN_IN, Cause.TOKEN_RACE, Cause.FORCED_SANDBOX, Cause.NO_NETWORK)
 
 

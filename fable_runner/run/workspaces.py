@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from fable_runner.plan.access import read_access
+from fable_runner.plan.access import read_rights_of_a_run
 from fable_runner.plan.tasks import Plan, Task
 from fable_runner.run.recorder import TaskLog
 from fable_runner.run.store import RunFolder
@@ -54,7 +54,7 @@ class Workspaces:
         """Codex is asked what is denied only if a snapshot is needed."""
 
         def denies(top: str) -> IsDenied:
-            return read_access(repository, plan.tasks, plan.profile).rights.denies(top)
+            return read_rights_of_a_run(repository, plan.tasks, plan.profile).denies(top)
 
         return cls(repository, plan, folder, denies, clean_environment())
 

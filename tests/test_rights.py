@@ -180,6 +180,19 @@ class Children(RightsCase):
                     self.assertIn("start", self.asked["a"][-1].texts[-1])
                     self.assertNotIn("SECRET", self.asked["a"][-1].text)
 
+    def test_denied_paths_beside_a_subfolder_where_no_placeholder_can_be_made(self):
+        (self.project / "link").symlink_to("out")
+        for name in (".agents/kept", "api/.agents/key", "api/link/key"):
+            self.write(name, "")
+        denied = '":workspace_roots" = { "link/key" = "deny", ".agents/key" = "deny" }'
+        self.configure(
+            CHOICE, f'[permissions.mine.filesystem]\n":root" = "read"\n"{self.project}" = "write"\n{denied}\n'
+        )
+        self.manifest(task("a", workspace="api"))
+        self.cards(a=[shell("cat ../README")])
+        self.run_manifest()
+        self.assertIn("start", self.asked["a"][-1].texts[-1])
+
     def test_another_sandbox_s_placeholder_may_vanish_during_a_turn(self):
         for name, make, remove in ((".aws", Path.mkdir, Path.rmdir), ("missing", Path.touch, Path.unlink)):
             with self.subTest(name):
@@ -308,10 +321,13 @@ class Copies(RightsCase):
 
     def test_a_denied_folder_that_codex_guards_too(self):
         self.write(".aws/key", "SECRET")
-        self.configure(CHOICE, self.profile.replace("secret =", '".aws" = "deny", secret ='))
-        self.land("test -f new", f"cat .aws/key {self.project}/.aws/key README; touch new")
-        self.assertIn("start", self.asked["a"][-1].texts[-1])
-        self.assertNotIn("SECRET", self.asked["a"][-1].text)
+        only_reads = '[permissions.mine.filesystem]\n":root" = "read"\n":workspace_roots".".aws" = "deny"\n'
+        for profile in (self.profile.replace("secret =", '".aws" = "deny", secret ='), only_reads):
+            with self.subTest(profile):
+                self.configure(CHOICE, profile)
+                self.land("test -f new", f"cat .aws/key {self.project}/.aws/key README; touch new")
+                self.assertIn("start", self.asked["a"][-1].texts[-1])
+                self.assertNotIn("SECRET", self.asked["a"][-1].text)
 
     def test_a_trial_starts_though_a_denied_path_is_missing_in_the_project(self):
         self.waives_doubts = False

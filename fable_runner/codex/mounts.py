@@ -24,8 +24,8 @@ from fable_runner.codex.races import PLACEHOLDER_FOLDERS, may_be_a_placeholder
 def mountable_around(rules: Rules, by_full_path: Rules, folder: str, spared: Sequence[str]) -> Rules:
     """For absolute rules, and a command in `folder`. The `spared` folders will be made read-only.
 
-    In a writable tree the sandbox makes a placeholder for a denied path that is missing, and fails if a rule has made
-    a folder above that path read-only. A glob needs no placeholder. It stops no write, so it serves nowhere else.
+    In a writable tree the sandbox makes a placeholder for a denied path that is missing, or fails if it cannot.
+    A glob needs no placeholder. But it covers only files that exist, so it serves only in that case.
     """
     folder = slashed(folder)
     access_without_them = judge(by_full_path)
@@ -40,7 +40,10 @@ def mountable_around(rules: Rules, by_full_path: Rules, folder: str, spared: Seq
     for path in only(DENY, rules):
         is_around = not is_glob(path) and not is_below(path, folder)
         in_a_writable_tree = any(is_below(path, tree) for tree in only(WRITE, granted))
-        if is_around and in_a_writable_tree and access_to(os.path.dirname(path)) != WRITE and _is_missing(path):
+        if not (is_around and in_a_writable_tree and _is_missing(path)):
+            continue
+        parent = os.path.dirname(path)
+        if access_to(parent) != WRITE or not _is_a_plain_folder(parent):
             del mountable[path]
             mountable |= dict.fromkeys(as_globs(path), DENY)
     return mountable
@@ -54,8 +57,14 @@ def guarded_by_codex(rules: Rules, copy: str) -> list[str]:
     if sys.platform != "linux":
         return []
     roots = [root for root in only(WRITE, rules) if root == copy or is_below(root, copy)]
-    paths = [f"{root}/{name}" for root in roots for name in PLACEHOLDER_FOLDERS]
+    paths = [f"{root}/{name}" for root in roots if os.path.isdir(root) for name in PLACEHOLDER_FOLDERS]
     return [path for path in paths if rules.get(path) == DENY and _is_missing(path)]
+
+
+def _is_a_plain_folder(path: str) -> bool:
+    """It exists, lies behind no link, and is none that Codex may make read-only by itself."""
+    is_real = os.path.isdir(path) and slashed(os.path.realpath(path)) == path
+    return is_real and set(path.split("/")).isdisjoint(PLACEHOLDER_FOLDERS)
 
 
 def _is_missing(path: str) -> bool:

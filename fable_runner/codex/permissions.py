@@ -270,13 +270,10 @@ class Rights(NamedTuple):
         own = anchored(within(in_project, folder), folder)
         around = mountable_around(without_writes(in_project), by_full_path, folder, self._spared)
         absolute = combined(by_full_path, around, own)
+        copy = self._copy_around(folder)
+        if self.git_dir and copy:
+            absolute = combined(absolute, self._for_git_in_a_copy())
         relative = profile.relative
-        if copy := self._copy_around(folder):
-            guarded = guarded_by_codex(absolute, copy)
-            absolute = {path: access for path, access in absolute.items() if path not in guarded}
-            relative = {path: access for path, access in relative.items() if f"{folder}/{path}" not in guarded}
-            if self.git_dir:
-                absolute = combined(absolute, self._for_git_in_a_copy())
         rest = profile.rest
         if not writes:
             absolute = without_writes(absolute)
@@ -285,6 +282,10 @@ class Rights(NamedTuple):
                 rest = rest | {"extends": READ_ONLY}
         elif self.adds_write:
             absolute = combined(_TEMP_FOLDERS | absolute, anchored({".": WRITE}, folder))
+        if copy:
+            guarded = guarded_by_codex(absolute, copy)
+            absolute = {path: access for path, access in absolute.items() if path not in guarded}
+            relative = {path: access for path, access in relative.items() if f"{folder}/{path}" not in guarded}
         filesystem = {**absolute, WORKSPACE_ROOTS: relative} if relative else absolute
         return merged(rest, {"filesystem": filesystem})
 

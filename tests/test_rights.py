@@ -58,8 +58,14 @@ class RightsCase(RunnerCase):
         return super().run_manifest("--jobs", "1", *args, **options)
 
     def deny_under_a_writable_folder(self, name):
-        profile = self.profile.replace('"~/cache"', '"~"')
-        self.configure(CHOICE, profile.replace("secret =", f'"{name}" = "deny", secret ='))
+        self.configure(CHOICE, self.also_denying(name).replace('"~/cache"', '"~"'))
+
+    def also_denying(self, rule):
+        return self.profile.replace("secret =", f'"{rule}" = "deny", secret =')
+
+    def assert_saw_the_readme_and_no_secret(self, name):
+        self.assertIn("start", self.asked[name][-1].texts[-1])
+        self.assertNotIn("SECRET", self.asked[name][-1].text)
 
     def trust(self):
         return f'\n[projects."{self.project}"]\ntrust_level = "trusted"\n'
@@ -166,8 +172,7 @@ class Children(RightsCase):
         self.manifest(task("a", workspace="api"))
         self.cards(a=[shell("cat own .env ../.env ../secret/key ../README")])
         self.run_manifest()
-        self.assertIn("start", self.asked["a"][-1].texts[-1])
-        self.assertNotIn("SECRET", self.asked["a"][-1].text)
+        self.assert_saw_the_readme_and_no_secret("a")
 
     def test_denied_paths_that_are_missing_in_a_project_under_a_writable_folder(self):
         self.deny_under_a_writable_folder("missing")
@@ -177,8 +182,7 @@ class Children(RightsCase):
                     self.manifest(task("a", workspace=workspace), task("b", "explorer", workspace=workspace))
                     self.cards(a=[shell(f"cat {self.project}/secret/key {self.project}/README")])
                     self.run_manifest(*flags)
-                    self.assertIn("start", self.asked["a"][-1].texts[-1])
-                    self.assertNotIn("SECRET", self.asked["a"][-1].text)
+                    self.assert_saw_the_readme_and_no_secret("a")
 
     def test_denied_paths_beside_a_subfolder_where_no_placeholder_can_be_made(self):
         (self.project / "link").symlink_to("out")
@@ -214,8 +218,7 @@ class Children(RightsCase):
                 read = shell(f"cat {self.project / filled} README")
                 self.cards(a=[after(partial(self.write, filled, "SECRET"), read)])
                 self.run_manifest("--isolate")
-                self.assertIn("start", self.asked["a"][-1].texts[-1])
-                self.assertNotIn("SECRET", self.asked["a"][-1].text)
+                self.assert_saw_the_readme_and_no_secret("a")
 
     def test_a_profile_that_reads_nothing_but_the_project(self):
         programs = f'"{os.path.dirname(os.path.realpath(self.lab.codex))}" = "read"'
@@ -227,8 +230,7 @@ class Children(RightsCase):
         self.cards(a=[step], b=[step])
         self.run_manifest("--isolate")
         for name in "ab":
-            self.assertIn("start", self.asked[name][-1].texts[-1])
-            self.assertNotIn("SECRET", self.asked[name][-1].text)
+            self.assert_saw_the_readme_and_no_secret(name)
 
     @unittest.skipUnless(sys.platform == "linux", "only Linux's sandbox has this limit")
     def test_a_reader_that_would_see_nothing_is_refused(self):
@@ -246,7 +248,7 @@ class Children(RightsCase):
         )
         for rule, workspace, runs in cases:
             with self.subTest(rule=rule, workspace=workspace):
-                self.configure(CHOICE, self.profile.replace("secret =", f'"{rule}" = "deny", secret ='))
+                self.configure(CHOICE, self.also_denying(rule))
                 self.manifest(task("a", workspace=workspace))
                 secret = "api/keys/one" if "keys" in rule else "api/key"
                 self.write(secret, "SECRET")
@@ -254,8 +256,7 @@ class Children(RightsCase):
                 flags = ["--isolate"] if workspace == "." else []
                 if runs:
                     self.run_manifest(*flags)
-                    self.assertIn("start", self.asked["a"][-1].texts[-1])
-                    self.assertNotIn("SECRET", self.asked["a"][-1].text)
+                    self.assert_saw_the_readme_and_no_secret("a")
                 else:
                     self.assertRegex(self.run_manifest(*flags, code=2), f"{re.escape(rule)}.*update Codex")
 
@@ -322,12 +323,11 @@ class Copies(RightsCase):
     def test_a_denied_folder_that_codex_guards_too(self):
         self.write(".aws/key", "SECRET")
         only_reads = '[permissions.mine.filesystem]\n":root" = "read"\n":workspace_roots".".aws" = "deny"\n'
-        for profile in (self.profile.replace("secret =", '".aws" = "deny", secret ='), only_reads):
+        for profile in (self.also_denying(".aws"), only_reads):
             with self.subTest(profile):
                 self.configure(CHOICE, profile)
                 self.land("test -f new", f"cat .aws/key {self.project}/.aws/key README; touch new")
-                self.assertIn("start", self.asked["a"][-1].texts[-1])
-                self.assertNotIn("SECRET", self.asked["a"][-1].text)
+                self.assert_saw_the_readme_and_no_secret("a")
 
     def test_a_trial_starts_though_a_denied_path_is_missing_in_the_project(self):
         self.waives_doubts = False
@@ -365,7 +365,7 @@ class Copies(RightsCase):
         self.ledger(card("a", "false"))
         self.cards(a=[shell("touch new")])
         self.fable("run", code=1)
-        self.configure(CHOICE, self.profile.replace("secret =", '"*/key" = "deny", secret ='))
+        self.configure(CHOICE, self.also_denying("*/key"))
         self.fable("undo", "a")
         self.assertFalse((self.project / "new").exists())
 

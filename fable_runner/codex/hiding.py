@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from fable_runner.codex.config import Table
-from fable_runner.codex.path_rules import DENY, READ, is_below, is_glob, judge
+from fable_runner.codex.path_rules import DENY, READ, is_below, is_glob, is_within, judge
 
 # Linux's sandbox holds a descriptor for each file, and gets the whole profile in one argument of at most 128 KiB.
 _MOST_PATHS = 200
@@ -18,7 +18,7 @@ def hideable(paths: Sequence[str], needed: Sequence[str]) -> list[str]:
     if sys.platform == "win32":  # there, a denial is written into the file's own access list
         return []
     real = {os.path.join(os.path.realpath(folder), name) for folder, name in map(os.path.split, paths)}
-    safe = [path for path in real if _is_plain(path) and not any(_is_within(each, path) for each in needed)]
+    safe = [path for path in real if _is_plain(path) and not any(is_within(each, path) for each in needed)]
     chosen: list[str] = []
     room = _MOST_BYTES
     for path in sorted(safe, key=lambda path: (not os.path.isdir(path), path)):
@@ -34,7 +34,7 @@ def hiding(filesystem: Table, paths: Sequence[str]) -> Table:
     """A rule inside a hidden folder would reopen a part of it, or need a mount point that cannot be made."""
     denied = [rule for rule, access in filesystem.items() if access == DENY]
     paths = [path for path in paths if not _would_nest(path, denied)]
-    kept = {rule: access for rule, access in filesystem.items() if not any(_is_within(rule, path) for path in paths)}
+    kept = {rule: access for rule, access in filesystem.items() if not any(is_within(rule, path) for path in paths)}
     return kept | dict.fromkeys(paths, DENY)
 
 
@@ -53,7 +53,3 @@ def _is_plain(path: str) -> bool:
     if is_glob(path) or not path.isprintable() or os.path.islink(path):
         return False
     return os.path.isdir(path) or os.path.isfile(path)
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return path == folder or is_below(path, folder)

@@ -14,6 +14,7 @@ from fable_runner.codex.path_rules import (
     combined,
     is_below,
     is_glob,
+    is_within,
     judge,
     only,
     slashed,
@@ -36,10 +37,11 @@ def mountable_around(rules: Rules, by_full_path: Rules, folder: str, spared: Seq
     }
     temp_folders = dict.fromkeys(["/tmp", slashed(os.path.realpath(tempfile.gettempdir()))], WRITE)
     granted = combined(temp_folders, by_full_path)
+    writable_trees = only(WRITE, granted)
     access_to = judge(combined(granted, mountable) | dict.fromkeys(spared, READ))
     for path in only(DENY, rules):
         is_around = not is_glob(path) and not is_below(path, folder)
-        in_a_writable_tree = any(is_below(path, tree) for tree in only(WRITE, granted))
+        in_a_writable_tree = any(is_below(path, tree) for tree in writable_trees)
         if not (is_around and in_a_writable_tree and _is_missing(path)):
             continue
         parent = os.path.dirname(path)
@@ -56,7 +58,7 @@ def guarded_by_codex(rules: Rules, copy: str) -> list[str]:
     """
     if sys.platform != "linux":
         return []
-    roots = [root for root in only(WRITE, rules) if root == copy or is_below(root, copy)]
+    roots = [root for root in only(WRITE, rules) if is_within(root, copy)]
     paths = [f"{root}/{name}" for root in roots if os.path.isdir(root) for name in PLACEHOLDER_FOLDERS]
     return [path for path in paths if rules.get(path) == DENY and _is_missing(path)]
 

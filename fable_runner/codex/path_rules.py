@@ -28,6 +28,10 @@ def is_below(path: str, folder: str) -> bool:
     return path.startswith(folder.rstrip("/") + "/")
 
 
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or is_below(path, folder)
+
+
 def as_globs(path: str) -> list[str]:
     """Globs for the file at `path`, and for the files in a folder there."""
     last = f"[{path[-1]}]" if path[-1].isalnum() else "?"

@@ -146,10 +146,6 @@ class Rights(NamedTuple):
         inner = [path for path in granted if any(is_below(path, top) for top in tops)]
         return [path for path in [*tops, *inner] if self.access_to(path) == WRITE]
 
-    @property
-    def _spared(self) -> list[str]:
-        return self.writable_in_the_project if self.spares_the_project else []
-
     def access_to(self, path: str) -> str:
         """A worker's access to a real path outside the project."""
         profile = self.profile or self.plain
@@ -200,9 +196,9 @@ class Rights(NamedTuple):
         is_on = is_private or self._is_on(network)
         shared = self._shared_temp_folders if self.own_temp else []
         hidden = hideable([*shared, *hidden], [os.path.realpath(folder), *self.needed])
-        spared = self._spared
+        spared = self.writable_in_the_project if self.spares_the_project else []
         if self.profile:
-            table = self._child_profile(self.profile, folder, writes=True)
+            table = self._child_profile(self.profile, folder, writes=True, spared=spared)
         elif self.plain and (hidden or spared or self.own_temp):
             table = merged(self.plain.rest, {"filesystem": self.plain.absolute})
         else:
@@ -263,12 +259,14 @@ class Rights(NamedTuple):
         denied = with_real_paths(only(DENY, self.profile.absolute)) if self.profile else {}
         return next((path for path in denied if is_below(slashed(folder), path)), None)
 
-    def _child_profile(self, profile: PermissionProfile, folder: str, writes: bool) -> Table:
+    def _child_profile(
+        self, profile: PermissionProfile, folder: str, writes: bool, spared: Sequence[str] = ()
+    ) -> Table:
         folder = os.path.realpath(folder)
         by_full_path, in_project = self._rules_in(profile, places.find_git_root(folder) or folder)
         # A write that the profile grants in the project is granted only in the child's own folder.
         own = anchored(within(in_project, folder), folder)
-        around = mountable_around(without_writes(in_project), by_full_path, folder, self._spared)
+        around = mountable_around(without_writes(in_project), by_full_path, folder, spared)
         absolute = combined(by_full_path, around, own)
         copy = self._copy_around(folder)
         if self.git_dir and copy:
